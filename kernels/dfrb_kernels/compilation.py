@@ -1,0 +1,69 @@
+"""What the Numba and CUDA compilers share: spellings of the primitives, and cache names."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from dfrb_kernels.scalar import primitives
+from dfrb_kernels.scalar.primitives import U32
+
+Spellings = dict[Callable[..., Any], Callable[..., Any]]
+
+_COMMON_SPELLINGS: Spellings = {
+    primitives.wrapping_mul: lambda a, b: U32(a * b),
+    primitives.wrapping_add: lambda a, b: U32(a + b),
+    primitives.select: lambda condition, if_true, if_false: if_true if condition else if_false,
+    primitives.smaller: lambda a, b: a if a < b else b,
+    primitives.larger: lambda a, b: a if a > b else b,
+}
+
+
+class Target:
+    """Teaches one compiler the shared functions, through its ``overload`` decorator."""
+
+    def __init__(
+        self, name: str, overload: Callable[..., Any], spellings: Spellings, **options: Any
+    ) -> None:
+        self._name, self._overload, self._options = name, overload, options
+        self._n_known = 0
+        for primitive, spelling in (_COMMON_SPELLINGS | spellings).items():
+            self._teach(primitive, spelling)
+
+    def _teach(self, function: Callable[..., Any], body: Callable[..., Any]) -> None:
+        def choose(*types: Any) -> Callable[..., Any]:
+            _explain_compiling(self._name)  # Only a kernel that is not in the cache gets here.
+            return body
+
+        self._overload(function, strict=False, **self._options)(choose)
+
+    def kernel(self, jit: Callable[..., Any], function: Callable[..., Any], **options: Any) -> Any:
+        """Wrap a kernel for lazy compilation, cached on disk wherever that is possible."""
+        for helper in primitives.INLINED[self._n_known :]:
+            self._teach(helper, helper)
+        self._n_known = len(primitives.INLINED)
+        # Numba notices edits to a kernel's own file only, but names cache files after this.
+        function.__qualname__ += f"_{_source_digest()}"
+        try:
+            return jit(cache=True, **options)(function)
+        except RuntimeError:  # No folder is writable.
+            return jit(**options)(function)
+
+
+@cache
+def _source_digest() -> str:
+    digest = hashlib.sha256()
+    for path in sorted(Path(__file__).parent.rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:12]
+
+
+@cache
+def _explain_compiling(kind: str) -> None:
+    logging.getLogger("gpu_dfrb").warning(
+        "Compiling the %s kernels for this machine. This takes some seconds, once: "
+        "later runs load them from a cache.",
+        kind,
+    )

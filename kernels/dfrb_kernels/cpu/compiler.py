@@ -1,0 +1,45 @@
+"""Numba's CPU options, in one place."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from numba.extending import intrinsic, overload
+
+from dfrb_kernels.compilation import Target
+from dfrb_kernels.scalar import primitives
+from dfrb_kernels.serial import folding
+
+
+@intrinsic
+def _shift_right(typing_context: Any, a: Any, bits: Any) -> Any:
+    # Numba's own shift is 64 bits wide, which halves the lanes of a vector.
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.lshr(*arguments)
+
+    return numba.uint32(numba.uint32, numba.uint32), generate
+
+
+# Callers allocate, so arrays need no reference counts, which would cost more than short rows do.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+_TARGET = Target(
+    "CPU",
+    overload,
+    {
+        primitives.mul: lambda a, b: a * b,
+        primitives.shift_right: lambda a, bits: _shift_right(a, bits),
+        primitives.floor: lambda x: np.floor(x),
+        primitives.sqrt: lambda x: np.sqrt(x),
+        folding.add_at: folding.add_at,
+        folding.raise_at: folding.raise_at,
+    },
+    target="cpu",
+    jit_options={**_OPTIONS, "forceinline": True},
+)
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile on first use. Kernels release the GIL, so a thread pool runs them in parallel."""
+    return _TARGET.kernel(numba.njit, function, nogil=True, **_OPTIONS)

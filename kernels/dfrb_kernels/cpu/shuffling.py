@@ -1,0 +1,210 @@
+"""Deal items a block of slots at a time, and count them one cluster at a time."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dfrb_kernels.cpu.compiler import kernel
+from dfrb_kernels.problem import ItemClasses, Reduction, Table, has_several
+from dfrb_kernels.scalar import statistics as st
+from dfrb_kernels.scalar.bijection import MAX_ROUNDS, Grid, feistel_round
+from dfrb_kernels.scalar.primitives import U32, U64, Array, Number, inlined
+from dfrb_kernels.serial.draws import item_at, load_round_keys, store_round_keys
+from dfrb_kernels.serial.folding import add_count, fold_class, fold_row, tally_classes
+
+_BLOCK = 4096
+_SMALL_CLUSTER = 256
+_SCAN = 64
+
+
+class Dealer(NamedTuple):
+    grid: Grid
+    seed: Number
+    keys: Array
+    block: Array
+
+    @classmethod
+    def allocate(cls, grid: Grid, seed: int) -> "Dealer":
+        return cls(grid, U64(seed), np.empty(4 * MAX_ROUNDS, U32), np.empty(_BLOCK, U32))
+
+
+@inlined
+def begin_shuffle(dealer: Dealer, shuffle: int) -> None:
+    for round_number in range(dealer.grid.n_rounds):
+        store_round_keys(dealer.keys, dealer.seed, shuffle, round_number)
+
+
+@inlined
+def deal_block(dealer: Dealer, first_slot: int) -> int:
+    """Fill the block with the items of the slots from ``first_slot`` on. Returns how many."""
+    grid = dealer.grid
+    points = dealer.block[: min(_BLOCK, grid.n_items - first_slot)]
+    for place in range(len(points)):
+        points[place] = first_slot + place
+    for round_number in range(grid.n_rounds):
+        keys = load_round_keys(dealer.keys, round_number)
+        for place in range(len(points)):
+            points[place] = feistel_round(points[place], keys, grid.n_rows, grid.column_bits)
+    for start in range(0, len(points), _SCAN):
+        part = points[start : start + _SCAN]
+        outside = False
+        for place in range(len(part)):
+            outside |= part[place] >= U32(grid.n_items)
+        if outside:
+            for place in range(len(part)):
+                if part[place] >= U32(grid.n_items):
+                    part[place] = item_at(part[place], dealer.keys, grid)
+    return len(points)
+
+
+class Counter(NamedTuple):
+    by_class: Array
+    """Zero between clusters."""
+    seen: Array
+    counts: Array
+    tallies: Array
+
+    @classmethod
+    def allocate(cls, n_classes: int) -> "Counter":
+        by_class, seen, counts = np.zeros((3, n_classes + 1), np.int32)
+        return cls(by_class, seen, counts, np.zeros((n_classes, st.N_CLASS_TALLIES), np.int64))
+
+
+@inlined
+def _count(counter: Counter, label: Number, n_seen: int) -> int:
+    before = counter.by_class[U32(label)]
+    counter.by_class[U32(label)] = before + 1
+    counter.seen[U64(n_seen)] = label
+    return n_seen + (before == 0)
+
+
+@inlined
+def _deal_classes(dealer: Dealer, first_slot: int, items: ItemClasses) -> int:
+    """Like ``deal_block``, but an item that has one class is replaced by it."""
+    n_dealt: int = deal_block(dealer, first_slot)
+    if not has_several(items):
+        # In a loop of their own, the cache misses overlap.
+        for place in range(n_dealt):
+            dealer.block[U64(place)] = items.classes[dealer.block[U64(place)]]
+    return n_dealt
+
+
+@inlined
+def _count_run(counter: Counter, dealt: Array, items: ItemClasses, n_seen: int) -> int:
+    if has_several(items):
+        for item in dealt:
+            for pair in range(items.starts[item], items.starts[item + 1]):
+                n_seen = _count(counter, items.classes[pair], n_seen)
+    else:
+        for place in range(len(dealt)):
+            n_seen = _count(counter, dealt[place], n_seen)
+    return n_seen
+
+
+@inlined
+def _take_row(counter: Counter, n_seen: int, how: Reduction) -> st.Row:
+    """Move the counts from ``by_class`` to ``counts``, in the order of ``seen``."""
+    row = st.EMPTY_ROW
+    for cell in range(n_seen):
+        label = U32(counter.seen[U64(cell)])
+        count = counter.by_class[label]
+        counter.by_class[label] = 0
+        counter.counts[U64(cell)] = count
+        row = add_count(row, count, how)
+    return row
+
+
+@inlined
+def _fold_small_clusters(
+    cluster: int,
+    slot: int,
+    how: Reduction,
+    items: ItemClasses,
+    dealer: Dealer,
+    stamps: Array,
+    totals: Array,
+) -> None:
+    """Fold the clusters from ``cluster`` on without listing their cells.
+
+    A class's stamp is its count plus the cluster's first slot, so older stamps read as zero and
+    nothing is cleared between clusters. Each item adds the growth of its cell's terms.
+    """
+    place = n_dealt = 0
+    lookup = how.nlogn_lookup
+    for k in range(cluster, len(how.cluster_sizes)):
+        size = how.cluster_sizes[U64(k)]
+        if size == 1:
+            fold_row(k, st.add_cell(st.EMPTY_ROW, size, 0), how, totals)
+            continue
+        if place + size > n_dealt:
+            place, n_dealt = 0, _deal_classes(dealer, slot, items)
+        present = largest = count_total = nlogn = 0
+        for at in range(place, place + size):
+            label = dealer.block[U64(at)]
+            before = max(stamps[label] - slot, 0)
+            stamps[label] = slot + before + 1
+            present += before == 0
+            largest = max(largest, before)
+            count_total += before
+            nlogn += lookup[U64(before + 1)] - lookup[U64(before)]
+        fold_row(k, (size, present, largest + 1, size + 2 * count_total, nlogn), how, totals)
+        place += size
+        slot += size
+    for label in range(len(stamps)):
+        stamps[label] = 0
+
+
+@kernel
+def shuffle_items(
+    how: Reduction,
+    items: ItemClasses,
+    first: int,
+    dealer: Dealer,
+    counter: Counter,
+    totals: Array,
+    tables: Table,
+) -> None:
+    """Add to ``totals[shuffle]``, and fill the arrays of ``tables`` if they have rows."""
+    needs_cells = how.groups & st.BY_CLASS or len(tables.starts) or has_several(items)
+    small = 0 if needs_cells else min(_SMALL_CLUSTER, 2 * len(how.class_sizes))
+    for shuffle in range(len(totals)):
+        begin_shuffle(dealer, first + shuffle)
+        sums = totals[shuffle]
+        slot = place = n_dealt = n_cells = 0
+        for cluster in range(len(how.cluster_sizes)):
+            if how.cluster_sizes[cluster] <= small:
+                _fold_small_clusters(cluster, slot, how, items, dealer, counter.by_class, sums)
+                break
+            end, n_seen = slot + how.cluster_sizes[cluster], 0
+            while slot < end:
+                if place == n_dealt:
+                    place, n_dealt = 0, _deal_classes(dealer, slot, items)
+                taken = min(end - slot, n_dealt - place)
+                n_seen = _count_run(counter, dealer.block[place : place + taken], items, n_seen)
+                place += taken
+                slot += taken
+            row = _take_row(counter, n_seen, how)
+            fold_row(cluster, row, how, sums)
+            if how.groups & st.BY_CLASS:
+                counts = counter.counts[:n_seen]
+                tally_classes(cluster, counter.seen, counts, row[2], how, counter.tallies)
+            if len(tables.starts):
+                for cell in range(n_seen):
+                    tables.classes[shuffle, n_cells + cell] = counter.seen[cell]
+                    tables.counts[shuffle, n_cells + cell] = counter.counts[cell]
+                n_cells += n_seen
+                tables.starts[shuffle, cluster + 1] = n_cells
+        if how.groups & st.BY_CLASS:
+            for label in range(len(how.class_sizes)):
+                fold_class(label, how, sums, counter.tallies)
+
+
+@kernel
+def assign_items(slot_clusters: Array, first: int, dealer: Dealer, out: Array) -> None:
+    """Fill ``out[shuffle, item]`` with clusters."""
+    for shuffle in range(len(out)):
+        begin_shuffle(dealer, first + shuffle)
+        for first_slot in range(0, len(slot_clusters), _BLOCK):
+            dealt = dealer.block[: deal_block(dealer, first_slot)]
+            for place in range(len(dealt)):
+                out[shuffle, dealt[place]] = slot_clusters[U64(first_slot + place)]

@@ -1,0 +1,215 @@
+"""Draw the tables of LANES shuffles side by side, so that each step is a vector instruction."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dfrb_kernels.cpu.compiler import kernel
+from dfrb_kernels.problem import Reduction
+from dfrb_kernels.scalar import hypergeometric as hg
+from dfrb_kernels.scalar import statistics as st
+from dfrb_kernels.scalar.primitives import I32, I64, U64, Array, Number, inlined
+from dfrb_kernels.scalar.random_bits import cell_uniforms
+from dfrb_kernels.serial.draws import draw_cell
+from dfrb_kernels.serial.folding import fold_class, fold_row, tally_classes
+
+LANES = 32
+
+# One flat array holds every lane's state. With constant offsets LLVM can see that the fields do
+# not overlap, which it must before it vectorises a loop.
+_URN, _SHAPE, _WALK, _MODE, _OUTCOME, _UNIFORM, _PENDING, _PENDING_URN, _TRIED, _STATE_SIZE = (
+    field * LANES for field in (0, 3, 7, 11, 12, 13, 15, 16, 19, 20)
+)
+_POPULATION, _MARKED, _SAMPLE = _URN, _URN + LANES, _URN + 2 * LANES
+
+
+@inlined
+def _load_urn(state: Array, at: int) -> hg.Urn:
+    return state[at], state[at + LANES], state[at + 2 * LANES]
+
+
+@inlined
+def _load(state: Array, at: int) -> hg.Quad:
+    return state[at], state[at + LANES], state[at + 2 * LANES], state[at + 3 * LANES]
+
+
+@inlined
+def _store(state: Array, at: int, values: hg.Quad) -> None:
+    state[at], state[at + LANES], state[at + 2 * LANES], state[at + 3 * LANES] = values
+
+
+@inlined
+def _walk_lanes(state: Array, seed: Number, first: int, cluster: int, label: int) -> None:
+    """The first attempt in every lane, all of whose urns are narrow."""
+    for lane in range(LANES):
+        state[_UNIFORM + lane] = cell_uniforms(seed, first + lane, cluster, label, 0)[0]
+    for lane in range(LANES):
+        urn = _load_urn(state, _URN + lane)
+        mode = hg.mode_of(urn)
+        state[_MODE + lane] = mode
+        _store(state, _SHAPE + lane, hg.walk_shape(urn, mode))
+    walking = False
+    for lane in range(LANES):
+        urn = _load_urn(state, _URN + lane)
+        walk = hg.start_walk(urn, state[_MODE + lane], state[_UNIFORM + lane])
+        _store(state, _WALK + lane, walk)
+        walking |= walk[0] > 0.0
+    steps = 0.0
+    while walking:
+        walking = False
+        for lane in range(LANES):
+            walk = hg.advance_walk(_load(state, _WALK + lane), _load(state, _SHAPE + lane), steps)
+            _store(state, _WALK + lane, walk)
+            walking |= walk[0] > 0.0
+        steps += hg.STEPS_PER_PASS
+    for lane in range(LANES):
+        passed = state[_WALK + 3 * LANES + lane]
+        state[_OUTCOME + lane] = hg.walk_outcome(state[_MODE + lane], passed)
+
+
+@inlined
+def _retry_wide_lanes(state: Array, seed: Number, first: int, cluster: int, label: int) -> None:
+    """Finish the lanes whose urns are wide, packing those still rejected for each attempt."""
+    n_pending = 0
+    for lane in range(LANES):
+        state[_PENDING + n_pending] = lane
+        n_pending += hg.is_wide(_load_urn(state, _URN + lane))
+    attempt = 0
+    while n_pending:
+        for place in range(n_pending):
+            lane = I32(state[_PENDING + place])
+            for field in range(0, 3 * LANES, LANES):
+                state[_PENDING_URN + field + place] = state[U64(_URN + field + lane)]
+        for start in range(0, n_pending, 8):
+            part = state[start:]
+            for place in range(8):
+                shuffle = first + I32(part[_PENDING + place])
+                u, v = cell_uniforms(seed, shuffle, cluster, label, attempt)
+                part[_TRIED + place] = hg.ratio_of_uniforms(
+                    _load_urn(part, _PENDING_URN + place), u, v
+                )
+        n_left = 0
+        for place in range(n_pending):
+            lane = I32(state[_PENDING + place])
+            state[U64(_OUTCOME + lane)] = state[_TRIED + place]
+            state[_PENDING + n_left] = lane
+            n_left += state[_TRIED + place] == hg.REJECTED
+        n_pending = n_left
+        attempt += 1
+
+
+@inlined
+def _draw_lanes(state: Array, seed: Number, first: int, cluster: int, label: int) -> None:
+    n_wide = 0
+    for lane in range(LANES):
+        n_wide += hg.is_wide(_load_urn(state, _URN + lane))
+    if n_wide < LANES:
+        _walk_lanes(state, seed, first, cluster, label)
+    if n_wide > 0:
+        _retry_wide_lanes(state, seed, first, cluster, label)
+    rejected = False
+    for lane in range(LANES):
+        rejected |= state[_OUTCOME + lane] == hg.REJECTED
+    if rejected:
+        for lane in range(LANES):
+            if state[_OUTCOME + lane] == hg.REJECTED:
+                urn = _load_urn(state, _URN + lane)
+                state[_OUTCOME + lane] = draw_cell(urn, seed, first + lane, cluster, label)
+
+
+@inlined
+def _load_row(rows: Array, lane: int) -> st.Row:
+    return (*_load(rows, lane), rows[lane + 4 * LANES])
+
+
+@inlined
+def _store_row(rows: Array, lane: int, row: st.Row) -> None:
+    _store(rows, lane, row[:4])
+    rows[lane + 4 * LANES] = row[4]
+
+
+class Scratch(NamedTuple):
+    state: Array
+    rows: Array
+    """Each lane's Row, field by field."""
+    unplaced: Array
+    """[class, lane]: items not yet dealt."""
+    cells: Array
+    """[class, lane]: the latest row."""
+    all_classes: Array
+    tallies: Array
+
+    @classmethod
+    def allocate(cls, n_classes: int) -> "Scratch":
+        return cls(
+            _cache_aligned(np.ones(_STATE_SIZE + 8))[:_STATE_SIZE],
+            _cache_aligned(np.empty(5 * LANES + 8, np.int64)),
+            np.empty((n_classes, LANES), np.int32),
+            np.empty((n_classes, LANES), np.int32),
+            np.arange(n_classes, dtype=np.int32),
+            np.zeros((LANES, n_classes, st.N_CLASS_TALLIES), np.int64),
+        )
+
+
+def _cache_aligned(array: Array) -> Array:
+    return array[-array.ctypes.data % 64 // array.itemsize :]
+
+
+@inlined
+def _draw_row(scratch: Scratch, seed: Number, first: int, cluster: int, scale: float) -> None:
+    state, rows = scratch.state, scratch.rows
+    for label in range(len(scratch.unplaced)):
+        unplaced, cells = scratch.unplaced[label], scratch.cells[label]
+        uncertain = False
+        for lane in range(LANES):
+            state[_MARKED + lane] = unplaced[lane]
+            lowest, highest = hg.support(_load_urn(state, _URN + lane))
+            state[_OUTCOME + lane] = lowest
+            uncertain |= lowest < highest
+        if uncertain:
+            _draw_lanes(state, seed, first, cluster, label)
+        for lane in range(LANES):
+            count = I32(state[_OUTCOME + lane])
+            state[_POPULATION + lane] -= state[_MARKED + lane]
+            state[_SAMPLE + lane] -= state[_OUTCOME + lane]
+            unplaced[lane] -= count
+            cells[lane] = count
+        for lane in range(LANES):
+            count = cells[lane]
+            row = st.add_cell(_load_row(rows, lane), I64(count), st.nlogn(count, scale))
+            _store_row(rows, lane, row)
+
+
+@kernel
+def draw_tables(
+    how: Reduction, seed: Number, first: int, scratch: Scratch, totals: Array, tables: Array
+) -> None:
+    """Add to ``totals[shuffle]``, and fill ``tables[shuffle, cell]`` unless it has no cells."""
+    n_classes = len(how.class_sizes)
+    for start in range(0, len(totals), LANES):
+        n_lanes = min(LANES, len(totals) - start)
+        population = 0
+        for label in range(n_classes):
+            population += how.class_sizes[label]
+            for lane in range(LANES):
+                scratch.unplaced[label, lane] = how.class_sizes[label]
+        for cluster in range(len(how.cluster_sizes)):
+            for lane in range(LANES):
+                scratch.state[_POPULATION + lane] = population
+                scratch.state[_SAMPLE + lane] = how.cluster_sizes[cluster]
+                _store_row(scratch.rows, lane, st.EMPTY_ROW)
+            population -= how.cluster_sizes[cluster]
+            _draw_row(scratch, seed, first + start, cluster, how.scales.item)
+            for lane in range(n_lanes):
+                row, cells = _load_row(scratch.rows, lane), scratch.cells[:, lane]
+                fold_row(cluster, row, how, totals[start + lane])
+                if how.groups & st.BY_CLASS:
+                    tallies = scratch.tallies[lane]
+                    tally_classes(cluster, scratch.all_classes, cells, row[2], how, tallies)
+                if tables.shape[1]:
+                    for label in range(n_classes):
+                        tables[start + lane, cluster * n_classes + label] = cells[label]
+        if how.groups & st.BY_CLASS:
+            for lane in range(n_lanes):
+                for label in range(n_classes):
+                    fold_class(label, how, totals[start + lane], scratch.tallies[lane])

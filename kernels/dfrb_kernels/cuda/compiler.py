@@ -1,0 +1,46 @@
+"""Numba CUDA's options, in one place. Importing this needs no driver."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba import cuda
+from numba.cuda import libdevice
+from numba.cuda.extending import overload
+
+from dfrb_kernels.compilation import Target
+from dfrb_kernels.scalar import primitives
+from dfrb_kernels.scalar.primitives import F64, Array, Number
+from dfrb_kernels.serial import folding
+
+# numba-cuda 0.30 looks this name up before its first compilation, and NumPy 2.5 removed it.
+vars(np).setdefault("row_stack", np.vstack)
+
+
+def _add_at(array: Array, index: Number, value: Number) -> None:
+    cuda.atomic.add(array, index, value)
+
+
+def _raise_at(array: Array, index: Number, value: Number) -> None:
+    cuda.atomic.max(array, index, value)
+
+
+_TARGET = Target(
+    "CUDA",
+    overload,
+    {
+        primitives.mul: lambda a, b: libdevice.dmul_rn(F64(a), F64(b)),
+        primitives.shift_right: primitives.shift_right,
+        primitives.floor: lambda x: libdevice.floor(x),
+        primitives.sqrt: lambda x: math.sqrt(x),
+        folding.add_at: _add_at,
+        folding.raise_at: _raise_at,
+    },
+    target="cuda",
+)
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile on first launch."""
+    return _TARGET.kernel(cuda.jit, function)

@@ -1,0 +1,107 @@
+"""Kernels that draw tables and reduce them. A team of threads takes each shuffle."""
+
+from numba import cuda, int64
+
+from dfrb_kernels.cuda.compiler import kernel
+from dfrb_kernels.problem import Reduction, Table
+from dfrb_kernels.scalar import statistics as st
+from dfrb_kernels.scalar.hypergeometric import support
+from dfrb_kernels.scalar.primitives import F64, I32, I64, Array, Number, inlined
+from dfrb_kernels.serial.draws import draw_cell
+from dfrb_kernels.serial.folding import fold_cells, fold_class
+from dfrb_kernels.serial.matching import matched_total
+
+_N_STATISTICS = st.N_STATISTICS
+
+
+@kernel
+def draw_tables(
+    slot_starts: Array, seed: Number, first: int, team: int, unplaced: Array, counts: Array
+) -> None:
+    """Fill ``counts[shuffle, cell]`` out of ``unplaced[shuffle, class]``, the class sizes.
+
+    Member m of a team takes rows m, m + team, ... and stays one cell behind member m - 1, so the
+    team works along an anti-diagonal and no two touch one class between barriers. ``team``
+    divides the block and is at most the number of classes. Neighbouring threads take the same
+    cell of different shuffles, whose draws take about equally long.
+    """
+    n_teams = cuda.blockDim.x // team
+    shuffle = cuda.blockIdx.x * n_teams + cuda.threadIdx.x % n_teams
+    member = I64(cuda.threadIdx.x // n_teams)
+    n_clusters, n_classes = len(slot_starts) - 1, unplaced.shape[1]
+    cluster, label = member, -member
+    population = sample = 0.0
+    for _ in range((n_clusters + team - 1) // team * n_classes + team - 1):
+        if label >= 0 and cluster < n_clusters and shuffle < len(counts):
+            if label == 0:
+                population = F64(slot_starts[n_clusters] - slot_starts[cluster])
+                sample = F64(slot_starts[cluster + 1] - slot_starts[cluster])
+            marked = F64(unplaced[shuffle, label])
+            count, highest = support((population, marked, sample))
+            if count < highest:
+                urn = (population, marked, sample)
+                count = draw_cell(urn, seed, first + shuffle, cluster, label)
+            population, sample = population - marked, sample - count
+            unplaced[shuffle, label] = I32(marked - count)
+            counts[shuffle, cluster * n_classes + label] = I32(count)
+        label += 1
+        if label == n_classes:
+            cluster, label = cluster + team, 0
+        cuda.syncthreads()
+
+
+@inlined
+def _place_in_team(team: int) -> tuple[int, int]:
+    """(shuffle, member), with a team's members side by side."""
+    thread = I64(cuda.blockIdx.x) * cuda.blockDim.x + cuda.threadIdx.x
+    return thread // team, thread % team
+
+
+@inlined
+def _clear(own: Array) -> None:
+    for statistic in range(_N_STATISTICS):
+        own[statistic] = 0
+
+
+@inlined
+def _publish(own: Array, totals: Array, shuffle: int) -> None:
+    for statistic in range(_N_STATISTICS):
+        if own[statistic]:
+            cuda.atomic.add(totals, (shuffle, statistic), own[statistic])
+
+
+@kernel
+def fold_clusters(how: Reduction, tables: Table, team: int, tallies: Array, totals: Array) -> None:
+    """``tables.classes`` and ``tallies`` have a row for each shuffle, or one row for all."""
+    own = cuda.local.array(_N_STATISTICS, int64)
+    shuffle, member = _place_in_team(team)
+    if shuffle >= len(totals):
+        return
+    classes, counts = tables.classes[shuffle % len(tables.classes)], tables.counts[shuffle]
+    own_tallies = tallies[shuffle % len(tallies)]
+    _clear(own)
+    for cluster in range(member, len(how.cluster_sizes), team):
+        start, end = tables.starts[cluster], tables.starts[cluster + 1]
+        fold_cells(cluster, classes[start:end], counts[start:end], how, own, own_tallies)
+    _publish(own, totals, shuffle)
+
+
+@kernel
+def fold_classes(how: Reduction, team: int, tallies: Array, totals: Array) -> None:
+    own = cuda.local.array(_N_STATISTICS, int64)
+    shuffle, member = _place_in_team(team)
+    if shuffle >= len(totals):
+        return
+    _clear(own)
+    for label in range(member, len(how.class_sizes), team):
+        fold_class(label, how, own, tallies[shuffle])
+    _publish(own, totals, shuffle)
+
+
+@kernel
+def match_tables(tables: Table, spacing: int, work: Array, totals: Array) -> None:
+    """One thread in every ``spacing`` takes a table, as searches in one warp wait on each other."""
+    shuffle, member = _place_in_team(spacing)
+    if shuffle < len(totals) and member == 0:
+        classes, counts = tables.classes[shuffle % len(tables.classes)], tables.counts[shuffle]
+        totals[shuffle, st.MATCHED] = matched_total(tables.starts, classes, counts, work[shuffle])

@@ -1,0 +1,155 @@
+"""What a back end is given, and what it must offer."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dfrb_kernels.scalar.primitives import inlined
+from dfrb_kernels.scalar.statistics import Scales, nlogn
+
+MAX_ITEMS = 2**31 - 1
+MAX_SHUFFLES = 2**31 - 1
+MAX_TABLE_CELLS = 2**24
+MAX_TABLE_CLASSES = 2**17
+
+_NLOGN_LOOKUP_SIZE = 4096
+
+Ints = NDArray[np.int64]
+Codes = NDArray[Any]
+"""Integers of whichever width."""
+
+
+class Reduction(NamedTuple):
+    """All that is needed to reduce a table to statistics, in the form that kernels take."""
+
+    cluster_sizes: Any
+    class_sizes: Any
+    nlogn_lookup: Any
+    scales: Scales
+    groups: int
+
+
+@dataclass(frozen=True, eq=False)
+class Margins:
+    """Positive sizes in descending order. An item counts in each of its classes."""
+
+    cluster_sizes: Ints
+    class_sizes: Ints
+
+    @property
+    def n_clusters(self) -> int:
+        return len(self.cluster_sizes)
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.class_sizes)
+
+    @property
+    def n_cells(self) -> int:
+        return self.n_clusters * self.n_classes
+
+    @cached_property
+    def n_items(self) -> int:
+        return int(self.cluster_sizes.sum())
+
+    @cached_property
+    def n_pairs(self) -> int:
+        """Item-label pairs: ``n_items`` unless some item has several labels."""
+        return int(self.class_sizes.sum())
+
+    @cached_property
+    def scales(self) -> Scales:
+        """The finest fixed point in which no statistic passes 2**62."""
+        largest_term = self.n_pairs.bit_length()  # At least log(n_pairs), and at least 1.
+        item, macro = (
+            math.ldexp(1.0, 62 - (n_terms * largest_term).bit_length())
+            for n_terms in (self.n_pairs, max(self.n_clusters, self.n_classes))
+        )
+        return Scales(item, macro)
+
+    @cached_property
+    def _nlogn_lookup(self) -> Ints:
+        largest_cell = min(self.cluster_sizes[0], self.class_sizes[0])
+        lookup: Ints = nlogn(np.arange(min(largest_cell + 1, _NLOGN_LOOKUP_SIZE)), self.scales.item)
+        return lookup
+
+    def reduction(self, groups: int) -> Reduction:
+        return Reduction(
+            self.cluster_sizes, self.class_sizes, self._nlogn_lookup, self.scales, groups
+        )
+
+
+class Table(NamedTuple):
+    """A contingency table's cells, row by row: cluster k has ``starts[k]:starts[k + 1]``."""
+
+    starts: Ints
+    classes: NDArray[np.int32]
+    counts: NDArray[np.int32]
+
+
+class ItemClasses(NamedTuple):
+    """Item i has the class ``classes[i]``, or the classes ``classes[starts[i]:starts[i + 1]]``."""
+
+    classes: Codes
+    starts: NDArray[np.int32] = np.zeros(1, np.int32)
+
+
+@inlined
+def has_several(items: ItemClasses) -> bool:
+    return len(items.starts) > 1
+
+
+class Sampler(NamedTuple):
+    """Work that splits into ranges of shuffles."""
+
+    run: Callable[[int, int], Codes]
+    """From (first shuffle, number of shuffles) to one row for each."""
+
+    batch: int
+    """How many shuffles one call should take at most."""
+
+    granule: int = 1
+    """Calls are most efficient on multiples of this."""
+
+
+class Backend(Protocol):
+    """Every back end returns the same integers. Statistics are in the order of STATISTICS."""
+
+    THREADED: bool
+    """Whether a sampler gains from being run by several threads."""
+
+    def table_statistics(self, margins: Margins, groups: int, table: Table) -> Ints:
+        """The statistics of one given table."""
+
+    def table_sampler(self, margins: Margins, groups: int, seed: int) -> Sampler:
+        """The statistics of tables drawn cell by cell."""
+
+    def shuffle_sampler(
+        self, margins: Margins, groups: int, seed: int, items: ItemClasses
+    ) -> Sampler:
+        """The statistics of item shuffles."""
+
+    def assignment_sampler(self, cluster_sizes: Ints, seed: int) -> Sampler:
+        """Each item's cluster in item shuffles."""
+
+
+def slot_clusters(cluster_sizes: Ints) -> NDArray[np.int32]:
+    return np.repeat(np.arange(len(cluster_sizes), dtype=np.int32), cluster_sizes)
+
+
+def dense_layout(margins: Margins) -> tuple[Ints, NDArray[np.int32]]:
+    """The ``starts`` and ``classes`` of a table that stores every cell."""
+    starts = np.arange(margins.n_clusters + 1, dtype=np.int64) * margins.n_classes
+    return starts, np.tile(np.arange(margins.n_classes, dtype=np.int32), margins.n_clusters)
+
+
+def starts_of(sizes: Codes) -> Ints:
+    """Where consecutive runs of these sizes begin, and where the last ends."""
+    starts = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=starts[1:])
+    return starts

@@ -1,0 +1,89 @@
+"""Draw tables and item shuffles with whole-array operations."""
+
+import numpy as np
+
+from dfrb_kernels.problem import Codes, Margins
+from dfrb_kernels.scalar import hypergeometric as hg
+from dfrb_kernels.scalar.bijection import Grid, feistel_round, round_keys
+from dfrb_kernels.scalar.primitives import Array
+from dfrb_kernels.scalar.random_bits import cell_uniforms
+
+# Arrays of this length stay in cache through a formula's many temporaries.
+BLOCK = 2**14
+
+
+def _keep(arrays: tuple[Array, ...], where: Array) -> Array:
+    return tuple(array[where] for array in arrays)
+
+
+def _walk(urn: hg.Urn, u: Array) -> Array:
+    mode = hg.mode_of(urn)
+    shape, walk = hg.walk_shape(urn, mode), hg.start_walk(urn, mode, u)
+    passed, active, steps = walk[3], np.arange(len(u)), 0.0
+    while len(going := np.flatnonzero(walk[0] > 0.0)):
+        active, shape = active[going], _keep(shape, going)
+        walk = hg.advance_walk(_keep(walk, going), shape, steps)
+        passed[active] = walk[3]
+        steps += hg.STEPS_PER_PASS
+    return hg.walk_outcome(mode, passed)
+
+
+def draw_cells(urn: hg.Urn, seed: int, shuffle: Array, cluster: Array, label: Array) -> Array:
+    """One outcome for each position of equally long arrays."""
+    outcomes, highest = hg.support(urn)
+    pending, attempt = np.flatnonzero(outcomes < highest), 0
+    while len(pending):
+        u, v = cell_uniforms(seed, shuffle[pending], cluster[pending], label[pending], attempt)
+        part = _keep(urn, pending)
+        wide = hg.is_wide(part)
+        if wide.any():
+            outcomes[pending[wide]] = hg.ratio_of_uniforms(_keep(part, wide), u[wide], v[wide])
+        if not wide.all():
+            outcomes[pending[~wide]] = _walk(_keep(part, ~wide), u[~wide])
+        pending, attempt = pending[outcomes[pending] == hg.REJECTED], attempt + 1
+    return outcomes
+
+
+def draw_tables(margins: Margins, seed: int, first: int, count: int) -> Codes:
+    """Tables as [shuffle, cluster, class]. Cells on one anti-diagonal are drawn together."""
+    n_clusters, n_classes = margins.n_clusters, margins.n_classes
+    later_items = np.cumsum(margins.cluster_sizes[::-1])[::-1]
+    population, sample, marked = (
+        np.repeat(sizes.astype(float)[:, None], count, axis=1)
+        for sizes in (later_items, margins.cluster_sizes, margins.class_sizes)
+    )
+    tables = np.empty((count, n_clusters, n_classes), np.int32)
+    shuffles = np.arange(first, first + count)
+    for diagonal in range(n_clusters + n_classes - 1):
+        rows = np.arange(max(0, diagonal - n_classes + 1), min(n_clusters, diagonal + 1))
+        columns = diagonal - rows
+        urn = population[rows].ravel(), marked[columns].ravel(), sample[rows].ravel()
+        place = np.tile(shuffles, len(rows)), rows.repeat(count), columns.repeat(count)
+        drawn = draw_cells(urn, seed, *place).reshape(len(rows), count)
+        population[rows] -= marked[columns]
+        marked[columns] -= drawn
+        sample[rows] -= drawn
+        tables[:, rows, columns] = drawn.T
+    return tables
+
+
+def deal_items(grid: Grid, seed: int, first: int, count: int) -> Codes:
+    """Items as [shuffle, slot]."""
+    shuffles = np.arange(first, first + count)
+    keys = np.array(round_keys(seed, shuffles, np.arange(grid.n_rounds)[:, None])).swapaxes(0, 1)
+
+    def permute(points: Array, keys_by_round: Array) -> Array:
+        for words in keys_by_round:
+            points = feistel_round(points, words, grid.n_rows, grid.column_bits)
+        return points
+
+    items = np.empty((count, grid.n_items), np.uint32)
+    for start in range(0, grid.n_items, 4 * BLOCK):
+        slots = np.arange(start, min(start + 4 * BLOCK, grid.n_items), dtype=np.uint32)
+        items[:, start : start + len(slots)] = permute(slots, keys[..., None])
+    flat = items.reshape(-1)
+    outside = np.flatnonzero(flat >= grid.n_items)
+    while len(outside):
+        flat[outside] = permute(flat[outside], keys[..., outside // grid.n_items])
+        outside = outside[flat[outside] >= grid.n_items]
+    return items

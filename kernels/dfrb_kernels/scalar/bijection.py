@@ -1,0 +1,65 @@
+"""A keyed bijection from slots to items: the item shuffle.
+
+Clusters own consecutive slots, largest first. A slot is a point on a grid of about
+sqrt(n) x sqrt(n). A Feistel round shifts each row by a keyed hash of its number, then each
+column likewise. A point that ends past the last item goes through again (cycle walking,
+Black and Rogaway 2002).
+"""
+
+import math
+from typing import NamedTuple
+
+from dfrb_kernels.scalar.primitives import (
+    U32,
+    Number,
+    inlined,
+    shift_right,
+    smaller,
+    wrapping_add,
+    wrapping_mul,
+)
+from dfrb_kernels.scalar.random_bits import ROUND_KEYS, Words, philox
+
+# After r rounds the baseline's variance on sorted labels is off by about side**(1 - r).
+_BIAS_BITS = 18
+MAX_ROUNDS = 1 + _BIAS_BITS
+
+
+class Grid(NamedTuple):
+    n_items: int
+    n_rows: int
+    column_bits: int
+    n_rounds: int
+
+
+def grid_for(n_items: int) -> Grid:
+    """The grid has a power of two of columns: no division, and odd permutations occur."""
+    column_bits = max(1, n_items.bit_length() // 2)
+    n_rows = max(2, -(-n_items >> column_bits))
+    side_bits = min(column_bits, math.floor(math.log2(n_rows)))
+    return Grid(n_items, n_rows, column_bits, 1 + max(2, -(-_BIAS_BITS // side_bits)))
+
+
+@inlined
+def round_keys(seed: Number, shuffle: Number, round_number: Number) -> Words:
+    return philox(seed, shuffle, round_number, 0, ROUND_KEYS)
+
+
+@inlined
+def _hash16(x: Number, factor: Number, offset: Number) -> Number:
+    # Multiply-add makes any two inputs independent; the rest hides that it is linear.
+    h = wrapping_add(wrapping_mul(x, factor), offset)
+    return U32(wrapping_mul(U32(h ^ (h >> U32(16))), U32(0x85EBCA6B)) >> U32(16))
+
+
+@inlined
+def feistel_round(point: Number, keys: Words, n_rows: Number, column_bits: Number) -> Number:
+    """Move a uint32 point of the grid by one keyed round."""
+    rows, bits = U32(n_rows), U32(column_bits)
+    n_columns = U32(U32(1) << bits)
+    row = shift_right(point, bits)
+    column = U32(wrapping_add(point, _hash16(row, keys[0], keys[1])) & U32(n_columns - U32(1)))
+    shift = U32(wrapping_mul(_hash16(column, keys[2], keys[3]), rows) >> U32(16))
+    row = wrapping_add(row, shift)
+    row = smaller(row, wrapping_add(row, U32(~U32(rows - U32(1)))))  # Modulo n_rows.
+    return U32(wrapping_mul(row, n_columns) | column)

@@ -1,0 +1,77 @@
+"""Add a table's rows, then its classes, to its statistics."""
+
+from dfrb_kernels.problem import Reduction
+from dfrb_kernels.scalar import statistics as st
+from dfrb_kernels.scalar.primitives import I64, U64, Array, Number, inlined
+
+
+def add_at(array: Array, index: Number, value: Number) -> None:
+    """Atomic under CUDA, where threads share the array."""
+    array[index] += value
+
+
+def raise_at(array: Array, index: Number, value: Number) -> None:
+    """Atomic under CUDA, where threads share the array."""
+    array[index] = max(array[index], value)
+
+
+@inlined
+def add_count(row: st.Row, count: Number, how: Reduction) -> st.Row:
+    if count < len(how.nlogn_lookup):
+        return st.add_cell(row, I64(count), how.nlogn_lookup[U64(count)])
+    return st.add_cell(row, I64(count), st.nlogn(count, how.scales.item))
+
+
+@inlined
+def fold_row(cluster: int, row: st.Row, how: Reduction, totals: Array) -> None:
+    """Add one cluster to ``totals``, which no other thread may share."""
+    totals[st.MAJORITY] += row[2]
+    totals[st.SQUARES] += row[3]
+    totals[st.NLOGN] += row[4]
+    if how.groups & st.BY_CLUSTER:
+        terms = st.cluster_terms(how.cluster_sizes[cluster], row, how.scales)
+        for term in range(len(terms)):
+            totals[st.FIRST_OF_CLUSTER + term] += terms[term]
+
+
+@inlined
+def fold_cells(
+    cluster: int, classes: Array, counts: Array, how: Reduction, totals: Array, tallies: Array
+) -> None:
+    """Add one cluster from its cells, which may be empty and in any order."""
+    row = st.EMPTY_ROW
+    for cell in range(len(counts)):
+        row = add_count(row, counts[cell], how)
+    fold_row(cluster, row, how, totals)
+    if how.groups & st.BY_CLASS:
+        tally_classes(cluster, classes, counts, row[2], how, tallies)
+
+
+@inlined
+def tally_classes(
+    cluster: int, classes: Array, counts: Array, largest: int, how: Reduction, tallies: Array
+) -> None:
+    size = how.cluster_sizes[cluster]
+    commonest = len(how.class_sizes)
+    for cell in range(len(counts)):
+        count = I64(counts[cell])
+        if count > 0:
+            label = I64(classes[cell])
+            score = st.weighted_f(count, size, how.class_sizes[label], how.scales)
+            raise_at(tallies, (label, st.LARGEST), count)
+            add_at(tallies, (label, st.SQUARED), count * count)
+            raise_at(tallies, (label, st.BEST_F), score)
+            if count == largest and label < commonest:
+                commonest = label
+    add_at(tallies, (commonest, st.HITS), largest)
+    add_at(tallies, (commonest, st.PREDICTED), size)
+
+
+@inlined
+def fold_class(label: int, how: Reduction, totals: Array, tallies: Array) -> None:
+    """Add one class, once every row is in, and clear its tallies for the next table."""
+    terms = st.class_terms(how.class_sizes[label], tallies[label], how.scales)
+    for term in range(len(terms)):
+        totals[st.FIRST_OF_CLASS + term] += terms[term]
+    for tally in range(st.N_CLASS_TALLIES):
+        tallies[label, tally] = 0
