@@ -1,0 +1,153 @@
+"""One labelling of items, true or predicted, in the form that the rest of the package takes."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from dfrb_kernels.problem import MAX_ITEMS, Codes, Ints, starts_of
+from gpu_dfrb.encoding import MISSING, encode, library_of
+from gpu_dfrb.errors import InputError
+from gpu_dfrb.ids import Ids, id_at
+
+_COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    name: str
+    """What messages call it."""
+    codes: Codes
+    """Each item's position in ``values``, or MISSING."""
+    values: Any
+    has_missing: bool
+    ids: Ids | None = None
+    starts: Ints | None = None
+    """Set if an item has several labels: item i then has ``codes[starts[i]:starts[i + 1]]``."""
+
+    def __len__(self) -> int:
+        return len(self.codes) if self.starts is None else len(self.starts) - 1
+
+    def __repr__(self) -> str:
+        return f"<Labels {self.name!r}: {len(self):,} items>"
+
+    def describe_item(self, position: int) -> str:
+        return f"item {position}" if self.ids is None else repr(id_at(self.ids, position))
+
+    def known(self) -> Codes:
+        """Whether each item has a label."""
+        return self.codes != MISSING if self.starts is None else np.diff(self.starts) > 0
+
+    def subset(self, keep: Codes) -> "Labels":
+        """The chosen items, all of which have labels, without their ids."""
+        codes, starts = self.codes, None
+        if self.starts is not None:
+            lengths = np.diff(self.starts)
+            keep, starts = keep.repeat(lengths), starts_of(lengths[keep])
+            if starts[-1] == len(starts) - 1:
+                starts = None
+        return Labels(self.name, codes[keep], self.values, False, None, starts)
+
+    def codes_of(self, value: Any) -> list[int]:
+        """The codes that mean ``value``. Files hold text, so -1 also matches "-1" and "-1.0"."""
+        if isinstance(self.values, range):
+            whole = int(value) if re.fullmatch(r"-?\d+", str(value)) else value
+            return [self.values.index(whole)] if whole in self.values else []
+        spellings = {value, str(value), f"{value}.0"}
+        return [code for code, label in enumerate(self.values) if label in spellings]
+
+
+def from_pairs(name: str, items: Codes, codes: Codes, values: Any, n_items: int) -> Labels:
+    """Gather (item, code) pairs, in any order and perhaps repeated, by item."""
+    known, n_values = codes != MISSING, max(len(values), 1)
+    keys = np.sort(items[known].astype(np.int64) * n_values + codes[known])
+    items, codes = np.divmod(keys[np.diff(keys, prepend=-1) > 0], n_values)
+    lengths = np.bincount(items, minlength=n_items)
+    has_missing = not lengths.all()
+    if lengths.max() > 1:
+        return Labels(name, codes, values, has_missing, starts=starts_of(lengths))
+    single = np.full(n_items, MISSING, np.int64)
+    single[items] = codes
+    return Labels(name, single, values, has_missing)
+
+
+def as_labels(data: Any, name: str) -> Labels:
+    """Check and encode what a user passed."""
+    if isinstance(data, Labels):
+        return data
+    data, ids = _values_and_ids(data, name)
+    if len(data) == 0:
+        raise InputError(f"{name} is empty. Give one label for each item.")
+    if len(data) > MAX_ITEMS:
+        raise InputError(f"{name} has {len(data):,} items, and the limit is {MAX_ITEMS:,}.")
+    holds_objects = getattr(data, "dtype", object) == object  # noqa: E721
+    try:
+        if holds_objects and any(issubclass(kind, _COLLECTIONS) for kind in set(map(type, data))):
+            return replace(_from_collections(data, name), ids=ids)
+        return Labels(name, *encode(data, name), ids=ids)
+    except TypeError as error:
+        raise InputError(f"{name} holds something that cannot be a label ({error}).") from error
+
+
+def as_clustering(data: Any, name: str, noise: object = None) -> Labels:
+    """Like ``as_labels``, with one cluster an item, and ``noise`` as missing."""
+    labels = as_labels(data, name)
+    if labels.starts is not None:
+        item = int(np.argmax(np.diff(labels.starts) > 1))
+        first, second = (labels.values[c] for c in labels.codes[labels.starts[item] :][:2])
+        raise InputError(
+            f"{labels.name} puts {labels.describe_item(item)} in several clusters ({first!r} and "
+            f"{second!r}). Give each item one cluster; in a file, the item comes first."
+        )
+    if noise is not None and (noise_codes := labels.codes_of(noise)):
+        codes = np.where(np.isin(labels.codes, noise_codes), np.int64(MISSING), labels.codes)
+        return replace(labels, codes=codes, has_missing=True)
+    return labels
+
+
+def _values_and_ids(data: Any, name: str) -> tuple[Any, Ids | None]:
+    if isinstance(data, Mapping):
+        import pandas as pd
+
+        return list(data.values()), pd.Index(list(data), tupleize_cols=False)
+    if library_of(data) == "pandas":
+        if data.ndim == 2 and data.shape[1] == 1:
+            data = data.iloc[:, 0]
+        if data.ndim == 1:
+            return data, getattr(data, "index", None)
+    if library_of(data) == "cupy":
+        data = data.get()
+    if hasattr(data, "__array__"):
+        array = data if isinstance(data, np.ma.MaskedArray) else np.asarray(data)
+        if array.ndim == 1 or array.shape[1:] == (1,):
+            return array.reshape(-1), None
+        raise InputError(
+            f"{name} has the shape {array.shape}. Give one label for each item, "
+            "or a list of labels for each item that has several."
+        )
+    if isinstance(data, str | bytes | set | frozenset) or not isinstance(data, Iterable):
+        raise InputError(
+            f"{name} must be a list, array, Series or dict of labels, not {type(data).__name__}. "
+            "To read a file, use read_labels(path)."
+        )
+    return (data if isinstance(data, Sequence) else list(data)), None
+
+
+def _from_collections(data: Any, name: str) -> Labels:
+    groups = [item if isinstance(item, _COLLECTIONS) else (item,) for item in data]
+    lengths = np.fromiter(map(len, groups), np.int64, len(groups))
+    # A set's order changes between processes, and codes follow first appearance.
+    flat = [label for group in groups for label in _in_order(group)]
+    codes, values, _ = encode(flat, name)
+    if lengths.min() == lengths.max() > 1 and len(values) <= 2 and set(values) <= {0, 1}:
+        raise InputError(
+            f"{name} looks like rows of 0/1 indicators. Give each item's labels themselves, "
+            "for instance [np.flatnonzero(row) for row in indicators]."
+        )
+    return from_pairs(name, np.arange(len(groups)).repeat(lengths), codes, values, len(groups))
+
+
+def _in_order(group: Any) -> Iterable[Any]:
+    return sorted(group, key=repr) if isinstance(group, set | frozenset) else group
