@@ -1,0 +1,31 @@
+"""Time gpu_dfrb beside the fastest alternatives, in one run. Needs the extra ``test``."""
+
+import argparse
+import os
+import platform
+from importlib import import_module, metadata
+
+from benchmarks.report import print_rows
+from gpu_dfrb import backends
+
+SUITES = ("labels", "gpu")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="*", help=f"from {', '.join(SUITES)} (default: all)")
+    suites = parser.parse_args().suites or SUITES
+    if unknown := set(suites) - set(SUITES):
+        parser.error(f"unknown suites: {', '.join(sorted(unknown))}")
+    versions = (f"{p} {metadata.version(p)}" for p in ("numpy", "scipy", "numba", "scikit-learn"))
+    print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {', '.join(versions)}")
+    for suite in suites:
+        print(f"\n## {suite}\n")
+        if suite == "gpu" and (reason := backends.obstacle("cuda")):
+            print(f"Not measured: {reason}.")
+        else:
+            print_rows(import_module(f"benchmarks.{suite}").rows())
+
+
+if __name__ == "__main__":
+    main()

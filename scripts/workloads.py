@@ -1,0 +1,66 @@
+"""Seeded inputs and a timer, shared by the benchmark and the GPU check."""
+
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+Array = Any
+
+ROOT = Path(__file__).resolve().parents[1]
+DATA = ROOT.parent / "shared" / "data"
+INEX_CLUSTERS = DATA / "inex10" / "inex10_clusters_50.txt"
+INEX_TRUTH = DATA / "inex10" / "inex10_single_label.txt"
+HEADLINE_MEASURES = ("purity", "nmi", "ari")
+
+
+def zipf_sizes(n_items: int, n_groups: int) -> Array:
+    """Sizes that fall off as 1 / rank, none empty."""
+    weights = 1 / np.arange(1, n_groups + 1)
+    sizes = 1 + (weights / weights.sum() * (n_items - n_groups)).astype(np.int64)
+    sizes[: n_items - sizes.sum()] += 1
+    return sizes
+
+
+def zipf_labels(n_items: int, n_groups: int, seed: int) -> Array:
+    rng = np.random.default_rng(seed)
+    labels = np.repeat(rng.permutation(n_groups), zipf_sizes(n_items, n_groups))
+    rng.shuffle(labels)
+    return labels
+
+
+def zipf_pair(n_items: int, n_clusters: int, n_classes: int) -> tuple[Array, Array]:
+    """(true labels, clusters)."""
+    return zipf_labels(n_items, n_classes, 1), zipf_labels(n_items, n_clusters, 2)
+
+
+def inex() -> tuple[str, Array, Array]:
+    """INEX 2010 as integer labels, or where its files are absent, made-up data of its shape."""
+    if not INEX_TRUTH.exists():
+        rng = np.random.default_rng(0)
+        return "INEX-shaped", rng.integers(36, size=138_822), rng.integers(50, size=138_822)
+    import pandas as pd
+
+    truth, clusters = (pd.read_csv(p, sep=" ", header=None) for p in (INEX_TRUTH, INEX_CLUSTERS))
+    joined = truth.merge(clusters, on=0)
+    return "INEX", pd.factorize(joined["1_x"])[0], pd.factorize(joined["1_y"])[0]
+
+
+def seconds(work: Callable[[], object], repeats: int = 3) -> float:
+    """The median of some runs, after one that warms up."""
+    times = []
+    for _ in range(repeats + 1):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times[1:])
+
+
+def show_time(time_taken: float) -> str:
+    for unit, size in (("s", 1.0), ("ms", 1e-3)):
+        if time_taken >= size:
+            return f"{time_taken / size:.3g} {unit}"
+    return f"{time_taken * 1e6:.3g} µs"

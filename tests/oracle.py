@@ -1,0 +1,117 @@
+"""The label measures, straight from their definitions. Shares nothing with the product."""
+
+import math
+from collections import Counter, defaultdict
+from itertools import combinations, permutations
+from statistics import fmean
+
+from sklearn import metrics
+
+LOWER_IS_BETTER = {"entropy", "macro_entropy", "vi", "inex_entropy", "inex_macro_entropy"}
+
+
+def _entropy(counts):
+    total = sum(counts)
+    return -sum(count / total * math.log(count / total) for count in counts)
+
+
+def _ratio(above, below):
+    return above / below if below else math.nan
+
+
+def several_label_scores(label_lists, clusters):
+    n, sizes = len(clusters), Counter(clusters)
+    rows, columns = defaultdict(Counter), defaultdict(Counter)
+    for labels, cluster in zip(label_lists, clusters, strict=True):
+        for label in labels:
+            rows[cluster][label] += 1
+            columns[label][cluster] += 1
+    h_classes = _entropy([column.total() for column in columns.values()])
+    h_clusters = _entropy([row.total() for row in rows.values()])
+    h_joint = _entropy([count for row in rows.values() for count in row.values()])
+    mi = h_classes + h_clusters - h_joint
+    homogeneity = mi / h_classes if h_classes else 1.0
+    completeness = mi / h_clusters if h_clusters else 1.0
+    scores = {
+        "inverse_purity": sum(max(c.values()) for c in columns.values())
+        / sum(map(len, label_lists)),
+        "mi": mi,
+        "nmi": 2 * mi / (h_classes + h_clusters) if h_classes + h_clusters else 1.0,
+        "homogeneity": homogeneity,
+        "completeness": completeness,
+        "v_measure": 2 * homogeneity * completeness / (homogeneity + completeness or 1),
+        "vi": 2 * h_joint - h_classes - h_clusters,
+    }
+    by_cluster = {
+        ("purity", "macro_purity"): lambda k: max(rows[k].values()) / sizes[k],
+        ("entropy", "macro_entropy"): lambda k: (
+            _entropy(rows[k].values()) / math.log(max(len(columns), 2))
+        ),
+        ("inex_entropy", "inex_macro_entropy"): lambda k: (
+            _entropy(rows[k].values()) / math.log(max(len(rows[k]), 2))
+        ),
+    }
+    for (micro, macro), value in by_cluster.items():
+        scores[micro] = sum(sizes[k] * value(k) for k in sizes) / n
+        scores[macro] = fmean(map(value, sizes))
+    return scores | {"negentropy": 1 - scores["entropy"]}
+
+
+def own_scores(truth, clusters):
+    """Every measure that scikit-learn lacks, and some that it has."""
+    n, cells = len(truth), Counter(zip(clusters, truth, strict=True))
+    a, b = Counter(clusters), Counter(truth)
+    pairs = [
+        (clusters[i] == clusters[j], truth[i] == truth[j]) for i, j in combinations(range(n), 2)
+    ]
+    both = pairs.count((True, True))
+    placed, alike = sum(p for p, _ in pairs), sum(t for _, t in pairs)
+    precision = fmean(cells[k, j] / a[k] for k, j in zip(clusters, truth, strict=True))
+    recall = fmean(cells[k, j] / b[j] for k, j in zip(clusters, truth, strict=True))
+    guess = {k: max(b, key=lambda j, k=k: (cells[k, j], b[j])) for k in a}
+    f1 = {
+        j: 2
+        * sum(cells[k, j] for k in a if guess[k] == j)
+        / (b[j] + sum(a[k] for k in a if guess[k] == j))
+        for j in b
+    }
+    if len(a) <= len(b):
+        matchings = (zip(a, chosen, strict=True) for chosen in permutations(b, len(a)))
+    else:
+        matchings = (zip(chosen, b, strict=True) for chosen in permutations(a, len(b)))
+    return several_label_scores([[label] for label in truth], clusters) | {
+        "pair_precision": _ratio(both, placed),
+        "pair_recall": _ratio(both, alike),
+        "pair_f1": _ratio(2 * both, placed + alike),
+        "bcubed_precision": precision,
+        "bcubed_recall": recall,
+        "bcubed_f1": 2 * precision * recall / (precision + recall),
+        "f_measure": sum(b[j] * max(2 * cells[k, j] / (a[k] + b[j]) for k in a) for j in b) / n,
+        "accuracy": max(sum(cells[cell] for cell in matching) for matching in matchings) / n,
+        "inex_f1": sum(b[j] * f1[j] for j in b) / n,
+        "inex_macro_f1": fmean(f1.values()),
+    }
+
+
+def sklearn_scores(truth, clusters):
+    functions = {
+        "mi": metrics.mutual_info_score,
+        "nmi": metrics.normalized_mutual_info_score,
+        "ami": metrics.adjusted_mutual_info_score,
+        "homogeneity": metrics.homogeneity_score,
+        "completeness": metrics.completeness_score,
+        "v_measure": metrics.v_measure_score,
+        "rand": metrics.rand_score,
+        "ari": metrics.adjusted_rand_score,
+        "fowlkes_mallows": metrics.fowlkes_mallows_score,
+    }
+    return {name: function(truth, clusters) for name, function in functions.items()}
+
+
+def scores(truth, clusters):
+    return own_scores(truth, clusters) | sklearn_scores(truth, clusters)
+
+
+def arrangements(clusters):
+    """Every distinct way to deal the items into clusters of these sizes."""
+    return sorted(set(permutations(clusters)))
