@@ -6,16 +6,33 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from gpu_dfrb import metrics as metrics
+    from gpu_dfrb import plots as plots
+    from gpu_dfrb.analyses.breakdown import per_cluster as per_cluster
+    from gpu_dfrb.analyses.comparison import compare as compare
+    from gpu_dfrb.analyses.recall import recall_curve as recall_curve
+    from gpu_dfrb.analyses.variance import variance_study as variance_study
+    from gpu_dfrb.analyses.variance import variance_sweep as variance_sweep
     from gpu_dfrb.errors import BackendError as BackendError
     from gpu_dfrb.errors import InputError as InputError
+    from gpu_dfrb.estimators import TermWeighter as TermWeighter
+    from gpu_dfrb.estimators import make_scorer as make_scorer
     from gpu_dfrb.evaluation import evaluate as evaluate
     from gpu_dfrb.evaluation import evaluate_many as evaluate_many
     from gpu_dfrb.evaluation import shuffles as shuffles
+    from gpu_dfrb.families.tabulated import ContingencyTable as ContingencyTable
     from gpu_dfrb.io.label_files import read_labels as read_labels
+    from gpu_dfrb.io.matrix_files import read_matrix as read_matrix
+    from gpu_dfrb.io.qrel_files import read_qrels as read_qrels
     from gpu_dfrb.measures import MEASURES as MEASURES
-    from gpu_dfrb.results import BatchResult as BatchResult
-    from gpu_dfrb.results import MeasureResult as MeasureResult
-    from gpu_dfrb.results import Result as Result
+    from gpu_dfrb.measures import custom_measure as custom_measure
+    from gpu_dfrb.report import write_report as write_report
+    from gpu_dfrb.results.scores import BatchResult as BatchResult
+    from gpu_dfrb.results.scores import MeasureResult as MeasureResult
+    from gpu_dfrb.results.scores import Result as Result
+    from gpu_dfrb.results.storage import load as load
+    from gpu_dfrb.weighting import Weighting as Weighting
+    from gpu_dfrb.weighting import weight as weight
 
 # Imported on first use, so that `gpu-dfrb --help` loads no numeric library.
 _HOMES = {
@@ -24,19 +41,38 @@ _HOMES = {
     "evaluate": "evaluation",
     "evaluate_many": "evaluation",
     "shuffles": "evaluation",
-    "read_labels": "io.label_files",
+    "variance_study": "analyses.variance",
+    "variance_sweep": "analyses.variance",
+    "compare": "analyses.comparison",
+    "per_cluster": "analyses.breakdown",
+    "recall_curve": "analyses.recall",
+    "weight": "weighting",
+    "Weighting": "weighting",
+    "TermWeighter": "estimators",
+    "make_scorer": "estimators",
     "MEASURES": "measures",
-    "BatchResult": "results",
-    "MeasureResult": "results",
-    "Result": "results",
+    "custom_measure": "measures",
+    "ContingencyTable": "families.tabulated",
+    "read_labels": "io.label_files",
+    "read_matrix": "io.matrix_files",
+    "read_qrels": "io.qrel_files",
+    "BatchResult": "results.scores",
+    "MeasureResult": "results.scores",
+    "Result": "results.scores",
+    "load": "results.storage",
+    "write_report": "report",
 }
-__all__ = list(_HOMES)
+_MODULES = ("metrics", "plots")
+__all__ = [*_HOMES, *_MODULES]
 
 
 def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"gpu_dfrb.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'gpu_dfrb' has no attribute {name!r}")
-    return getattr(import_module(f"gpu_dfrb.{_HOMES[name]}"), name)
+    globals()[name] = getattr(import_module(f"gpu_dfrb.{_HOMES[name]}"), name)
+    return globals()[name]
 
 
 def __dir__() -> list[str]:

@@ -1,5 +1,3 @@
-import sys
+from gpu_dfrb.cli.main import console
 
-from gpu_dfrb.cli.main import main
-
-sys.exit(main())
+console()

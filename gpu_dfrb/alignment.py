@@ -1,5 +1,6 @@
 """Decide which items count: pair a clustering with other data, and place unassigned items."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -7,8 +8,38 @@ import numpy as np
 from dfrb_kernels.problem import Codes
 from gpu_dfrb.encoding import MISSING
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.ids import first_repeat, positions, same_ids
+from gpu_dfrb.ids import Ids, first_repeat, id_at, positions, same_ids
 from gpu_dfrb.labels import Labels
+
+
+class Items(NamedTuple):
+    """The things that some data is about."""
+
+    name: str
+    size: int
+    ids: Ids | None
+
+    def describe(self, position: int) -> str:
+        return f"item {position}" if self.ids is None else repr(id_at(self.ids, position))
+
+
+def items_of(labels: Labels) -> Items:
+    return Items(labels.name, len(labels), labels.ids)
+
+
+class Aligned(NamedTuple):
+    """A clustering of exactly a family's items, in their order. Unassigned ones are MISSING."""
+
+    clustering: Labels
+    n_left_out: int = 0
+    """Items that the family has no data on."""
+    remarks: tuple[str, ...] = ()
+
+    def identity(self) -> Codes:
+        return self.clustering.codes
+
+    def subset(self, keep: Codes) -> "Aligned":
+        return Aligned(self.clustering.on_host().subset(keep))
 
 
 class Placed(NamedTuple):
@@ -16,55 +47,72 @@ class Placed(NamedTuple):
     """The cluster of each item that is scored."""
     n_codes: int
     kept: Codes | None
-    """Which of the offered items those are, unless all."""
+    """Which of the aligned items those are, unless all."""
     n_unassigned: int
 
 
-def join(clustering: Labels, other: Labels) -> tuple[Codes, int]:
-    """The cluster of each of the other's items, and how many clustered items it lacks."""
-    if clustering.ids is None or other.ids is None or same_ids(clustering.ids, other.ids):
-        if len(clustering) != len(other):
+def join(labels: Labels, items: Items) -> Aligned:
+    """Reorder by id where both have ids, and otherwise go by position."""
+    if labels.ids is None or items.ids is None or same_ids(labels.ids, items.ids):
+        if len(labels) != items.size:
             raise InputError(
-                f"{clustering.name} has {len(clustering):,} items but {other.name} has "
-                f"{len(other):,}. Give both the same items in the same order, or give both ids."
+                f"{labels.name} has {len(labels):,} items but {items.name} has {items.size:,}. "
+                "Give both the same items in the same order, or give both ids."
             )
-        return clustering.codes, 0
-    for labels in (clustering, other):
-        if (repeat := first_repeat(labels.ids)) is not None:
+        return Aligned(labels)
+    own = items_of(labels)
+    for side in (own, items):
+        if (repeat := first_repeat(side.ids)) is not None:
             raise InputError(
-                f"The index of {labels.name} repeats {labels.describe_item(repeat)}, so items "
+                f"The index of {side.name} repeats {side.describe(repeat)}, so items "
                 "cannot be joined by it. Make it unique, or pass .to_numpy() to pair by position."
             )
-    places = positions(other.ids, clustering.ids)
+    places = positions(items.ids, labels.ids)
     found = places != MISSING
-    if not found.any():
-        raise InputError(
-            f"{clustering.name} and {other.name} share no ids: one begins with "
-            f"{clustering.describe_item(0)} and the other with {other.describe_item(0)}. "
-            "Spell the ids the same way in both."
+    n_shared, remarks = int(np.count_nonzero(found)), list[str]()
+    if 2 * n_shared < min(own.size, items.size):
+        strangers = np.delete(np.arange(own.size), places[found])
+        remarks.append(
+            f"{own.name} and {items.name} share {f'only {n_shared:,}' if n_shared else 'no'} ids: "
+            f"one has {_examples(own, strangers)} "
+            f"and the other {_examples(items, np.flatnonzero(~found))}"
         )
-    clusters = np.where(found, clustering.codes[places], np.int64(MISSING))
-    return clusters, len(clustering) - int(np.count_nonzero(found))
+    if not n_shared:
+        raise InputError(f"{remarks[0]}. Spell the ids the same way in both.")
+    codes = np.where(found, labels.codes[places], np.int8(MISSING))
+    has_missing = labels.has_missing or n_shared < items.size
+    joined = replace(labels, codes=codes, has_missing=has_missing, ids=items.ids)
+    return Aligned(joined, own.size - n_shared, tuple(remarks))
 
 
-def place(
-    clustering: Labels, clusters: Codes, items: Labels, wanted: Codes | None, policy: str | None
-) -> Placed:
-    """Apply the policy for unassigned items to the ``wanted`` ones of ``items`` (None: all)."""
-    n_codes = len(clustering.values)
-    complete = clusters is clustering.codes and not clustering.has_missing
-    if wanted is not None:
-        clusters = clusters[wanted]
-    if complete or not (missing := clusters == MISSING).any():
+def _examples(items: Items, places: Codes) -> str:
+    return ", ".join(items.describe(int(place)) for place in places[:3])
+
+
+def require_policy(
+    aligned: Aligned, items: Items, wanted: Codes | None, policy: str | None
+) -> None:
+    """Refuse unassigned items among the ``wanted`` (None: all) unless a policy was chosen."""
+    clustering = aligned.clustering
+    if policy is not None or not clustering.has_missing:
+        return
+    missing = ~clustering.known() if wanted is None else ~clustering.known() & wanted
+    if missing.any():
+        n_wanted = items.size if wanted is None else np.count_nonzero(wanted)
+        raise InputError(
+            "".join(f"{remark}. " for remark in aligned.remarks)
+            + f"{clustering.name} gives no cluster to {np.count_nonzero(missing):,} of "
+            f"{n_wanted:,} items (first: {items.describe(int(missing.argmax()))}). Assign them, "
+            "or set unassigned to 'drop' (score the rest), 'singletons' (a cluster each) or "
+            "'cluster' (one for all)."
+        )
+
+
+def place(clustering: Labels, policy: str | None) -> Placed:
+    clusters, n_codes = clustering.codes, len(clustering.values)
+    if not clustering.has_missing or not (missing := clusters == MISSING).any():
         return Placed(clusters, n_codes, None, 0)
     n_missing = int(np.count_nonzero(missing))
-    if policy is None:
-        first = missing.argmax() if wanted is None else np.flatnonzero(wanted)[missing.argmax()]
-        raise InputError(
-            f"{clustering.name} gives no cluster to {n_missing:,} of {len(clusters):,} items "
-            f"(first: {items.describe_item(int(first))}). Assign them, or set unassigned to "
-            "'drop' (score the rest), 'singletons' (a cluster each) or 'cluster' (one for all)."
-        )
     if policy == "drop":
         if missing.all():
             raise InputError(f"{clustering.name} leaves no item to score: none has a cluster.")

@@ -1,6 +1,12 @@
 """Names and defaults that the library and the command line share. Loads no numeric library."""
 
 BACKENDS = ("auto", "cuda", "cpu", "numpy")
-METHODS = ("auto", "shuffle", "table")
+METHODS = ("auto", "shuffle", "table", "exact")
 UNASSIGNED_POLICIES = ("drop", "singletons", "cluster")
+ADJUSTMENTS = ("holm", "bh")
+LAYOUTS = ("auto", "table", "labels", "id-label", "id-labels", "cluster-item", "members")
+CLUSTER_MEASURES = ("mi", "purity", "entropy")
 DEFAULT_SHUFFLES = 1000
+DEFAULT_STUDY_SHUFFLES = 10_000
+DEFAULT_MAX_SHUFFLES = 10_000_000
+DEFAULT_RESAMPLES = 300

@@ -1,85 +1,74 @@
 """Count a clustering against true labels, with clusters and classes ranked by size."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from dfrb_kernels.problem import Codes, Ints, ItemClasses, Margins, Table, starts_of
+from dfrb_kernels.problem import Codes, Ints, ItemClasses, Table, starts_of
 from dfrb_kernels.reference.folding import count_keys
+from gpu_dfrb.devices import device_of, on_device, to_host
 from gpu_dfrb.labels import Labels
+from gpu_dfrb.ranking import Ranking
 
 _CHUNK = 2**16
 
 
-@dataclass(frozen=True)
-class Contingency:
-    margins: Margins
-    table: Table
-    truth: Labels
-    class_ranks: Codes
+class Counts(NamedTuple):
+    """Non-empty cells by the codes of their cluster and class, in the order of the clusters."""
 
-    def item_classes(self) -> ItemClasses:
-        classes = self.class_ranks.astype(np.int32)[self.truth.codes]
-        if self.truth.starts is None:
-            return ItemClasses(classes)
-        return ItemClasses(classes, self.truth.starts.astype(np.int32))
+    clusters: Ints
+    classes: Ints
+    counts: Ints
+
+    def totals(self, codes: Ints) -> Ints:
+        return np.bincount(codes, weights=self.counts).astype(np.int64)
 
 
-def by_size(sizes: Ints, tie_breaks: Ints | None = None) -> tuple[Ints, Ints]:
-    """The codes in use from the largest down, and each code's place in that order."""
-    order = (
-        np.argsort(-sizes, kind="stable")
-        if tie_breaks is None
-        else np.lexsort((tie_breaks, -sizes))
-    )
-    ranks = np.empty_like(order)
-    ranks[order] = np.arange(len(order))
-    return order[: np.count_nonzero(sizes)], ranks
-
-
-def tabulate(clusters: Codes, n_codes: int, truth: Labels, break_ties: bool) -> Contingency:
-    """With ``break_ties``, classes of one size are ranked by first appearance, not by name."""
-    pair_clusters = clusters if truth.starts is None else clusters.repeat(np.diff(truth.starts))
+def count_cells(clusters: Codes, n_codes: int, truth: Labels) -> Counts:
+    if truth.starts is not None:
+        clusters = to_host(clusters).repeat(np.diff(truth.starts))
     n_labels = len(truth.values)
-    dense = None
-    if n_codes * n_labels <= max(len(pair_clusters) // 4, 1024):
-        dense = _dense_counts(pair_clusters, n_codes, truth.codes, n_labels)
-    class_sizes = np.bincount(truth.codes) if dense is None else dense.sum(axis=0)
-    single = dense is not None and truth.starts is None
-    cluster_sizes = dense.sum(axis=1) if dense is not None and single else np.bincount(clusters)
-
-    cluster_order, cluster_ranks = by_size(cluster_sizes)
-    firsts = _first_appearances(truth.codes, class_sizes) if break_ties else None
-    class_order, class_ranks = by_size(class_sizes, firsts)
-    margins = Margins(cluster_sizes[cluster_order], class_sizes[class_order])
-    if dense is None:
-        keys = (cluster_ranks * margins.n_classes)[pair_clusters] + class_ranks[truth.codes]
-        keys, counts = count_keys(keys, margins.n_cells)
+    if on_device(clusters) or on_device(truth.codes):
+        device = device_of(clusters if on_device(clusters) else truth.codes)
+        with device.selected():
+            rows, columns = (device.upload(c).astype(np.int64) for c in (clusters, truth.codes))
+            found = count_keys(rows * n_labels + columns, n_codes * n_labels, device.xp)
+            keys, counts = map(device.download, found)
+    elif n_codes * n_labels <= len(clusters) // 4:
+        dense = np.zeros(n_codes * n_labels, np.int64)
+        # In chunks that stay in cache, so that no temporary is as long as the input.
+        for part in (slice(start, start + _CHUNK) for start in range(0, len(clusters), _CHUNK)):
+            np.add.at(dense, _keys(clusters[part], truth.codes[part], n_labels), 1)
+        keys = np.flatnonzero(dense)
+        counts = dense[keys]
     else:
-        ranked = dense[cluster_order][:, class_order].reshape(-1)
-        keys = np.flatnonzero(ranked)
-        counts = ranked[keys]
-    rows = keys // margins.n_classes
-    classes = (keys - rows * margins.n_classes).astype(np.int32)
-    table = Table(starts_of(np.bincount(rows)), classes, counts.astype(np.int32))
-    return Contingency(margins, table, truth, class_ranks)
+        keys, counts = count_keys(_keys(clusters, truth.codes, n_labels), n_codes * n_labels)
+    rows = keys // n_labels
+    return Counts(rows, keys - rows * n_labels, counts)
 
 
-def _dense_counts(rows: Codes, n_rows: int, columns: Codes, n_columns: int) -> Ints:
-    """In chunks that stay in cache, so that no temporary is as long as the input."""
-    counts = np.zeros(n_rows * n_columns, np.int64)
-    for start in range(0, len(rows), _CHUNK):
-        keys = np.multiply(rows[start : start + _CHUNK], n_columns, dtype=np.int64)
-        keys += columns[start : start + _CHUNK]
-        np.add.at(counts, keys, 1)
-    return counts.reshape(n_rows, n_columns)
+def _keys(rows: Codes, columns: Codes, n_columns: int) -> Ints:
+    keys = np.multiply(rows, n_columns, dtype=np.int64)
+    keys += columns
+    return keys
 
 
-def _first_appearances(codes: Codes, sizes: Ints) -> Ints:
-    firsts = np.full(len(sizes), len(codes))
-    start, n_used = 0, np.count_nonzero(sizes)
-    while np.count_nonzero(firsts < len(codes)) < n_used:
-        chunk = codes[start : start + max(_CHUNK, len(sizes))]
-        np.minimum.at(firsts, chunk, np.arange(start, start + len(chunk)))
-        start += len(chunk)
-    return firsts
+def ranked_table(cells: Counts, clusters: Ranking, classes: Ranking) -> Table:
+    lengths = np.bincount(cells.clusters)
+    starts = starts_of(lengths[clusters.order])
+    moves = starts_of(lengths)[clusters.order] - starts[:-1]
+    order = moves.repeat(lengths[clusters.order]) + np.arange(len(cells.counts))
+    return Table(starts, classes.ranks[cells.classes[order]], cells.counts[order].astype(np.int32))
+
+
+def item_classes(truth: Labels, classes: Ranking) -> ItemClasses:
+    if on_device(truth.codes):
+        device = device_of(truth.codes)
+        with device.selected():
+            return ItemClasses(device.upload(classes.ranks)[truth.codes])
+    ranked = classes.ranks[truth.codes]
+    return (
+        ItemClasses(ranked)
+        if truth.starts is None
+        else ItemClasses(ranked, truth.starts.astype(np.int32))
+    )

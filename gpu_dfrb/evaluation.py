@@ -1,63 +1,76 @@
-"""The library's entry points."""
+"""Score clusterings and their baselines."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Unpack
 
 import numpy as np
 
-from dfrb_kernels.problem import Codes
+from dfrb_kernels.backend import Backend
+from dfrb_kernels.problem import Codes, Dealing, Sampler
 from gpu_dfrb import backends, plan
+from gpu_dfrb.alignment import items_of
+from gpu_dfrb.baselines import Scorer
 from gpu_dfrb.choices import DEFAULT_SHUFFLES
-from gpu_dfrb.contingency import by_size
-from gpu_dfrb.encoding import library_of
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.execution import Progress, allocate, run_shuffles
-from gpu_dfrb.families.labelled import LabelFamily, default_measures
+from gpu_dfrb.families.task import Job, align_strata
 from gpu_dfrb.labels import as_clustering, as_labels
-from gpu_dfrb.measures import look_up
-from gpu_dfrb.results import BatchResult, Result
-from gpu_dfrb.scoring import Scorer
-from gpu_dfrb.settings import Settings
+from gpu_dfrb.ranking import plan_dealing
+from gpu_dfrb.request import Request
+from gpu_dfrb.results.scores import BatchResult, MeasureResult, Result
+from gpu_dfrb.running.local import LocalRunner
+from gpu_dfrb.running.session import Session, allocate
+from gpu_dfrb.settings import Options, Settings
 
 
 def evaluate(
     labels_true: Any,
     labels_pred: Any,
     *,
-    measures: str | Iterable[str] | None = None,
+    X: Any = None,
+    qrels: Any = None,
+    measures: Any = None,
     n_shuffles: int = DEFAULT_SHUFFLES,
     seed: int = 0,
     backend: str = "auto",
-    method: str = "auto",
-    unassigned: str | None = None,
-    noise: Any = None,
-    n_threads: int | None = None,
-    progress: bool | None = None,
+    **options: Unpack[Options],
 ) -> Result:
     """Score a clustering, and random clusterings with the same cluster sizes.
 
     Parameters
     ----------
     labels_true, labels_pred
-        A label for each item: lists, arrays, pandas Series, dicts, or what ``read_labels``
-        returns. Two that carry ids are joined by id, and others by position. A true label may
-        be missing, or a list of several.
+        A label for each item: lists, arrays, Series, dicts, or what ``read_labels`` returns. Two
+        that carry ids are joined by id, and others by position. A true label may be missing, or a
+        list of several. ``labels_true`` may be None.
+    X
+        A sparse or dense matrix with a row for each item, for the matrix measures.
+    qrels
+        {topic: relevant items}, for nccg: positions, or ids if the clustering has ids.
     measures
-        Names from ``MEASURES``. By default nmi, ari and purity.
+        Names from ``MEASURES``, or what ``custom_measure`` returns. By default nmi, ari and purity
+        for labels, rmse and cosine for a matrix, and nccg for qrels.
     n_shuffles, seed
         How many baselines to draw, and which.
     backend
         "auto", "cuda", "cpu" (Numba) or "numpy". All give the same result.
     method
-        "shuffle" deals the items and "table" draws the contingency table directly. Both sample
-        the same distribution; "auto" takes the cheaper.
-    unassigned
-        What to do with items that have no cluster: "drop", "singletons" or "cluster". By
-        default they are an error.
-    noise
-        A cluster label, such as -1, that means unassigned.
-    n_threads
-        For the "cpu" back end. By default every core that the process may use.
+        "shuffle" deals the items and "table" draws the contingency table directly. They sample
+        the same distribution, and "auto" takes the cheaper. "exact" uses closed forms.
+    weighting
+        A scheme such as "l:idf:l2", or a list of them, to apply to the counts in ``X``.
+    strata
+        A group for each item, such as its batch or site. Items are shuffled within groups only.
+    unassigned, noise
+        Items with no cluster are an error, unless ``unassigned`` is "drop", "singletons" or
+        "cluster". ``noise`` is a cluster label, such as -1, that means no cluster.
+    tolerance, max_shuffles
+        Go on past ``n_shuffles`` until each standard error is at most ``tolerance``.
+    n_threads, memory_limit, device
+        Cores to use, bytes (or "2GB") of working memory, and the number of a GPU.
+    executor
+        A ``concurrent.futures`` executor or Dask client to draw the shuffles.
+    checkpoint
+        A file that lets the same call carry on after it was stopped.
     progress
         Whether long work shows a bar on stderr. By default it does on a terminal.
 
@@ -66,66 +79,47 @@ def evaluate(
     >>> evaluate([0, 0, 0, 1, 1, 2], [0, 1, 2, 3, 4, 5])["purity"].divergence
     0.0
     """
-    return evaluate_many(
-        labels_true,
-        {"labels_pred": labels_pred},
-        measures=measures,
-        n_shuffles=n_shuffles,
-        seed=seed,
-        backend=backend,
-        method=method,
-        unassigned=unassigned,
-        noise=noise,
-        n_threads=n_threads,
-        progress=progress,
-    )["labels_pred"]
+    settings = Settings(n_shuffles, seed, backend, **options)
+    request = Request(labels_true, {"labels_pred": labels_pred}, X, qrels, measures, settings)
+    return score_all(request)["labels_pred"]
 
 
 def evaluate_many(
     labels_true: Any,
     clusterings: Mapping[Any, Any],
     *,
-    measures: str | Iterable[str] | None = None,
+    X: Any = None,
+    qrels: Any = None,
+    measures: Any = None,
     n_shuffles: int = DEFAULT_SHUFFLES,
     seed: int = 0,
     backend: str = "auto",
-    method: str = "auto",
-    unassigned: str | None = None,
-    noise: Any = None,
-    n_threads: int | None = None,
-    progress: bool | None = None,
+    **options: Unpack[Options],
 ) -> BatchResult:
     """``evaluate`` for each entry of a dict, or column of a DataFrame, of clusterings.
 
-    Each result is what ``evaluate`` gives for that clustering alone.
+    Each result is what ``evaluate`` gives for that clustering alone. Entries are fetched one at a
+    time, so a mapping that loads them on demand keeps memory low.
     """
-    settings = Settings(n_shuffles, seed, backend, method, unassigned, noise, n_threads, progress)
-    names = _names(clusterings)
-    if backend != "auto":
-        backends.load(backend)
-    if labels_true is None:
-        raise InputError("There is nothing to score against. Give the true labels.")
-    truth = as_labels(labels_true, "labels_true")
-    chosen = look_up(default_measures(truth) if measures is None else measures)
-    families = [LabelFamily(truth, chosen, settings)]
-    results = {}
-    with Progress(len(names) * len(families) * settings.n_shuffles, progress) as bar:
-        scorer = Scorer(families, len(names), settings, bar)
-        for name in names:
-            scored = scorer.score(as_clustering(clusterings[name], str(name), noise))
-            results[name] = Result({one.measure: one for one in scored}, scorer.run, str(name))
-    return BatchResult(results, scorer.run)
+    settings = Settings(n_shuffles, seed, backend, **options)
+    return score_all(Request(labels_true, clusterings, X, qrels, measures, settings))
 
 
-def _names(clusterings: Any) -> list[Any]:
-    is_frame = library_of(clusterings) == "pandas" and clusterings.ndim == 2
-    if not (is_frame or isinstance(clusterings, Mapping)) or not (names := list(clusterings)):
-        raise InputError(
-            "clusterings must be a dict from names to labels, with at least one entry."
-        )
-    if len(set(map(str, names))) < len(names):
-        raise InputError("Two clusterings have the same name. Give each its own.")
-    return names
+def score_all(request: Request) -> BatchResult:
+    found: dict[Any, list[MeasureResult]] = {name: [] for name in request.names}
+    if request.settings.method == "exact":
+        request.settings.refuse("The method 'exact'", "tolerance")
+    with Session(request, "score") as session:
+        scorer = Scorer(session)
+        for entry in session.entries():
+            found[entry.name] += scorer.results(entry)
+        run = session.run_record()
+    order = [measure.name for measure in request.measures]
+    for results in found.values():
+        results.sort(key=lambda result: order.index(result.measure))
+    return BatchResult(
+        {name: Result(str(name), results, run) for name, results in found.items()}, run
+    )
 
 
 def shuffles(
@@ -134,6 +128,7 @@ def shuffles(
     n_shuffles: int = DEFAULT_SHUFFLES,
     seed: int = 0,
     backend: str = "auto",
+    strata: Any = None,
     n_threads: int | None = None,
 ) -> Codes:
     """The baselines themselves: the clustering's own labels, dealt afresh in each row.
@@ -142,29 +137,25 @@ def shuffles(
     scores all these items in this order.
     """
     settings = Settings(n_shuffles, seed, backend, n_threads=n_threads)
-    clustering = as_clustering(labels_pred, "labels_pred")
+    clustering = as_clustering(labels_pred, "labels_pred").on_host()
     if clustering.has_missing:
         first = clustering.describe_item(int(np.argmin(clustering.known())))
         raise InputError(f"labels_pred gives no cluster to {first}. Assign it or leave it out.")
-    sizes = np.bincount(clustering.codes)
-    order, _ = by_size(sizes)
-    names = _as_array([clustering.values[code] for code in order], labels_pred)
+    groups = align_strata(
+        None if strata is None else as_labels(strata, "strata"), items_of(clustering)
+    )
+    ranking, dealing = plan_dealing(clustering.codes, groups, settings.seed)
+    dtype = getattr(labels_pred, "dtype", None)
+    names = clustering.value_array(dtype if isinstance(dtype, np.dtype) else None)[ranking.order]
     out = allocate((settings.n_shuffles, len(clustering)), names.dtype)
-    cost = plan.dealing_cost(len(clustering), settings.n_shuffles)
-    engine = backends.load(backends.choose(backend, cost, settings.threads))
 
-    def store(rows: slice, clusters: Codes) -> None:
-        np.take(names, clusters, out=out[rows], mode="clip")
+    def store(first: int, clusters: Codes) -> None:
+        np.take(names, clusters, out=out[first : first + len(clusters)], mode="clip")
 
-    sampler = engine.assignment_sampler(sizes[order], settings.seed)
-    with Progress(settings.n_shuffles, None) as bar:
-        run_shuffles(sampler, len(out), store, settings.threads if engine.THREADED else 1, bar)
+    started = backends.start(settings, plan.dealing_cost(len(clustering), len(out)))
+    LocalRunner(*started, settings.threads).run(Job(_assign, None, dealing), range(len(out)), store)
     return out
 
 
-def _as_array(values: list[Any], original: Any) -> Codes:
-    """Labels in the type they came in, or else in one that keeps them distinct."""
-    if isinstance(dtype := getattr(original, "dtype", None), np.dtype):
-        return np.array(values, dtype)
-    array = np.array(values)
-    return array if array.tolist() == values else np.array(values, object)
+def _assign(backend: Backend, nothing: None, dealing: Dealing) -> Sampler:
+    return backend.assignment_sampler(dealing)

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from dfrb_kernels.problem import MAX_ITEMS, Codes, Ints, starts_of
-from gpu_dfrb.encoding import MISSING, encode, library_of
+from gpu_dfrb.devices import adopt, on_device, to_host
+from gpu_dfrb.encoding import MISSING, encode, library_of, without
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.ids import Ids, id_at
+from gpu_dfrb.ids import Ids, id_at, index_of
 
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
@@ -27,6 +28,9 @@ class Labels:
     starts: Ints | None = None
     """Set if an item has several labels: item i then has ``codes[starts[i]:starts[i + 1]]``."""
 
+    remarks: tuple[str, ...] = ()
+    """What was assumed in reading it, for the user to see."""
+
     def __len__(self) -> int:
         return len(self.codes) if self.starts is None else len(self.starts) - 1
 
@@ -36,19 +40,32 @@ class Labels:
     def describe_item(self, position: int) -> str:
         return f"item {position}" if self.ids is None else repr(id_at(self.ids, position))
 
+    def on_host(self) -> "Labels":
+        return replace(self, codes=to_host(self.codes)) if on_device(self.codes) else self
+
+    def value_array(self, dtype: Any = None) -> Codes:
+        """``values`` in the given type, or else in one that keeps them distinct."""
+        if isinstance(self.values, range):
+            return np.arange(self.values.start, self.values.stop).astype(dtype or np.int64)
+        values = list(self.values)
+        array = np.array(values, dtype)
+        return array if dtype or array.tolist() == values else np.array(values, object)
+
     def known(self) -> Codes:
         """Whether each item has a label."""
         return self.codes != MISSING if self.starts is None else np.diff(self.starts) > 0
 
     def subset(self, keep: Codes) -> "Labels":
-        """The chosen items, all of which have labels, without their ids."""
+        """The chosen items, without their ids. If there are several labels, none may be missing."""
         codes, starts = self.codes, None
         if self.starts is not None:
             lengths = np.diff(self.starts)
             keep, starts = keep.repeat(lengths), starts_of(lengths[keep])
             if starts[-1] == len(starts) - 1:
                 starts = None
-        return Labels(self.name, codes[keep], self.values, False, None, starts)
+        codes = codes[keep]
+        has_missing = self.has_missing and bool((codes == MISSING).any())
+        return Labels(self.name, codes, self.values, has_missing, None, starts)
 
     def codes_of(self, value: Any) -> list[int]:
         """The codes that mean ``value``. Files hold text, so -1 also matches "-1" and "-1.0"."""
@@ -82,7 +99,7 @@ def as_labels(data: Any, name: str) -> Labels:
         raise InputError(f"{name} is empty. Give one label for each item.")
     if len(data) > MAX_ITEMS:
         raise InputError(f"{name} has {len(data):,} items, and the limit is {MAX_ITEMS:,}.")
-    holds_objects = getattr(data, "dtype", object) == object  # noqa: E721
+    holds_objects = isinstance(data, Sequence) or str(getattr(data, "dtype", "")) == "object"
     try:
         if holds_objects and any(issubclass(kind, _COLLECTIONS) for kind in set(map(type, data))):
             return replace(_from_collections(data, name), ids=ids)
@@ -99,28 +116,29 @@ def as_clustering(data: Any, name: str, noise: object = None) -> Labels:
         first, second = (labels.values[c] for c in labels.codes[labels.starts[item] :][:2])
         raise InputError(
             f"{labels.name} puts {labels.describe_item(item)} in several clusters ({first!r} and "
-            f"{second!r}). Give each item one cluster; in a file, the item comes first."
+            f"{second!r}). Give each item one cluster. If a file is laid out another way, or "
+            "its labels contain spaces, say so with --layout."
         )
     if noise is not None and (noise_codes := labels.codes_of(noise)):
-        codes = np.where(np.isin(labels.codes, noise_codes), np.int64(MISSING), labels.codes)
+        codes = without(labels.on_host().codes, noise_codes)
         return replace(labels, codes=codes, has_missing=True)
     return labels
 
 
 def _values_and_ids(data: Any, name: str) -> tuple[Any, Ids | None]:
     if isinstance(data, Mapping):
-        import pandas as pd
-
-        return list(data.values()), pd.Index(list(data), tupleize_cols=False)
+        return list(data.values()), index_of(list(data))
     if library_of(data) == "pandas":
         if data.ndim == 2 and data.shape[1] == 1:
             data = data.iloc[:, 0]
         if data.ndim == 1:
             return data, getattr(data, "index", None)
-    if library_of(data) == "cupy":
-        data = data.get()
-    if hasattr(data, "__array__"):
-        array = data if isinstance(data, np.ma.MaskedArray) else np.asarray(data)
+    if library_of(data) == "polars":
+        data = data.to_arrow()
+    if library_of(data) == "pyarrow":
+        return _arrow_values(data, name), None
+    if hasattr(data, "__array__") or on_device(data):
+        array = np.asarray(data) if isinstance(data, np.matrix) else adopt(data)
         if array.ndim == 1 or array.shape[1:] == (1,):
             return array.reshape(-1), None
         raise InputError(
@@ -133,6 +151,16 @@ def _values_and_ids(data: Any, name: str) -> tuple[Any, Ids | None]:
             "To read a file, use read_labels(path)."
         )
     return (data if isinstance(data, Sequence) else list(data)), None
+
+
+def _arrow_values(data: Any, name: str) -> Any:
+    import pyarrow as pa
+
+    if getattr(data, "num_columns", None) == 1:
+        data = data.column(0)
+    if not isinstance(data, pa.Array | pa.ChunkedArray):
+        raise InputError(f"{name} is a table. Give one of its columns.")
+    return data.to_pylist() if pa.types.is_nested(data.type) else data
 
 
 def _from_collections(data: Any, name: str) -> Labels:

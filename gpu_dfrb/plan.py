@@ -7,7 +7,7 @@ from dfrb_kernels.scalar.bijection import grid_for
 from gpu_dfrb.errors import InputError
 
 # A cell costs about as much as this many items on a CPU. Part of the random stream.
-_ITEMS_PER_CELL = 3
+_ITEMS_PER_CELL = 4
 
 
 class Cost(NamedTuple):
@@ -16,32 +16,50 @@ class Cost(NamedTuple):
     numpy: float
     cpu: float
 
+    def times(self, factor: float) -> "Cost":
+        return Cost(self.numpy * factor, self.cpu * factor)
 
-def choose_method(method: str, margins: Margins, name: str) -> str:
+    def plus(self, other: "Cost") -> "Cost":
+        return Cost(self.numpy + other.numpy, self.cpu + other.cpu)
+
+
+def choose_method(method: str, margins: Margins, name: str, stratified: bool) -> str:
+    """For label measures."""
     obstacle = None
     if margins.n_pairs > margins.n_items:
         obstacle = "an item's several true labels must travel together"
-    elif margins.n_cells > MAX_TABLE_CELLS or margins.n_classes > MAX_TABLE_CLASSES:
+    elif stratified:
+        obstacle = "items must stay within their strata"
+    elif method != "exact" and (
+        margins.n_cells > MAX_TABLE_CELLS or margins.n_classes > MAX_TABLE_CLASSES
+    ):
         obstacle = (
             f"its table has {margins.n_clusters:,} x {margins.n_classes:,} cells, and the limit "
             f"is {MAX_TABLE_CELLS:,} cells and {MAX_TABLE_CLASSES:,} classes"
         )
-    if method == "table" and obstacle:
+    if method in ("table", "exact") and obstacle:
         raise InputError(
-            f"The method 'table' cannot score {name}: {obstacle}. Use 'shuffle' or 'auto'."
+            f"The method {method!r} cannot score {name}: {obstacle}. Use 'shuffle' or 'auto'."
         )
     if method != "auto":
         return method
-    cheaper = _ITEMS_PER_CELL * margins.n_cells <= margins.n_items + 100
+    n_drawn = (margins.n_clusters - 1) * (margins.n_classes - 1) + margins.n_cells // 4
+    cheaper = _ITEMS_PER_CELL * n_drawn <= margins.n_items + 300
     return "table" if cheaper and not obstacle else "shuffle"
 
 
 def dealing_cost(n_items: int, n_shuffles: int) -> Cost:
-    n_rounds, n_dealt = grid_for(n_items).n_rounds, n_items * n_shuffles
-    return Cost(n_dealt * (10 + 5 * n_rounds) * 1e-9, n_dealt * 2.5e-9)
+    n_rounds = grid_for(n_items).n_rounds
+    return Cost((10 + 4 * n_rounds) * 1e-9, 2.5e-9).times(n_items * n_shuffles)
 
 
 def table_cost(margins: Margins, n_shuffles: int) -> Cost:
-    n_drawn = margins.n_cells * n_shuffles
-    n_diagonals = margins.n_clusters + margins.n_classes
-    return Cost(n_drawn * 3e-7 + n_diagonals * 1e-3, n_drawn * 1e-8)
+    diagonals = Cost((margins.n_clusters + margins.n_classes) * 1e-3, 0.0)
+    return Cost(3e-7, 1e-8).times(margins.n_cells * n_shuffles).plus(diagonals)
+
+
+def expectation_cost(margins: Margins) -> Cost:
+    """Distinct sizes number at most the root of twice the items."""
+    most = (2 * margins.n_items) ** 0.5
+    n_cells = min(margins.n_clusters, most) * min(margins.n_classes, most)
+    return Cost(2e-8, 3e-9).times(12 * n_cells + 8 * (n_cells * margins.n_items) ** 0.5)

@@ -2,59 +2,91 @@
 
 import zlib
 from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfrb_kernels import reference
-from dfrb_kernels.problem import Backend, Codes
-from dfrb_kernels.scalar.statistics import BY_CLASS, BY_CLUSTER, BY_MATCHING
-from gpu_dfrb.contingency import Contingency, tabulate
-from gpu_dfrb.labels import as_labels
+from dfrb_kernels.problem import Codes
+from gpu_dfrb.evaluation import evaluate, shuffles
+from gpu_dfrb.measures import MEASURES
 
-_ALL = BY_CLUSTER | BY_CLASS | BY_MATCHING
-_SEED, _FIRST, _COUNT = 2**63 + 11, 5, 3
-_RECORDED_CHECKSUM = 0xC84FCD4F
-
-Check = tuple[str, Callable[[Backend], Codes]]
+_RECORDED_CHECKSUM = 0xB4B32C47
 
 
-def find_fault(backend: Backend) -> str | None:
+class Check(NamedTuple):
+    name: str
+    run: Callable[..., Codes]
+    """Takes ``backend=``."""
+    tolerance: float = 0.0
+
+
+def scores(*data: Any, **options: Any) -> Codes:
+    """[measure, the real score and then each shuffle's]."""
+    result = evaluate(*data, progress=False, **options)
+    return np.array([[one.score, *one.null_distribution] for one in result.values()])
+
+
+def measures_of(family: str, *excluded: str) -> list[str]:
+    return [name for name, one in MEASURES.items() if one.family == family and name not in excluded]
+
+
+def differs(check: Check, found: Codes, expected: Codes) -> bool:
+    margin = check.tolerance * 1e-3
+    return not np.allclose(found, expected, rtol=check.tolerance, atol=margin, equal_nan=True)
+
+
+def find_fault(backend: str) -> str | None:
     """The first thing that fails or differs, if any does."""
-    for name, run in _checks():
+    for check in _checks():
         try:
-            if not np.array_equal(run(backend), run(reference)):
-                return f"its {name} differ from NumPy's"
+            if differs(check, check.run(backend=backend), check.run(backend="numpy")):
+                return f"its {check.name} differ from NumPy's"
         except Exception as error:  # Compilers and drivers raise types of their own.
-            return f"its {name} failed with {type(error).__name__}: {' '.join(str(error).split())}"
+            message = " ".join(str(error).split())
+            return f"its {check.name} failed with {type(error).__name__}: {message}"
     return None
 
 
 def find_reference_fault() -> str | None:
-    """NumPy is the others' yardstick, so it is held to results recorded for this stream."""
-    results = np.concatenate([run(reference).ravel() for _, run in _checks()]).astype("<i8")
-    if zlib.crc32(results.tobytes()) != _RECORDED_CHECKSUM:
+    """NumPy is the others' yardstick, so it is held to results recorded for this random stream."""
+    if reference_checksum() != _RECORDED_CHECKSUM:
         return "its results differ from those recorded for this version"
     return None
 
 
+def reference_checksum() -> int:
+    results = [check.run(backend="numpy").ravel() for check in _checks() if not check.tolerance]
+    return zlib.crc32(np.concatenate(results).astype("<f4").tobytes())
+
+
 def _checks() -> Iterator[Check]:
-    def counted(truth: object, clusters: Codes) -> Contingency:
-        return tabulate(clusters, int(clusters.max()) + 1, as_labels(truth, "truth"), True)
+    from scipy.sparse import csr_array
 
-    items = np.arange(150)
-    uneven = np.sqrt(items).astype(int)
-    large = counted(np.arange(12_000) % 3, np.minimum(np.arange(12_000) // 2990, 4))
-    sparse = counted(items % 23, uneven)
-    several = counted([np.arange(i % 3 + 1) + i % 5 for i in items], uneven)
+    fixed: dict[str, Any] = {"n_shuffles": 2, "seed": 2**63 + 11}
 
-    def shuffled(counts: Contingency, groups: int) -> Callable[[Backend], Codes]:
-        arguments = counts.margins, groups, _SEED, counts.item_classes()
-        return lambda backend: backend.shuffle_sampler(*arguments).run(_FIRST, _COUNT)
+    def check(name: str, *data: Any, tolerance: float = 0.0, **options: Any) -> Check:
+        return Check(name, partial(scores, *data, **fixed, **options), tolerance)
 
-    sizes = sparse.margins.cluster_sizes
-    yield "drawn tables", lambda b: b.table_sampler(large.margins, _ALL, _SEED).run(_FIRST, _COUNT)
-    yield "table statistics", lambda b: b.table_statistics(sparse.margins, _ALL, sparse.table)
-    yield "item shuffles", shuffled(sparse, 0)
-    yield "item shuffles for every measure", shuffled(sparse, _ALL)
-    yield "shuffles of several labels", shuffled(several, BY_CLUSTER)
-    yield "assignments", lambda b: b.assignment_sampler(sizes, _SEED).run(_FIRST, _COUNT)
+    i, many = np.arange(150), np.arange(12_000)
+    uneven, every = np.sqrt(i).astype(int), measures_of("labels")
+    several = [np.arange(n % 3 + 1) + n % 5 for n in i]
+    strata = np.maximum(i // 5, 25)
+    counts = (i[:24, None] * (i[:7] + 3) % 11 % 4) * (i[:24, None] % 5 != i[:7] % 3)
+    on_rows: dict[str, Any] = {"measures": measures_of("matrix"), "tolerance": 1e-9}
+    yield check("drawn tables", many % 3, np.minimum(many // 2990, 4), measures=every)
+    yield check("item shuffles", i % 23, uneven, method="shuffle")
+    yield check("item shuffles for every measure", i % 23, uneven, method="shuffle", measures=every)
+    yield check("shuffles of several labels", several, uneven)
+    yield check("shuffles within strata", i % 23, uneven, strata=strata)
+    yield check("retrieval scores", None, uneven, qrels={"a": i[::7], "b": i[3:6]})
+    yield check("dense matrix scores", None, uneven[:24], X=counts + 0.5, **on_rows)
+    yield check(
+        "weighted sparse scores",
+        None,
+        uneven[:24],
+        X=csr_array(counts),
+        weighting="c:entropy:l2",
+        **on_rows,
+    )
+    yield Check("assignments", partial(shuffles, uneven, **fixed))

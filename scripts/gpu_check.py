@@ -7,10 +7,11 @@ For compute-sanitizer, pass ``--shrink 30 --repeats 1 --no-benchmarks``.
 import argparse
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+import traceback
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 sys.path[:0] = [str(Path(__file__).resolve().parents[1] / folder) for folder in ("", "kernels")]
 
@@ -20,63 +21,95 @@ import gpu_dfrb as dfrb
 from benchmarks import gpu
 from benchmarks.report import print_rows
 from gpu_dfrb import backends, selfcheck
-from workloads import Array, zipf_labels, zipf_pair
+from gpu_dfrb.selfcheck import Check, differs, measures_of, scores
+from workloads import Array, embeddings, term_counts, zipf_labels, zipf_pair
 
 _TIME_LIMIT = 300.0
 
 
-class Case(NamedTuple):
-    name: str
-    run: Callable[..., Array]
-    """Takes ``backend=``."""
-    tolerance: float = 0.0
-
-
-def _scores(*data: Any, **options: Any) -> Array:
-    result = dfrb.evaluate(*data, progress=False, **options)
-    return np.array([[one.score, *one.null_distribution] for one in result.values()])
-
-
-def cases(shrink: int) -> Iterator[Case]:
+def cases(shrink: int) -> Iterator[Check]:
     def less(size: int, least: int = 2) -> int:
         return max(size // shrink, least)
 
     def pair(n_items: int, n_clusters: int, n_classes: int) -> tuple[Array, Array]:
         return zipf_pair(less(n_items, 60), less(n_clusters, 9), less(n_classes, 7))
 
-    def case(name: str, data: Sequence[Any], n_shuffles: int, method: str, names: Any) -> Case:
-        options = {"n_shuffles": less(n_shuffles), "method": method, "measures": names}
-        return Case(name, partial(_scores, *data, **options))
+    def case(name: str, data: Any, n_shuffles: int, measures: Any, **options: Any) -> Check:
+        inexact = "X" in options
+        run = partial(scores, *data, n_shuffles=less(n_shuffles), measures=measures, **options)
+        return Check(name, run, 1e-9 * inexact)
 
-    every = list(dfrb.MEASURES)
-    unmatched = [name for name in every if name != "accuracy"]
+    every, unmatched = measures_of("labels"), measures_of("labels", "accuracy")
     several = [name for name in every if dfrb.MEASURES[name].several_labels]
-    large, many = pair(10**7, 1000, 100), pair(10**6, 10**5, 10**5)
-    yield case("tables, one thread each", pair(138_822, 50, 36), 300_000, "table", unmatched)
-    yield case("tables, by teams", large, 1000, "table", unmatched)
-    yield case("tables, wide urns", pair(10**7, 5, 3), 20_000, "table", every)
-    yield case("tables, matched", pair(138_822, 50, 36), 5000, "table", every)
-    yield case("shuffles, full rows", large, 100, "shuffle", unmatched)
-    yield case("shuffles, hashed rows", many, 200, "shuffle", unmatched)
-    yield case("shuffles, matched", pair(20_000, 2000, 3000), 200, "shuffle", every)
-    yield case("shuffles, few items", pair(60, 9, 7), 50_000, "shuffle", every)
+    usual, large, many = pair(138_822, 50, 36), pair(10**7, 1000, 100), pair(10**6, 10**5, 10**5)
+    yield case("tables, one thread each", usual, 300_000, unmatched, method="table")
+    yield case("tables, by teams", large, 1000, unmatched, method="table")
+    yield case("tables, wide urns", pair(10**7, 5, 3), 20_000, every, method="table")
+    yield case("tables, matched", usual, 5000, every, method="table")
+    yield case("shuffles, full rows", large, 100, unmatched, method="shuffle")
+    yield case("shuffles, hashed rows", many, 200, unmatched, method="shuffle")
+    yield case("shuffles, matched", pair(20_000, 2000, 3000), 200, every, method="shuffle")
+    yield case("shuffles, few items", pair(60, 9, 7), 50_000, every, method="shuffle")
     truth, clusters = pair(200_000, 3000, 300)
     tags = [[label, (label * 7 + i) % 300][: 1 + i % 2] for i, label in enumerate(truth.tolist())]
-    yield case("shuffles, several labels", (tags, clusters), 200, "shuffle", several)
-    clusters = zipf_labels(less(10**6, 60), less(1000), 3)
-    yield Case("assignments", partial(dfrb.shuffles, clusters, n_shuffles=less(50)))
+    yield case("shuffles, several labels", (tags, clusters), 200, several)
+    strata = zipf_labels(less(10**6, 300), less(20_000), 4)
+    yield case("shuffles, strata", zipf_pair(len(strata), 50, 30), 200, unmatched, strata=strata)
+    yield Check("assignments", partial(dfrb.shuffles, many[1], n_shuffles=less(50)))
+    rng = np.random.default_rng(0)
+    qrels = {t: rng.choice(len(many[1]), 2 + t % 50, replace=False) for t in range(less(2000))}
+    yield case("retrieval", (None, many[1]), 2000, ["nccg"], qrels=qrels)
+
+    counts = term_counts(less(50_000, 30), less(50_000, 20), less(120, 4))
+    dense = embeddings(less(100_000, 30), less(384, 3))
+    quick, slow = ["rmse", "cosine"], measures_of("matrix", "silhouette")
+    for name, matrix in (("sparse", counts), ("dense", dense)):
+        few, more = (zipf_labels(matrix.shape[0], k, 5) for k in (less(50, 3), less(2000, 9)))
+        head = min(len(few), 5000)
+        yield case(f"{name} sums", (None, few), 300, quick, X=matrix)
+        yield case(f"{name} sums, many clusters", (None, more), 64, quick, X=matrix)
+        yield case(
+            f"{name} sums, streamed",
+            (None, few),
+            32,
+            quick,
+            X=matrix,
+            memory_limit=less(2**27, 2**12),
+        )
+        yield case(f"{name} centroids", (None, few), 32, slow, X=matrix)
+        yield case(f"{name} silhouette", (None, few[:head]), 64, ["silhouette"], X=matrix[:head])
+    for scheme in ("a:smooth_idf:l2", "c:entropy:l1", "bm25:normal:none"):
+        parts = dict(zip(("local", "global_weight", "norm"), scheme.split(":"), strict=True))
+        yield Check(f"weights {scheme}", partial(_weights, counts, **parts), 1e-9)
+    yield Check("arrays that are on the device", partial(_resident, usual, counts), 1e-9)
 
 
-def verdict(case: Case, repeats: int) -> str | None:
+def _weights(counts: Any, **options: Any) -> Array:
+    return dfrb.weight(counts, **options).data
+
+
+def _resident(labels: tuple[Array, Array], counts: Any, backend: str) -> Array:
+    if backend == "cuda":
+        labels, counts = tuple(map(gpu.Gpu().array, labels)), gpu.Gpu().sparse(counts)
+    weights = dfrb.weight(counts, local="log", norm="l2")
+    found = scores(*labels, n_shuffles=3, method="shuffle")
+    return np.append(found, float(weights.data.sum()))
+
+
+def verdict(case: Check, repeats: int) -> str | None:
     expected = case.run(backend="cpu")
     for repeat in range(repeats):
-        found = case.run(backend="cuda")
-        if not np.allclose(found, expected, rtol=case.tolerance, atol=0, equal_nan=True):
+        try:
+            found = case.run(backend="cuda")
+        except Exception as error:  # Go on: device time is scarce, and other cases tell more.
+            traceback.print_exc()
+            return f"raised {type(error).__name__}"
+        if differs(case, found, expected):
             return "differs from the CPU" + (" only sometimes: a race" if repeat else "")
     return None
 
 
-def main(argv: Sequence[str] | None = None, xp: Any = None) -> int:
+def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shrink", type=int, default=1, help="divide every size by this")
     parser.add_argument("--repeats", type=int, default=5, help="GPU runs of each case")
@@ -85,11 +118,9 @@ def main(argv: Sequence[str] | None = None, xp: Any = None) -> int:
     if reason := backends.obstacle("cuda"):
         print(f"No check was made: {reason}.")
         return 2
-    from dfrb_kernels import cuda
-
     began = time.monotonic()
-    print(f"Checking {cuda.Device().name}", flush=True)
-    faults = [selfcheck.find_fault(backends.load("cuda"))]
+    print(f"Checking {gpu.Gpu().name}", flush=True)
+    faults = [selfcheck.find_fault("cuda")]
     print(f"small problems against NumPy: {faults[0] or 'ok'}", flush=True)
     for case in cases(options.shrink):
         start = time.monotonic()
@@ -100,7 +131,7 @@ def main(argv: Sequence[str] | None = None, xp: Any = None) -> int:
         print("FAILED")
         return 1
     if not options.no_benchmarks:
-        print_rows(gpu.rows(options.shrink, xp))
+        print_rows(gpu.rows(options.shrink))
     print(f"PASSED in {time.monotonic() - began:.0f} s")
     return 0
 

@@ -7,6 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+
+from gpu_dfrb.analyses.variance import skewed_sizes
 
 Array = Any
 
@@ -18,11 +21,7 @@ HEADLINE_MEASURES = ("purity", "nmi", "ari")
 
 
 def zipf_sizes(n_items: int, n_groups: int) -> Array:
-    """Sizes that fall off as 1 / rank, none empty."""
-    weights = 1 / np.arange(1, n_groups + 1)
-    sizes = 1 + (weights / weights.sum() * (n_items - n_groups)).astype(np.int64)
-    sizes[: n_items - sizes.sum()] += 1
-    return sizes
+    return skewed_sizes(n_items, n_groups, 1.0)
 
 
 def zipf_labels(n_items: int, n_groups: int, seed: int) -> Array:
@@ -35,6 +34,22 @@ def zipf_labels(n_items: int, n_groups: int, seed: int) -> Array:
 def zipf_pair(n_items: int, n_clusters: int, n_classes: int) -> tuple[Array, Array]:
     """(true labels, clusters)."""
     return zipf_labels(n_items, n_classes, 1), zipf_labels(n_items, n_clusters, 2)
+
+
+def term_counts(n_documents: int, n_terms: int, distinct_terms: int) -> Any:
+    """Documents of varied length over a Zipf vocabulary, with about so many terms in each."""
+    rng = np.random.default_rng(3)
+    lengths = 1 + rng.gamma(4, 0.34 * distinct_terms, n_documents).astype(np.int64)
+    ranks = (n_terms ** rng.random(lengths.sum())).astype(np.int32) - 1
+    places = (
+        np.arange(n_documents, dtype=np.int32).repeat(lengths),
+        rng.permutation(n_terms).astype(np.int32)[ranks],
+    )
+    return sparse.csr_array((np.ones(len(ranks), np.int64), places), (n_documents, n_terms))
+
+
+def embeddings(n_items: int, n_columns: int) -> Array:
+    return np.random.default_rng(4).standard_normal((n_items, n_columns), np.float32)
 
 
 def inex() -> tuple[str, Array, Array]:

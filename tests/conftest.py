@@ -30,11 +30,11 @@ def gpu(monkeypatch):
     """Make the back end "cuda" run its real host code and kernels in the simulator."""
     if sys.platform == "darwin":
         pytest.skip("CUDA's packages do not exist for macOS")
-    from dfrb_kernels import cuda
+    from dfrb_kernels.cuda import device
     from simulated_gpu import SimulatedDevice
 
-    monkeypatch.setattr(cuda, "Device", SimulatedDevice)
-    monkeypatch.setattr(backends, "_gpu_obstacle", lambda: None)
+    monkeypatch.setattr(device, "Device", SimulatedDevice)
+    monkeypatch.setattr(backends, "_gpu_obstacle", lambda number: None)
     monkeypatch.setattr(backends, "_cuda_is_sound", lambda: False)
     SimulatedDevice.transfers.clear()
     return SimulatedDevice

@@ -73,9 +73,9 @@ def test_files_with_one_name_are_told_apart(score):
         ("q 1\nr 2\n", [], "share no ids"),
         ("a 1\nb 2\n", [], "no cluster to 6 of 8 items (first: 'c')"),
         (CLUSTERS + "a 1\n", [], "puts 'a' in several clusters"),
-        ("", [], "holds no labels"),
-        ("# nothing\n\n", [], "holds no labels"),
-        (b"\xff\xfe\x80", [], "is not UTF-8 text"),
+        ("", [], "holds no data"),
+        ("# nothing\n\n", [], "holds no data"),
+        (b"\x00\x81\x80", [], "is not text in a known encoding"),
         (None, [], "Cannot read bad.txt: No such file"),
         (CLUSTERS, ["-m", "purty"], "Did you mean 'purity'?"),
         (CLUSTERS, ["--backend", "cuda"], "'cuda' does not work here: no GPU"),
@@ -86,7 +86,7 @@ def test_files_with_one_name_are_told_apart(score):
     ],
 )
 def test_bad_input_gets_one_message(score, monkeypatch, content, arguments, message):
-    monkeypatch.setattr(backends, "_gpu_obstacle", lambda: "no GPU")
+    monkeypatch.setattr(backends, "_gpu_obstacle", lambda number: "no GPU")
     if content is not None:
         Path("bad.txt").write_bytes(content if isinstance(content, bytes) else content.encode())
     Path("old.json").write_text("kept")
@@ -123,7 +123,7 @@ def test_measures(cli):
 
 
 def test_doctor(cli, monkeypatch):
-    monkeypatch.setattr(backends, "_gpu_obstacle", lambda: "no GPU")
+    monkeypatch.setattr(backends, "_gpu_obstacle", lambda number: "no GPU")
     status, out, _ = cli("doctor")
     assert status == 0 and "cpu    works" in out and "cuda   not available: no GPU" in out
 

@@ -5,8 +5,7 @@ import pytest
 
 import gpu_check
 import gpu_dfrb as dfrb
-from dfrb_kernels import reference
-from dfrb_kernels.problem import ItemClasses, Margins
+from dfrb_kernels.problem import Dealing, ItemClasses, Margins
 from dfrb_kernels.scalar.statistics import N_STATISTICS
 from gpu_dfrb import backends
 from workloads import zipf_pair, zipf_sizes
@@ -18,7 +17,7 @@ pytestmark = pytest.mark.usefixtures("gpu")
 def test_every_team_size_draws_the_same_tables(shape, count):
     margins = Margins(*(zipf_sizes(20_000, n) for n in shape))
     found, expected = (
-        b.table_sampler(margins, 7, 3).run(2, count) for b in (backends.load("cuda"), reference)
+        b.table_sampler(margins, 7, 3).run(2, count) for b in map(backends.load, ("cuda", "numpy"))
     )
     assert (found == expected).all()
 
@@ -35,8 +34,8 @@ def test_every_kind_of_tile(cluster_sizes, n_classes):
     margins = Margins(np.array(cluster_sizes), zipf_sizes(sum(cluster_sizes), n_classes))
     items = ItemClasses(np.repeat(np.arange(n_classes), margins.class_sizes))
     found, expected = (
-        b.shuffle_sampler(margins, 3, 3, items).run(2, 2)
-        for b in (backends.load("cuda"), reference)
+        b.shuffle_sampler(margins, 3, Dealing(margins.cluster_sizes, 3), items).run(2, 2)
+        for b in map(backends.load, ("cuda", "numpy"))
     )
     assert (found == expected).all()
 
@@ -46,16 +45,16 @@ def test_classes_past_two_bytes(monkeypatch, gpu):
     monkeypatch.setattr(gpu, "simulates", False)
     ones = np.ones(70_000, np.int64)
     backends.load("cuda").shuffle_sampler(
-        Margins(ones, ones), 0, 0, ItemClasses(np.arange(70_000))
+        Margins(ones, ones), 0, Dealing(ones, 0), ItemClasses(np.arange(70_000))
     ).run(0, 1)
     assert any(
-        "uint32" in str(signature[1]) for _, signature in gpu.launched if len(signature) == 7
+        "uint32" in str(signature[1]) for _, signature in gpu.launched if len(signature) == 8
     )
 
 
 @pytest.mark.parametrize("method", ["shuffle", "table"])
 def test_data_goes_up_once_and_only_statistics_come_back(gpu, monkeypatch, method):
-    monkeypatch.setattr(gpu, "spare_bytes", lambda self: 1000)
+    monkeypatch.setattr(gpu, "free_bytes", lambda self: 4000)
     options = {"method": method, "backend": "cuda"}
     dfrb.evaluate(*zipf_pair(50, 4, 3), n_shuffles=1, **options)
     n_uploads = sum(kind == "upload" for kind, _ in gpu.transfers)
@@ -69,13 +68,14 @@ def test_data_goes_up_once_and_only_statistics_come_back(gpu, monkeypatch, metho
 
 
 def test_gpu_check_passes_and_reaches_every_kernel(capsys, gpu, monkeypatch):
-    from simulated_gpu import all_kernels
+    from simulated_gpu import SimulatedGpu, all_kernels
 
     before = set(gpu.launched)
     gpu.launched.clear()
     with monkeypatch.context() as patch:
         patch.setattr(gpu_check.selfcheck, "find_fault", lambda backend: None)
-        assert gpu_check.main(["--shrink", "100000", "--repeats", "1"], xp=np) == 0
+        patch.setattr(gpu_check.gpu, "Gpu", SimulatedGpu)
+        assert gpu_check.main(["--shrink", "100000", "--repeats", "1"]) == 0
     reached = {kernel for kernel, _ in gpu.launched}
     gpu.launched.update(before)
     assert reached == all_kernels()
@@ -86,7 +86,7 @@ def test_gpu_check_passes_and_reaches_every_kernel(capsys, gpu, monkeypatch):
 def test_gpu_check_tells_a_race_from_a_steady_fault():
     def answers(*values):
         remaining = list(values)
-        return gpu_check.Case("", lambda backend: remaining.pop(0))
+        return gpu_check.Check("", lambda backend: remaining.pop(0))
 
     assert gpu_check.verdict(answers(1, 1, 1), 2) is None
     assert gpu_check.verdict(answers(1, 2), 2) == "differs from the CPU"
@@ -96,6 +96,7 @@ def test_gpu_check_tells_a_race_from_a_steady_fault():
 def test_a_wrong_gpu_is_caught(gpu, monkeypatch, cli):
     monkeypatch.setattr(gpu, "simulates", False)
     status, out, _ = cli("doctor")
-    assert status == 1 and "cuda   FAULTY: its drawn tables differ" in out
+    assert status == 1 and "cuda   FAULTY: its drawn tables" in out
+    monkeypatch.setattr(gpu_check.gpu, "Gpu", lambda: gpu)
     monkeypatch.setattr(gpu_check, "cases", lambda shrink: [])
     assert gpu_check.main([]) == 1

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import gpu_dfrb as dfrb
-from gpu_dfrb import backends, selfcheck
+from gpu_dfrb import selfcheck
 from workloads import zipf_pair
 
-ALL = list(dfrb.MEASURES)
+ALL = selfcheck.measures_of("labels")
 
 
 def numbers(result):
@@ -15,7 +15,7 @@ def numbers(result):
 
 
 def test_self_check(backend):
-    assert selfcheck.find_fault(backends.load(backend)) is None
+    assert selfcheck.find_fault(backend) is None
 
 
 @pytest.mark.parametrize("measures", [ALL, ["purity", "nmi", "ari", "macro_entropy"]])

@@ -4,7 +4,6 @@ import json
 import math
 import subprocess
 import sys
-import threading
 
 import numpy as np
 import pandas as pd
@@ -14,8 +13,9 @@ from pytest import approx
 import gpu_dfrb as dfrb
 from benchmarks import label_peers
 from dfrb_kernels.problem import Sampler
-from gpu_dfrb import backends, execution
+from gpu_dfrb import backends
 from gpu_dfrb.plan import Cost
+from gpu_dfrb.running import progress, threads
 from workloads import HEADLINE_MEASURES, zipf_pair
 
 Y, B = [0, 0, 0, 1, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2, 2, 2]
@@ -40,7 +40,7 @@ def test_undefined_fields_have_reasons_and_stop_nothing():
     for row in rows:
         assert {name for name, value in row.items() if value is None} == set(row["undefined"])
     assert [row["clustering"] for row in rows[:2]] == ["b", "alone"]
-    assert "alone: pair_precision is undefined: no two items share a cluster" in str(result)
+    assert "alone: no pair_precision: no two items share a cluster" in str(result)
     assert "one shuffle has no spread" in str(result)
 
 
@@ -68,7 +68,10 @@ def test_unlabelled_items_are_left_out_before_sizes_are_taken():
     by_id = dict(enumerate([*B, 0, 9]))
     for truth, clusters in (([*Y, None, None], [*B, 0, None]), (dict(enumerate(Y)), by_id)):
         found = dfrb.evaluate(truth, clusters)["nmi"]
-        assert found.to_dict() == expected.to_dict() | {"n_unlabelled": 2}
+        assert found.to_dict() == expected.to_dict() | {
+            "n_unlabelled": 2,
+            "notes": ["left out 2 items with no true label"],
+        }
 
 
 @pytest.mark.parametrize(
@@ -114,12 +117,12 @@ def test_a_named_back_end_never_falls_back(monkeypatch):
 
 @pytest.mark.parametrize(("fault", "expected"), [(None, "cuda"), ("its tables differ", "cpu")])
 def test_auto_takes_a_gpu_only_for_long_work_and_only_if_it_is_right(monkeypatch, fault, expected):
-    monkeypatch.setattr(backends, "obstacle", lambda name: None)
+    monkeypatch.setattr(backends, "obstacle", lambda name, device=None: None)
     monkeypatch.setattr(backends, "load", lambda name: None)
     monkeypatch.setattr("gpu_dfrb.selfcheck.find_fault", lambda backend: fault)
     monkeypatch.setattr(backends, "_cuda_is_sound", backends._cuda_is_sound.__wrapped__)
-    assert backends.choose("auto", Cost(1000, 100), 2) == expected
-    assert backends.choose("auto", Cost(1, 0.001), 2) == "cpu"
+    assert backends.choose(Cost(1000, 100), 2) == expected
+    assert backends.choose(Cost(1, 0.001), 2) == "cpu"
 
 
 def test_a_small_job_loads_no_compiler():
@@ -131,29 +134,25 @@ def test_a_small_job_loads_no_compiler():
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
-def test_an_error_on_a_helper_thread_stops_the_run():
-    failed, calls = threading.Event(), []
+def test_an_error_on_one_thread_stops_the_run():
+    calls = []
 
     def run(first, count):
         calls.append(first)
-        if threading.current_thread() is not threading.main_thread():
-            failed.set()
+        if first == 5:
             raise ZeroDivisionError
-        failed.wait()
 
     with pytest.raises(ZeroDivisionError):
-        execution.run_shuffles(
-            Sampler(run, 1), 10**7, lambda *_: None, 2, execution.Progress(1, False)
-        )
+        threads.run_chunks(Sampler(run, 1), range(10**7), lambda *_: None, 2)
     assert len(calls) < 10**7
 
 
 def test_progress_shows_on_long_work_only(capsys, monkeypatch):
     dfrb.evaluate(Y, B, backend="numpy", n_shuffles=5, progress=True)
     assert capsys.readouterr().err == ""
-    monkeypatch.setattr(execution, "_QUIET_SECONDS", -1)
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", -1)
     dfrb.evaluate(Y, B, backend="numpy", progress=True)
-    assert "1000/1000" in capsys.readouterr().err
+    assert "/1000 " in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("peer", ["patefield", "shuffle_and_unique", "permute_and_bincount"])

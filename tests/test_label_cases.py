@@ -154,7 +154,7 @@ def test_trivial_agreement(evaluate, labels):
 
 
 def test_empty_input(evaluate):
-    with pytest.raises(dfrb.InputError, match="labels_true is empty"):
+    with pytest.raises(dfrb.InputError, match="is empty"):
         evaluate([], [], "nmi")
 
 

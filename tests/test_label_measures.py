@@ -10,9 +10,10 @@ from scipy.optimize import linear_sum_assignment
 import gpu_dfrb as dfrb
 import oracle
 from dfrb_kernels.reference import folding
+from gpu_dfrb.selfcheck import measures_of
 from workloads import zipf_pair
 
-ALL = list(dfrb.MEASURES)
+ALL = measures_of("labels")
 SEVERAL = [name for name in ALL if dfrb.MEASURES[name].several_labels]
 pairs = st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4)), min_size=1, max_size=25)
 

@@ -5,7 +5,7 @@ import shlex
 from argparse import Namespace
 from collections.abc import Sequence
 
-from gpu_dfrb.cli import score
+from gpu_dfrb.cli import analyse
 from gpu_dfrb.cli.parser import build_parser
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.io.output import replacing
@@ -51,7 +51,7 @@ def run(options: Namespace) -> int:
     command = ["score", *clusterings, "--truth", truth, "-m", "purity", "-m", "nmi"]
     print(f"Wrote {_N_DOCUMENTS} made-up documents' topics and three clusterings of them.\n")
     print(f"$ gpu-dfrb {shlex.join(command)}\n")
-    status = score.run(build_parser().parse_args(command))
+    status = analyse.run(build_parser().parse_args(command))
     print(
         "\n'useless' gives every document its own cluster. Its purity is a perfect 1, but so is\n"
         "that of any random clustering with the same sizes: its divergence is 0 and it ranks last."

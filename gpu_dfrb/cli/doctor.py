@@ -5,7 +5,7 @@ from argparse import Namespace
 from importlib import metadata
 
 from gpu_dfrb import __version__, backends
-from gpu_dfrb.formatting import printable
+from gpu_dfrb.results.formatting import printable
 from gpu_dfrb.selfcheck import find_fault, find_reference_fault
 
 _PACKAGES = ("numpy", "numba", "numba-cuda", "cupy", "cupy-cuda12x", "cupy-cuda13x")
@@ -20,14 +20,12 @@ def run(options: Namespace) -> int:
     for name in ("numpy", "cpu", "cuda"):
         if reason := backends.obstacle(name):
             verdict = f"not available: {reason}"
-        elif (
-            fault := find_reference_fault() if name == "numpy" else find_fault(backends.load(name))
-        ):
+        elif fault := find_reference_fault() if name == "numpy" else find_fault(name):
             verdict, status = f"FAULTY: {fault}", 1
         elif name == "numpy":
             verdict = "works, and gives the known answers"
         else:
-            verdict = f"works{_hardware(name)}, and agrees with NumPy bit for bit"
+            verdict = f"works{_hardware(name)}, and agrees with NumPy"
         print(f"{name:<6} {printable(verdict)}.", flush=True)
     return status
 
@@ -35,6 +33,6 @@ def run(options: Namespace) -> int:
 def _hardware(name: str) -> str:
     if name != "cuda":
         return ""
-    from dfrb_kernels import cuda
+    from dfrb_kernels.cuda import device
 
-    return f" on {cuda.Device().name}"
+    return f" on {device.Device().name}"

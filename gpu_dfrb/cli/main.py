@@ -2,35 +2,50 @@
 
 import io
 import os
+import shlex
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
 from gpu_dfrb.cli.parser import build_parser
 from gpu_dfrb.errors import BackendError, InputError
-from gpu_dfrb.formatting import printable
+from gpu_dfrb.results.formatting import printable
+
+_INTERRUPTED = 130
+_ANALYSES = ("score", "compare", "study", "clusters", "curve")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    options = build_parser().parse_args(argv)
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    options = build_parser().parse_args(arguments)
+    options.command_line = shlex.join(["gpu-dfrb", *arguments])
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        status: int = import_module(f"gpu_dfrb.cli.{options.command}").run(options)
+        module = "analyse" if options.command in _ANALYSES else options.command
+        status: int = import_module(f"gpu_dfrb.cli.{module}").run(options)
         sys.stdout.flush()
     except (InputError, BackendError) as error:
         return _fail(str(error), 2)
     except MemoryError as error:
-        return _fail(f"Out of memory ({error}). Use fewer threads or shuffles.", 1)
+        return _fail(f"Out of memory ({error}). Lower --memory-limit or --threads.", 1)
     except KeyboardInterrupt:
-        return _fail("Interrupted.", 130)
+        return _fail("Interrupted.", _INTERRUPTED)
+    except BrokenPipeError:
+        return 141
     except OSError as error:
-        # Python flushes standard output again on exit, which would fail again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141 if isinstance(error, BrokenPipeError) else _fail(str(error), 1)
+        return _fail(str(error), 1)
     return status
 
 
 def _fail(message: str, status: int) -> int:
-    print(f"gpu-dfrb: {printable(message)}", file=sys.stderr)
+    print(f"gpu-dfrb: {printable(message)}", file=sys.stderr, flush=True)
     return status
+
+
+def console() -> None:
+    status = main()
+    if status in (0, 2):
+        sys.exit(status)
+    # A kernel may still be running, and standard output may be one that cannot be flushed.
+    os._exit(status)

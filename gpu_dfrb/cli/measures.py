@@ -2,14 +2,17 @@
 
 from argparse import Namespace
 
-from gpu_dfrb.formatting import align
 from gpu_dfrb.measures import MEASURES
+from gpu_dfrb.results.formatting import align
 
 
 def run(options: Namespace) -> int:
-    rows = [("measure", "better", "several labels", "meaning")]
+    rows = [("measure", "needs", "better", "exact", "several labels", "meaning")]
     for name, measure in MEASURES.items():
         better = "higher" if measure.greater_is_better else "lower"
-        rows.append((name, better, "yes" if measure.several_labels else "no", measure.summary))
+        exact, several = (
+            "yes" if flag else "no" for flag in (measure.exact, measure.several_labels)
+        )
+        rows.append((name, measure.family, better, exact, several, measure.summary))
     print(align(rows, len(rows[0])))
     return 0

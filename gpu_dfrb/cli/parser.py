@@ -4,43 +4,140 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from gpu_dfrb import __version__
-from gpu_dfrb.choices import BACKENDS, DEFAULT_SHUFFLES, METHODS, UNASSIGNED_POLICIES
+from gpu_dfrb import __version__, choices
 
-_SCORE_EXAMPLES = """examples:
-  gpu-dfrb score kmeans.txt ward.txt --truth labels.txt
-  gpu-dfrb score kmeans.csv --truth labels.csv -m ami -m accuracy --shuffles 10000
-  gpu-dfrb score table.tsv --truth-column layer --columns 'louvain_*' --output scores.csv
-"""
+Parser = argparse.ArgumentParser
+
+_EXAMPLES = {
+    "score": [
+        "kmeans.txt ward.txt --truth labels.txt",
+        "table.tsv --truth-column layer --columns 'louvain_*' -m ami --report report.html",
+        "kmeans.txt --matrix counts.mtx --weighting l:idf:l2 --weighting b:none:l2 -m rmse",
+        "tickets.csv --text-column text --columns category --weighting l:idf:l2",
+    ],
+    "compare": ["kmeans.txt ward.txt --truth labels.txt -m ari"],
+    "study": [
+        "kmeans.txt ward.txt --truth labels.txt --shuffles 1000000",
+        "--items 1000 100000 --clusters 2 10 100 --skew 0 1 -m nmi",
+    ],
+    "clusters": ["kmeans.txt --truth labels.txt --report clusters.html"],
+    "curve": ["kmeans.txt --qrels qrels.txt --output curve.csv"],
+    "weight": ["counts.mtx --weighting l:idf:l2 --output weights.npz"],
+}
 
 
-def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+def build_parser() -> Parser:
+    parser = Parser(
         prog="gpu-dfrb",
         description="Tell whether a clustering is better than random ones with the same sizes.",
-        epilog="Start with: gpu-dfrb demo",
+        epilog="example: gpu-dfrb score kmeans.txt --truth labels.txt. To try it: gpu-dfrb demo",
     )
     parser.add_argument("--version", action="version", version=f"gpu-dfrb {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
 
-    def command(name: str, summary: str, examples: str | None = None) -> argparse.ArgumentParser:
+    def command(name: str, summary: str) -> Parser:
+        examples = "".join(f"\n  gpu-dfrb {name} {example}" for example in _EXAMPLES.get(name, ()))
         return commands.add_parser(
             name,
             help=summary,
             description=f"{summary[0].upper()}{summary[1:]}.",
-            epilog=examples,
+            epilog=f"examples:{examples}" if examples else None,
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
 
-    _add_score_options(command("score", "score and rank clusterings", _SCORE_EXAMPLES))
+    add = _add_analysis(
+        command("score", "score and rank clusterings"), "truth", "matrix", "qrels", "measures"
+    )
+    add(
+        "--tolerance", type=float, metavar="E", help="go on until each standard error is this small"
+    )
+    add(
+        "--max-shuffles",
+        type=int,
+        metavar="N",
+        help=f"for --tolerance (default: {choices.DEFAULT_MAX_SHUFFLES:,})",
+    )
+    add("--adjust", choices=choices.ADJUSTMENTS, help="add p-values that allow for the batch")
+    add(
+        "--contingency",
+        action="store_true",
+        help="the files are counts of classes (rows) by clusters",
+    )
+
+    add = _add_analysis(
+        command("compare", "say which clusterings tie with the best"),
+        "truth",
+        "matrix",
+        "qrels",
+        "measures",
+    )
+    add("--confidence", type=float, default=0.95, metavar="P", help="default: %(default)s")
+    add(
+        "--resamples",
+        type=int,
+        default=choices.DEFAULT_RESAMPLES,
+        metavar="N",
+        help="default: %(default)s",
+    )
+    add("--adjust", choices=choices.ADJUSTMENTS, default="holm", help="default: %(default)s")
+
+    study = command("study", "study the baseline's variance, for clusterings or for sizes alone")
+    add = _add_analysis(study, "truth", "matrix", "qrels", "measures", n_files="*")
+    study.set_defaults(shuffles=choices.DEFAULT_STUDY_SHUFFLES)
+    add("--precision", type=float, default=1e-4, metavar="E", help="a standard error to plan for")
+    for name in ("items", "clusters", "classes"):
+        add(
+            f"--{name}",
+            type=int,
+            nargs="+",
+            metavar="N",
+            help=f"with no files: numbers of {name} to sweep",
+        )
+    add(
+        "--skew",
+        type=float,
+        nargs="+",
+        metavar="S",
+        help="likewise: 0 is even sizes, 1 is Zipf's law",
+    )
+
+    add = _add_analysis(command("clusters", "score each cluster of one clustering"), "truth")
+    add(
+        "-m",
+        "--measure",
+        choices=choices.CLUSTER_MEASURES,
+        default="mi",
+        help="default: %(default)s",
+    )
+    add("--adjust", choices=choices.ADJUSTMENTS, default="bh", help="default: %(default)s")
+
+    add = _add_analysis(command("curve", "recall against the share of the items searched"), "qrels")
+    add("--shares", type=float, nargs="+", metavar="S", help="default: 0, 0.01, ..., 1")
+
+    weight = command("weight", "weight a matrix of term counts")
+    weight.add_argument(
+        "matrix", type=Path, metavar="COUNTS", help="a matrix, or a table with --text-column"
+    )
+    weight.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        metavar="FILE",
+        help=".mtx, .npz, .npy, .svm or .csv",
+    )
+    weight.add_argument(
+        "--terms", type=Path, metavar="FILE", help="also write the columns' names, one a line"
+    )
+    _add_matrix_options(weight.add_argument)
+    weight.add_argument("--id-column", metavar="NAME", help="a table's column of ids")
+    weight.add_argument("--encoding", metavar="NAME")
+    _add_hardware(weight.add_argument)
+
     command("measures", "list the measures")
     command("doctor", "say which back ends work, and check each against NumPy")
     command("demo", "write sample files and score them").add_argument(
-        "folder",
-        nargs="?",
-        type=Path,
-        default=Path("gpu-dfrb-demo"),
-        help="where to write them (default: %(default)s)",
+        "folder", nargs="?", type=Path, default=Path("gpu-dfrb-demo"), help="default: %(default)s"
     )
     return parser
 
@@ -51,46 +148,140 @@ def _yes_or_no(text: str) -> bool:
     return text == "yes"
 
 
-def _add_score_options(parser: argparse.ArgumentParser) -> None:
-    yes_or_no: dict[str, Any] = {"type": _yes_or_no, "metavar": "yes|no"}
-    parser.add_argument(
-        "clusterings",
-        nargs="+",
-        type=Path,
-        metavar="CLUSTERING",
-        help="a file of 'id label' lines, a CSV or TSV table, or one label a line",
-    )
-
-    add = parser.add_argument_group("what to score against").add_argument
-    add("--truth", type=Path, metavar="FILE", help="the true labels, in the same formats")
+def _add_matrix_options(add: Any) -> None:
     add(
-        "-m",
-        "--measure",
-        action="append",
-        dest="measures",
-        metavar="MEASURE",
-        help="repeat for several; `gpu-dfrb measures` lists them (default: nmi, ari, purity)",
+        "--weighting", action="append", metavar="SCHEME", help="local:global:norm, such as l:idf:l2"
     )
+    add("--text-column", metavar="NAME", help="count the words in this column of a table")
+    add("--transpose", action="store_true", help="the file has a column for each item")
+    add("--matrix-key", metavar="NAME", help="which matrix of a .mat, .npz or .h5ad file")
+    add("--k", metavar="K|FILE", help="the augmented weight's floor, or a file of one for each row")
+    for name, meaning in (
+        ("k1", "BM25's saturation"),
+        ("b", "BM25's length normalisation"),
+        ("log-base", "default: e"),
+    ):
+        add(f"--{name}", type=float, metavar="X", help=meaning)
+
+
+def _add_hardware(add: Any) -> None:
+    add("--backend", choices=choices.BACKENDS, default="auto", help="all give the same result")
+    add("--threads", type=int, metavar="N", help="default: every core available")
+
+
+def _add_analysis(parser: Parser, *inputs: str, n_files: str = "+") -> Any:
+    """Add what the commands that read clusterings share. Returns a way to add their own options."""
+    help_text = "'id label' lines, a table, one label a line, and more; - is standard input"
+    parser.add_argument(
+        "clusterings", nargs=n_files, type=Path, metavar="CLUSTERING", help=help_text
+    )
+    parser.set_defaults(
+        **dict.fromkeys(
+            (
+                "truth",
+                "truth_column",
+                "matrix",
+                "text_column",
+                "qrels",
+                "weighting",
+                "measures",
+                "custom",
+                "contingency",
+            )
+        )
+    )
+    add = parser.add_argument_group("what to score against").add_argument
+    if "truth" in inputs:
+        add("--truth", type=Path, metavar="FILE", help="the true labels, in the same formats")
+        add(
+            "--truth-column",
+            metavar="NAME",
+            help="of --truth, or else of the clusterings' own table",
+        )
+    if "qrels" in inputs:
+        add("--qrels", type=Path, metavar="FILE", help="relevance judgements in TREC's format")
+    if "measures" in inputs:
+        add(
+            "-m",
+            "--measure",
+            action="append",
+            dest="measures",
+            metavar="MEASURE",
+            help="repeat for several; see `gpu-dfrb measures`",
+        )
+        add(
+            "--custom",
+            action="append",
+            metavar="FILE.py:NAME:higher|lower[:tables]",
+            help="run your own function as a measure",
+        )
+    if "matrix" in inputs:
+        add("--matrix", type=Path, metavar="FILE", help="a row for each item")
+        add = parser.add_argument_group("the matrix").add_argument
+        _add_matrix_options(add)
+        add("--row-ids", type=Path, metavar="FILE", help="the rows' ids, one a line")
+    own = parser.add_argument_group(parser.prog.split()[-1]).add_argument
 
     add = parser.add_argument_group("reading files").add_argument
-    add("--truth-column", metavar="NAME", help="of --truth, or else of the clusterings' own table")
     add("--columns", action="append", metavar="GLOB", help="the columns that hold clusterings")
     add("--id-column", metavar="NAME", help="the column of ids, in each table that has it")
-    add("--header", **yes_or_no, help="whether clusterings' first lines name the columns")
-    add("--truth-header", **yes_or_no, help="the same for --truth")
-    add("--encoding", metavar="NAME", help="of text files (default: utf-8)")
-    add("--unassigned", choices=UNASSIGNED_POLICIES, help="what to do with items in no cluster")
+    for prefix, whose in (("", "the clusterings' files"), ("truth-", "the truth's file")):
+        add(
+            f"--{prefix}header",
+            type=_yes_or_no,
+            metavar="yes|no",
+            help=f"whether there is one in {whose}",
+        )
+        add(
+            f"--{prefix}layout",
+            choices=choices.LAYOUTS,
+            default="auto",
+            metavar="LAYOUT",
+            help=f"of {whose}: %(choices)s",
+        )
+    add("--encoding", metavar="NAME", help="if not UTF-8, UTF-16 or Windows-1252")
+    add("--sheet", metavar="NAME", help="of a spreadsheet that has several")
+    add(
+        "--unassigned",
+        choices=choices.UNASSIGNED_POLICIES,
+        help="what to do with items in no cluster",
+    )
     add("--noise", metavar="LABEL", help="a cluster label, such as -1, that means unassigned")
 
     add = parser.add_argument_group("baselines").add_argument
-    add("--shuffles", type=int, default=DEFAULT_SHUFFLES, metavar="N", help="default: %(default)s")
+    add(
+        "--shuffles",
+        type=int,
+        default=choices.DEFAULT_SHUFFLES,
+        metavar="N",
+        help="default: %(default)s",
+    )
     add("--seed", type=int, default=0, metavar="S", help="default: %(default)s")
-    add("--method", choices=METHODS, default="auto", help="deal items, or draw tables directly")
-    add("--backend", choices=BACKENDS, default="auto", help="all give the same result")
-    add("--threads", type=int, metavar="N", help="default: every core available")
+    add(
+        "--method",
+        choices=choices.METHODS,
+        default="auto",
+        help="deal items, draw tables, or use closed forms",
+    )
+    add("--strata", type=Path, metavar="FILE", help="shuffle only within these groups")
+    add(
+        "--strata-column",
+        metavar="NAME",
+        help="of --strata, or else of the truth's or clusterings' table",
+    )
+
+    add = parser.add_argument_group("running").add_argument
+    _add_hardware(add)
+    add("--device", type=int, metavar="N", help="which GPU")
+    add("--memory-limit", metavar="SIZE", help="working memory, such as 2GB")
+    add("--scheduler", metavar="ADDRESS", help="draw the shuffles on this Dask cluster")
+    add("--checkpoint", type=Path, metavar="FILE", help="keep progress here, and resume from it")
 
     add = parser.add_argument_group("output").add_argument
     add(
         "--format", choices=("table", "json", "csv"), help="default: by --output's suffix, or table"
     )
     add("-o", "--output", type=Path, metavar="FILE", help="default: standard output")
+    add("--report", type=Path, metavar="FILE.html", help="also write a page with pictures")
+    add("--save", type=Path, metavar="FILE", help="also write everything, for gpu_dfrb.load")
+    return own

@@ -1,36 +1,66 @@
 """Scoring against true labels."""
 
+from collections.abc import Callable
+from copy import copy
+from functools import cache, partial
+from typing import Any, NamedTuple, Self
+
 import numpy as np
 
-from dfrb_kernels.problem import MAX_ITEMS, Backend, Codes, Sampler
+from dfrb_kernels.backend import Backend
+from dfrb_kernels.problem import MAX_ITEMS, Codes, Dealing, ItemClasses, Margins, Sampler, Table
+from dfrb_kernels.reference.folding import Cells, dealt_cells, drawn_cells
 from dfrb_kernels.scalar.statistics import BY_CLASS, GROUP_OF
 from gpu_dfrb import plan
-from gpu_dfrb.alignment import join, place
-from gpu_dfrb.contingency import tabulate
+from gpu_dfrb.alignment import Aligned, items_of, place
+from gpu_dfrb.contingency import Counts, count_cells, item_classes, ranked_table
+from gpu_dfrb.devices import device_number, on_device, to_host
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.families.task import Task
+from gpu_dfrb.families.task import (
+    Family,
+    Job,
+    Task,
+    align_clustering,
+    align_strata,
+    context_of,
+    kept_of,
+)
 from gpu_dfrb.labels import Labels
 from gpu_dfrb.measures import MEASURES, Measure
 from gpu_dfrb.measures.table_facts import TableFacts
+from gpu_dfrb.ranking import Ranking, plan_dealing, rank
 from gpu_dfrb.settings import Settings
 
 
-def default_measures(truth: Labels) -> list[str]:
-    return ["nmi", "ari" if truth.starts is None else "entropy", "purity"]
+class Classes(NamedTuple):
+    ranking: Ranking
+    items: Callable[[], ItemClasses]
+    """Built only if items are dealt, and then once."""
 
 
-class LabelFamily:
-    """The truth, prepared once for a whole batch."""
+class Draws(NamedTuple):
+    """What a label sampler needs besides the items' classes."""
 
-    def __init__(self, truth: Labels, measures: list[Measure], settings: Settings) -> None:
-        self.truth, self.measures, self.settings = truth, measures, settings
-        self.known = truth.known() if truth.has_missing else None
-        self.labelled = truth if self.known is None else truth.subset(self.known)
-        if not len(self.labelled):
+    margins: Margins
+    groups: int
+    dealing: Dealing
+    extra: Any = None
+
+
+class LabelFamily(Family):
+    def __init__(
+        self, truth: Labels, strata: Labels | None, measures: list[Measure], settings: Settings
+    ) -> None:
+        self.measures, self.settings, self._items = measures, settings, items_of(truth)
+        self._known = truth.known() if truth.has_missing else None
+        self.truth = truth if self._known is None else truth.subset(self._known)
+        if not len(self.truth):
             raise InputError(f"{truth.name} gives no item a label, so there is nothing to score.")
         if len(truth.codes) > MAX_ITEMS:
             raise InputError(f"{truth.name} has more labels in all than the limit, {MAX_ITEMS:,}.")
-        refused = [measure.name for measure in measures if not measure.several_labels]
+        refused = [
+            m.name for m in measures if not (m.several_labels or m.family == "tables function")
+        ]
         if truth.starts is not None and refused:
             item = truth.describe_item(int(np.argmax(np.diff(truth.starts) > 1)))
             allowed = (name for name, measure in MEASURES.items() if measure.several_labels)
@@ -39,42 +69,121 @@ class LabelFamily:
                 f"{', '.join(refused)} has no definition for that. Keep one label an item, "
                 f"or choose from: {', '.join(allowed)}."
             )
+        self.strata = align_strata(strata, self._items, self._known)
+        self.device = device_number(truth.codes) if on_device(truth.codes) else None
+        self._classes: Classes | None = None
 
-    def task(self, clustering: Labels) -> Task:
-        return _LabelTask(self, clustering)
+    @property
+    def n_units(self) -> int:
+        return len(self.truth)
 
+    def subset(self, keep: Codes) -> Self:
+        part = copy(self)
+        part.truth, part.strata = self.truth.on_host().subset(keep), kept_of(self.strata, keep)
+        part._classes = None
+        return part
 
-class _LabelTask(Task):
-    def __init__(self, family: LabelFamily, clustering: Labels) -> None:
-        settings, self.measures = family.settings, family.measures
-        clusters, n_strangers = join(clustering, family.truth)
-        placed = place(clustering, clusters, family.truth, family.known, settings.unassigned)
-        truth = family.labelled if placed.kept is None else family.labelled.subset(placed.kept)
-        needs = {name for measure in self.measures for name in measure.needs}
-        break_ties = any(GROUP_OF[name] == BY_CLASS for name in needs)
-        self._counts = tabulate(placed.clusters, placed.n_codes, truth, break_ties)
-        margins = self._counts.margins
-        self.facts = TableFacts(margins.cluster_sizes, margins.class_sizes)
-        self._groups, self._seed = self.facts.groups_for(needs), settings.seed
-        self._method = plan.choose_method(settings.method, margins, clustering.name)
-        if self._method == "table":
-            self.cost = plan.table_cost(margins, settings.n_shuffles)
+    def identity(self) -> tuple[Any, ...]:
+        return self.truth.codes, self.truth.starts, self.strata
+
+    def align(self, clustering: Labels) -> Aligned:
+        return align_clustering(clustering, self._items, self.settings, self._known)
+
+    def _rank_classes(self, cells: Counts) -> Classes:
+        if self._classes is None:
+            # Only ties for a cluster's commonest class depend on the order of equal classes.
+            ordered = any(m.function or GROUP_OF.get(m.needs[0]) == BY_CLASS for m in self.measures)
+            ranking = rank(cells.totals(cells.classes), self.truth.codes if ordered else None)
+            self._classes = Classes(ranking, cache(partial(item_classes, self.truth, ranking)))
+        return self._classes
+
+    def task(self, aligned: Aligned) -> "LabelTask":
+        placed, seed = place(aligned.clustering, self.settings.unassigned), self.settings.seed
+        scored = self if placed.kept is None else self.subset(placed.kept)
+        cells = count_cells(placed.clusters, placed.n_codes, scored.truth)
+        if scored.strata is None and scored.truth.starts is None:
+            clusters = rank(cells.totals(cells.clusters))
+            dealing = Dealing(clusters.sizes, seed)
         else:
-            self.cost = plan.dealing_cost(margins.n_pairs, settings.n_shuffles)
-        self.baseline_key = margins.cluster_sizes.tobytes() if placed.kept is None else None
-        self.context = {
-            "method": self._method,
-            "n_items": margins.n_items,
-            "n_clusters": margins.n_clusters,
-            "n_unlabelled": n_strangers + len(family.truth) - len(family.labelled),
-            "n_unassigned": placed.n_unassigned,
-        }
+            clusters, dealing = plan_dealing(to_host(placed.clusters), scored.strata, seed)
+        classes = scored._rank_classes(cells)
+        task = LabelTask(self, aligned.clustering.name, cells, clusters, classes, dealing)
+        task.context = context_of(aligned, placed, len(clusters.sizes), task.method, "true label")
+        if placed.kept is None and self.strata is None:
+            task.baseline_key = clusters.sizes.tobytes()
+        return task
+
+
+class LabelTask(Task):
+    facts: TableFacts
+
+    def __init__(
+        self,
+        family: Family,
+        name: str,
+        cells: Counts,
+        clusters: Ranking,
+        classes: Classes,
+        dealing: Dealing,
+    ) -> None:
+        self.measures, self.clusters, self.classes = family.measures, clusters, classes
+        self.table: Table = ranked_table(cells, clusters, classes.ranking)
+        self.facts = facts = TableFacts(clusters.sizes, classes.ranking.sizes)
+        needs = {name for m in self.measures if not m.function for name in m.needs}
+        self.draws = Draws(
+            Margins(clusters.sizes, facts.class_sizes), facts.groups_for(needs), dealing
+        )
+        settings = family.settings
+        self.method = plan.choose_method(settings.method, facts, name, dealing.strata is not None)
+        self.cost = {
+            "table": plan.table_cost(facts, settings.n_shuffles),
+            "shuffle": plan.dealing_cost(facts.n_pairs, settings.n_shuffles),
+            "exact": plan.expectation_cost(facts),
+        }[self.method]
+        if any(measure.name == "ami" for measure in self.measures):
+            self.cost = self.cost.plus(plan.expectation_cost(facts))
+        self.has_closed_forms = dealing.strata is None and not facts.several_labels
+        self.constant = facts.n_clusters in (1, facts.n_items) or facts.n_classes == 1
+        self.constant |= facts.n_classes == facts.n_items == facts.n_pairs
 
     def statistics(self, backend: Backend) -> Codes:
-        return backend.table_statistics(self.facts, self._groups, self._counts.table)
+        return backend.table_statistics(self.draws.margins, self.draws.groups, self.table)
 
-    def sampler(self, backend: Backend) -> Sampler:
-        if self._method == "table":
-            return backend.table_sampler(self.facts, self._groups, self._seed)
-        items = self._counts.item_classes()
-        return backend.shuffle_sampler(self.facts, self._groups, self._seed, items)
+    def job(self) -> Job:
+        return Job(_sample_statistics, self.dealt_items(), self.draws)
+
+    def dealt_items(self) -> ItemClasses | None:
+        """None if tables are drawn directly."""
+        return None if self.method == "table" else self.classes.items()
+
+
+def _sample_statistics(backend: Backend, items: ItemClasses | None, draws: Draws) -> Sampler:
+    if items is None:
+        return backend.table_sampler(draws.margins, draws.groups, draws.dealing.seed)
+    if backend.xp is np:
+        items = ItemClasses._make(map(to_host, items))
+    return backend.shuffle_sampler(draws.margins, draws.groups, draws.dealing, items)
+
+
+def sample_cells(
+    backend: Backend,
+    items: ItemClasses | None,
+    draws: Draws,
+    reduce: Callable[[Cells], Codes],
+    width: int,
+) -> Sampler:
+    """The same shuffles' cells, reduced on the host by a function that makes ``width`` numbers."""
+    margins = draws.margins
+    if items is None:
+        draw, to_cells = (
+            backend.draw_tables(margins, draws.dealing.seed),
+            partial(drawn_cells, margins),
+        )
+    else:
+        on_host = ItemClasses._make(map(to_host, items))
+        draw, to_cells = backend.draw_members(draws.dealing), partial(dealt_cells, margins, on_host)
+    each = width + (margins.n_cells if items is None else margins.n_pairs)
+    return Sampler(
+        lambda first, count: reduce(to_cells(backend.download(draw(first, count)))),
+        min(2**19 if each > 2**14 else 2**21, backend.spare_bytes() // 64) // each,
+    )

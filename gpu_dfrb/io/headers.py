@@ -1,24 +1,28 @@
-"""Tell a header from a first row of data, and an id column from a column of labels."""
+"""Tell titles and headers from the first rows of data, and ids from labels."""
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 MISSING_WORDS = ("", "NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
 
-_ID_WORDS = r"id|item|doc|docno|document|barcode|cell|sample|name|index|key|node|member|row"
-_LABEL_WORDS = r"label|cluster|clustering|class|category|topic|truth|type|group|pred|prediction"
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+Record = Sequence[str]
+
+_ID_WORDS = "id|item|doc|docno|document|barcode|cell|sample|name|index|key|node|member|row|contig"
+_LABEL_WORDS = "label|cluster|clustering|class|category|topic|truth|type|group|pred|prediction|bin"
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?")
+_LONGEST_PREAMBLE = 12
 
 
 def _ends_in(words: str, name: str) -> bool:
-    return bool(re.fullmatch(rf"(\D*[\W_])?({words})(e?s)?([\W_]?(id|name))?", name.lower()))
+    return bool(re.fullmatch(rf"(\D*[\W_])?({words})(e?s)?([\W_]?(id|name))?", name[:80].lower()))
 
 
 def names_ids(name: str) -> bool:
     return _ends_in(_ID_WORDS, name) and not _ends_in(_LABEL_WORDS, name)
 
 
-def _all_numbers(cells: Sequence[str]) -> bool:
+def all_numbers(cells: Sequence[str]) -> bool:
     given = [cell for cell in cells if cell not in MISSING_WORDS]
     return bool(given) and all(map(_NUMBER.fullmatch, given))
 
@@ -27,26 +31,91 @@ def _pattern(cell: str) -> str:
     return re.sub(r"\d+", "\0", cell)
 
 
-def is_header(first: Sequence[str], below: Sequence[Sequence[str]], recurs: bool) -> bool | None:
-    """Whether ``first`` names the columns, or None if that cannot be told.
+class Body:
+    """Some rows that are surely data, to hold earlier ones against."""
 
-    ``below`` holds some of each column's later cells, and ``recurs`` says whether the row's last
-    cell appears again in its column.
-    """
-    has_ids = len(first) > 1
-    id_pattern, later_patterns = _pattern(first[0]), set(map(_pattern, below[0]))
-    numbered = "\0" in id_pattern
-    if has_ids and not first[0]:
-        return True
-    if has_ids and numbered and id_pattern in later_patterns:
-        return False
-    for cell, column in zip(first, below, strict=True):
-        if _all_numbers(column) and cell not in MISSING_WORDS and not _NUMBER.fullmatch(cell):
+    def __init__(self, records: Sequence[Record], width: int) -> None:
+        self._columns = [[r[n] for r in records if n < len(r)] for n in range(width)]
+        self._patterns = set(map(_pattern, self._columns[0]))
+        self._labels = {cell for record in records for cell in record[width - 1 :]} - {""}
+
+    def has_such_ids(self, record: Record) -> bool:
+        return "\0" in _pattern(record[0]) and _pattern(record[0]) in self._patterns
+
+    def resembles(self, record: Record) -> bool:
+        return self.has_such_ids(record) or (
+            record[-1] in self._labels and not all_numbers(record[-1:])
+        )
+
+    def is_header(self, record: Record) -> bool | None:
+        """None if that cannot be told."""
+        has_ids, numbered = len(self._columns) > 1, "\0" in _pattern(record[0])
+        if has_ids and not record[0]:
             return True
-    if has_ids and not numbered and later_patterns and all("\0" in p for p in later_patterns):
-        return True
-    if recurs:
-        return False
-    if any(_ends_in(f"{_ID_WORDS}|{_LABEL_WORDS}", cell) for cell in first):
-        return True
-    return False if numbered or _all_numbers(first[-1:]) else None
+        if has_ids and self.has_such_ids(record):
+            return False
+        for cell, column in zip(record, self._columns, strict=False):
+            if all_numbers(column) and cell not in MISSING_WORDS and not _NUMBER.fullmatch(cell):
+                return True
+        recurs, named = (
+            record[-1] in self._labels,
+            [_ends_in(f"{_ID_WORDS}|{_LABEL_WORDS}", c) for c in record],
+        )
+        if (has_ids and named[0]) or (any(named) and not recurs):
+            return True
+        if recurs or numbered:
+            return False
+        if has_ids and self._patterns and all("\0" in pattern for pattern in self._patterns):
+            return True
+        return False if all_numbers(record[-1:]) else None
+
+
+class Preamble(NamedTuple):
+    n_records: int
+    """Before the data."""
+    header: Record | None
+    unsure: bool = False
+    """The first row of data might be a header."""
+
+
+def find_preamble(
+    records: Sequence[Record], width: int, header: bool | None, ragged: bool
+) -> Preamble:
+    """``ragged`` rows may have any width, so only their contents can mark a title."""
+    found: Record | None = None
+    for number, record in enumerate(records[:_LONGEST_PREAMBLE]):
+        body = Body(records[max(number + 1, min(_LONGEST_PREAMBLE, len(records) // 2)) :], width)
+        following = records[number + 1] if number + 1 < len(records) else ()
+        fits = len(record) == width and (width == 1 or any(record[1:]))
+        if record[0].startswith(("#", "%", "@")) and not (
+            record[0][0] != "#" and body.resembles(record)
+        ):
+            bare = [record[0].lstrip("#%@ "), *record[1:]]
+            found = bare if fits and not ragged and body.is_header(bare) else None
+            if header and found:
+                header = None
+            continue
+        if not fits and not body.resembles(record) and following:
+            # R leaves the column of row names out of its header.
+            short = len(record) == width - 1 == len(following) - 1 and (
+                width > 2 or not re.search(r"\s", record[0])
+            )
+            if (
+                short
+                and header is not False
+                and not Body(records[number + 2 :], width).is_header(following)
+            ):
+                return Preamble(number + 1, ["", *record])
+            if (len(record) < width or not ragged or body.is_header(record)) and (
+                any(record[1:]) or len(record) != width or header or body.is_header(following)
+            ):
+                continue
+        verdict = body.is_header(record) if header is None else header
+        if not verdict:
+            return Preamble(number, found, verdict is None and found is None)
+        later = Body(records[number + 2 :], width)
+        if not (
+            ragged and following and later.is_header(following) and not later.resembles(following)
+        ):
+            return Preamble(number + 1, record)
+    return Preamble(0, None) if len(records) > _LONGEST_PREAMBLE else Preamble(len(records), found)

@@ -1,19 +1,26 @@
-"""Read clusterings and true labels from text files. Ids and labels stay text."""
+"""Read clusterings and true labels. Ids and labels stay text."""
 
+import re
+from collections.abc import Collection
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from dfrb_kernels.problem import Codes
+from gpu_dfrb import arrow
+from gpu_dfrb.encoding import arrow_codes, without
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.ids import arrow_codes
-from gpu_dfrb.io.grid import TextGrid, read_grid
+from gpu_dfrb.io.grid import Grid
 from gpu_dfrb.io.headers import MISSING_WORDS, names_ids
-from gpu_dfrb.io.text import FilePath, arrow_strings
+from gpu_dfrb.io.sources import FilePath
+from gpu_dfrb.io.tables import Hints, read_grid
 from gpu_dfrb.labels import Labels, from_pairs
+from gpu_dfrb.text_ids import TextIds
 
 
 def read_labels(
@@ -22,127 +29,182 @@ def read_labels(
     column: str | None = None,
     id_column: str | None = None,
     header: bool | None = None,
+    layout: str = "auto",
     encoding: str | None = None,
+    sheet: str | None = None,
 ) -> Labels:
     """Read one clustering or truth, to pass to ``evaluate``. ``docs/files.md`` has the formats.
 
-    ``column`` chooses the labels of a table that has several columns. ``id_column`` and
-    ``header`` settle what is otherwise worked out from the file.
+    ``column`` chooses the labels of a table that has several columns. The other options settle
+    what is otherwise worked out from the file.
     """
-    grid = read_grid(path, True if column or id_column else header, encoding)
-    file = LabelFile(grid, id_column)
-    return file.labels(
-        file.only_column("column=") if column is None else file.labels_column(column)
-    )
+    grid = read_grid(path, Hints(True if column or id_column else header, layout, encoding, sheet))
+    file = LabelFile(grid, id_column, [column] if column else [], layout)
+    return file.labels(file.only_column("column=") if column is None else grid.find(column))
 
 
 class LabelFile:
-    """A file's columns, one of which may hold ids."""
+    """A grid, one of whose columns may hold ids. ``taken`` names columns known to hold none."""
 
-    def __init__(self, grid: TextGrid, id_column: str | None = None) -> None:
-        self._grid, self.path = grid, grid.path
-        self._id_column = self._guess_id_column() if id_column is None else self.find(id_column)
-        self._items: Any = None
+    def __init__(
+        self,
+        grid: Grid,
+        id_column: str | None = None,
+        taken: Collection[str] = (),
+        layout: str = "auto",
+    ) -> None:
+        self.grid, self._remarks = grid, list(grid.remarks)
+        self._ids: dict[int, TextIds] = {}
+        self._free = [number for number, name in enumerate(grid.names) if name not in taken]
+        if id_column is not None:
+            self.id_column: int | None = grid.find(id_column)
+        elif layout == "cluster-item":
+            self.id_column = 1 if len(grid.names) > 1 else None
+        else:
+            self.id_column = self._guess_id_column(layout == "auto")
 
-    @property
-    def names(self) -> list[str]:
-        return self._grid.names
+    def _ids_in(self, column: int) -> TextIds:
+        return self._ids.setdefault(column, TextIds(self.grid.text(column)))
 
-    def find(self, name: str) -> int:
-        if self.names.count(name) != 1:
-            raise InputError(
-                f"{self.path} has {self.names.count(name) or 'no'} columns named {name!r}. "
-                f"Its columns are: {', '.join(self.names)}."
+    def _is_distinct(self, column: int) -> bool:
+        return self._ids_in(column).is_distinct()
+
+    def _guess_id_column(self, may_swap: bool) -> int | None:
+        grid, names = self.grid, self.grid.names
+        named = [number for number in self._free if names_ids(names[number])]
+        if len(names) == 1 or 0 not in self._free:
+            return next((number for number in named if len(names) > 1), None)
+        if len(names) == 2 and not grid.has_header:
+            return 1 if may_swap and self._cluster_comes_first() else 0
+        if len(names) == 2:
+            return named[0] if len(named) == 1 else 0
+        # An unnamed first column holds ids, unless it only counts the rows.
+        counts_rows = not names[0] and grid.text(0)[:2].to_pylist() in (["0", "1"], ["1", "2"])
+        for number in [*named, 0] if counts_rows else [0, *named]:
+            if self._is_distinct(number):
+                return number
+        return next(iter(named), None if names[0] else 0)
+
+    def _cluster_comes_first(self) -> bool:
+        """Repeats on the left and none on the right must not pass for several labels an item."""
+        first, second = (self.grid.text(column) for column in (0, 1))
+        if (
+            len(second[:1000].unique()) < len(second[:1000])
+            or self._is_distinct(0)
+            or not self._is_distinct(1)
+        ):
+            return False
+        if pc.all(pc.is_in(first, value_set=second)).as_py():  # Clusters named after a member.
+            self._remarks.append(
+                f"read {self.grid.name} as a cluster and then an item on each line"
             )
-        return self.names.index(name)
+            return True
+        raise InputError(
+            f"In {self.grid.name} the first column repeats and the second never does, so the "
+            "cluster may come first. Say which with --layout cluster-item or id-labels "
+            "(--truth-layout for the truth)."
+        )
 
-    def labels_column(self, name: str) -> int:
-        """A column named as holding labels. If it was taken for the ids, rows go by position."""
-        if (column := self.find(name)) == self._id_column:
-            self._id_column = None
-        return column
+    def candidates(self) -> list[int]:
+        names = self.grid.names
+        return [
+            n for n, name in enumerate(names) if n != self.id_column and (name or len(names) <= 2)
+        ]
 
     def matching(self, pattern: str) -> list[int]:
         """The label columns that a name or a glob picks."""
-        if pattern in self.names:
-            return [self.find(pattern)]
-        return [n for n in self._candidates() if fnmatchcase(self.names[n], pattern)]
+        if pattern in self.grid.names:
+            return [self.grid.find(pattern)]
+        return [n for n in self.candidates() if fnmatchcase(self.grid.names[n], pattern)]
 
-    def _candidates(self) -> list[int]:
-        return [
-            number
-            for number, name in enumerate(self.names)
-            if number != self._id_column and (name or len(self.names) <= 2)
-        ]
-
-    def only_column(self, option: str, besides: int | None = None) -> int:
-        candidates = [number for number in self._candidates() if number != besides]
+    def only_column(self, option: str, besides: Collection[str] = ()) -> int:
+        candidates = [n for n in self.candidates() if self.grid.names[n] not in besides]
         if len(candidates) != 1:
+            offered = (self.grid.names[n] for n in candidates or self.candidates())
             raise InputError(
-                f"{self.path} has {len(candidates)} columns that could hold the labels. Choose "
-                f"with {option} from: {', '.join(self.names[n] for n in candidates)}."
+                f"{self.grid.name} has {len(candidates)} columns that could hold the labels. "
+                f"Choose with {option} from: {', '.join(offered)}."
             )
         return candidates[0]
 
-    def _guess_id_column(self) -> int | None:
-        names, columns = self.names, self._grid.columns
-        if len(names) == 1:
-            return None
-        named = [number for number, name in enumerate(names) if names_ids(name)]
-        if len(names) == 2:
-            return named[0] if len(named) == 1 else 0
-        distinct = [n for n in named if len(columns[n].unique()) == len(columns[n])]
-        # An unnamed first column holds ids, unless it only counts the rows.
-        if not names[0]:
-            counts_rows = columns[0][:2].to_pylist() in (["0", "1"], ["1", "2"])
-            return distinct[0] if distinct and counts_rows else 0
-        if len(columns[0].unique()) == len(columns[0]):
-            return 0
-        return distinct[0] if distinct else 0 if 0 in named else None
+    @cached_property
+    def items(self) -> tuple[Codes | None, TextIds | None]:
+        """Each row's item, unless rows and items are the same, and the items' ids, if any."""
+        if self.id_column is None:
+            return None, None
+        ids = self._ids_in(self.id_column)
+        if not (lengths := arrow.numbers(pc.binary_length(ids.texts))).all():
+            raise InputError(
+                f"{self.grid.name}: row {lengths.argmin() + 1} of the data has no id. Give it one."
+            )
+        if ids.is_distinct():
+            return None, ids
+        encoded = ids.texts.dictionary_encode()
+        return arrow_codes(encoded.indices), TextIds(encoded.dictionary)
 
     def labels(self, column: int) -> Labels:
-        name = str(self.path) if len(self.names) <= 2 else f"{self.path} ({self.names[column]})"
-        cells = self._grid.columns[column].dictionary_encode()
-        values = cells.dictionary.to_pylist()
-        codes = arrow_codes(cells.indices)
-        absent = [code for code, value in enumerate(values) if value in MISSING_WORDS]
-        if absent:
-            codes = np.where(np.isin(codes, absent), -1, codes)
-        self._refuse_measurements(name, values, codes)
-        if self._id_column is None:
-            return Labels(name, codes, values, bool(absent))
-        items, ids = self._encoded_ids()
-        if len(ids) == len(items):
-            return Labels(name, codes, values, bool(absent), ids)
-        labels = replace(from_pairs(name, items, codes, values, len(ids)), ids=ids)
-        if 2 * len(labels.codes) < len(items):
-            raise InputError(
-                f"Most rows of {name} repeat an earlier one, so its first field ({ids[0]}, ...) "
-                "is hardly an id. If labels contain spaces, save the file as .csv or .tsv."
+        grid, (items, ids), raw = self.grid, self.items, self.grid.raw_columns[column]
+        name = grid.name if len(grid.names) <= 2 else f"{grid.name} ({grid.names[column]})"
+        n_items, has_lists = len(grid if ids is None else ids), pa.types.is_nested(raw.type)
+        if has_lists and hasattr(raw.type, "value_type"):
+            rows = np.asarray(pc.list_parent_indices(raw))
+            texts, items = (
+                grid.as_text(pc.list_flatten(raw), column),
+                rows if items is None else items[rows],
             )
+        else:
+            texts = grid.text(column)
+        cells = texts.dictionary_encode()
+        values = cells.dictionary.to_pylist()
+        absent = [code for code, value in enumerate(values) if value in MISSING_WORDS]
+        codes = without(arrow_codes(cells.indices), absent)
+        _refuse_non_labels(name, values, len(codes))
+        if items is None:
+            return Labels(name, codes, values, bool(absent), ids, remarks=tuple(self._remarks))
+        labels = replace(
+            from_pairs(name, items, codes, values, n_items), ids=ids, remarks=tuple(self._remarks)
+        )
+        if not has_lists:
+            self._check_repeats(labels, len(items))
         return labels
 
-    def _encoded_ids(self) -> tuple[Codes, Any]:
-        if self._items is None:
-            assert self._id_column is not None
-            self._items = self._grid.columns[self._id_column].dictionary_encode()
-        items, ids = arrow_codes(self._items.indices), self._items.dictionary
-        blank = int(arrow_codes(pc.index_in(arrow_strings([""]), value_set=ids))[0])
-        if blank >= 0:
-            line = self._grid.line_of(int(np.argmax(items == blank)))
-            raise InputError(f"{self.path}, line {line}: the id is empty. Give every row one.")
-        return items, ids
-
-    def _refuse_measurements(self, name: str, values: list[str], codes: Codes) -> None:
-        """Mostly distinct decimals are scores. A few, such as topics 1.1 and 1.2, are labels."""
-        if 2 * len(values) <= len(codes):
-            return
-        try:
-            numbers = np.array([v for v in values[:1000] if v not in MISSING_WORDS], float)
-        except ValueError:
-            return
-        if (fractional := numbers[np.isfinite(numbers) & (numbers != np.floor(numbers))]).size:
-            raise InputError(
-                f"{name} holds numbers such as {fractional[0]}, which are measurements and not "
-                "labels. Give a file or column of whole numbers or names."
+    def _check_repeats(self, labels: Labels, n_rows: int) -> None:
+        if labels.starts is not None and not self.grid.repeats_ids:
+            clashes = np.flatnonzero(np.diff(labels.starts) > 1)
+            examples = (
+                f"{labels.describe_item(item)} has "
+                + " and ".join(
+                    repr(labels.values[c]) for c in labels.codes[labels.starts[item] :][:2]
+                )
+                for item in clashes[:3].tolist()
             )
+            raise InputError(
+                f"{labels.name} repeats {len(clashes):,} ids with different labels: "
+                f"{'; '.join(examples)}. Keep one row for each, name the ids with --id-column, or "
+                "pass --truth-layout id-labels if items have several true labels."
+            )
+        if 2 * len(labels.codes) < n_rows:
+            raise InputError(
+                f"Most rows of {labels.name} repeat an earlier one, so {labels.describe_item(0)} "
+                "is hardly an id. Name the ids with --id-column, or the file's --layout."
+            )
+
+
+def _refuse_non_labels(name: str, values: list[Any], n_rows: int) -> None:
+    if broken := next((value for value in values if "\n" in value), None):
+        raise InputError(
+            f"{name} has a label that runs over several lines ({broken[:40]!r}). "
+            "Close its quotation, or choose another column."
+        )
+    # Mostly distinct decimals are scores. A few, such as the topics 1.1 and 1.2, are labels.
+    decimals = [
+        value for value in values[:1000] if re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*(e[-+]?\d+)?", value)
+    ]
+    many = 2 * len(values) > n_rows or any(
+        len(value) > 8 or value.startswith(("0.", "0,")) for value in decimals
+    )
+    if many and 2 * len(decimals) > len(values[:1000]):
+        raise InputError(
+            f"{name} holds numbers such as {decimals[0]}, which are measurements and not "
+            "labels. Give a file or column of whole numbers or names."
+        )

@@ -11,14 +11,17 @@ from typing import BinaryIO
 from gpu_dfrb.errors import InputError
 
 
-def check_destination(path: Path, inputs: Sequence[Path]) -> None:
+def check_destinations(outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
     """Fail before the work rather than after it."""
-    if path.is_dir():
-        raise InputError(f"Cannot write {path}: it is a folder. Name a file.")
-    if not path.resolve().parent.is_dir():
-        raise InputError(f"Cannot write {path}: its folder does not exist. Create it first.")
-    if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
-        raise InputError(f"{path} is one of the inputs. Write the output to another file.")
+    taken = {path.resolve(): "one of the inputs" for path in inputs if path}
+    for path in filter(None, outputs):
+        if path.is_dir():
+            raise InputError(f"Cannot write {path}: it is a folder. Name a file.")
+        if not path.resolve().parent.is_dir():
+            raise InputError(f"Cannot write {path}: its folder does not exist. Create it first.")
+        if path.resolve() in taken:
+            raise InputError(f"{path} is {taken[path.resolve()]}. Write to another file.")
+        taken[path.resolve()] = "named for two outputs"
 
 
 @contextmanager

@@ -1,6 +1,10 @@
 """Measures are short formulas over statistics. The same lines score the data and each shuffle."""
 
-from gpu_dfrb.measures import information, overlap, pairs
-from gpu_dfrb.measures.registry import MEASURES, Measure, Undefined, look_up
+from importlib import import_module
 
-__all__ = ["MEASURES", "Measure", "Undefined", "information", "look_up", "overlap", "pairs"]
+from gpu_dfrb.measures.registry import MEASURES, Measure, Undefined, custom_measure, look_up
+
+for _module in ("overlap", "information", "pairs", "geometry", "retrieval"):
+    import_module(f"{__name__}.{_module}")
+
+__all__ = ["MEASURES", "Measure", "Undefined", "custom_measure", "look_up"]

@@ -1,8 +1,9 @@
 """Measures of how far clusters overlap their best-fitting classes."""
 
 from dfrb_kernels.scalar.primitives import Array
+from gpu_dfrb.measures.facts import Stats
 from gpu_dfrb.measures.registry import measure
-from gpu_dfrb.measures.table_facts import Stats, TableFacts
+from gpu_dfrb.measures.table_facts import TableFacts
 
 
 @measure(needs=("majority_total",), several_labels=True)

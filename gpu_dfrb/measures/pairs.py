@@ -3,27 +3,24 @@
 import math
 
 from dfrb_kernels.scalar.primitives import Array
+from gpu_dfrb.measures.facts import Stats
 from gpu_dfrb.measures.registry import Undefined, measure
-from gpu_dfrb.measures.table_facts import Stats, TableFacts
+from gpu_dfrb.measures.table_facts import TableFacts
 
-_SQUARES = ("square_total",)
-
-
-def _together(stats: Stats, facts: TableFacts) -> Array:
-    """Pairs that share both a cluster and a class."""
-    return (stats.square_total - facts.n_items) // 2
+_TOGETHER = ("together",)
+"""The pairs that share both a cluster and a class."""
 
 
-@measure(needs=_SQUARES)
+@measure(needs=_TOGETHER, exact=True)
 def rand(stats: Stats, facts: TableFacts) -> Array:
     """Share of pairs on which clusters and classes agree."""
     if facts.n_items == 1:
         return 1.0
     apart = facts.item_pairs - facts.cluster_pairs - facts.class_pairs
-    return (apart + 2 * _together(stats, facts)) / facts.item_pairs
+    return (apart + 2 * stats.together) / facts.item_pairs
 
 
-@measure(needs=_SQUARES)
+@measure(needs=_TOGETHER, exact=True)
 def ari(stats: Stats, facts: TableFacts) -> Array:
     """Adjusted Rand index (Hubert and Arabie 1985)."""
     # Python's integers are exact, and the terms cancel almost wholly on fine clusterings.
@@ -33,46 +30,46 @@ def ari(stats: Stats, facts: TableFacts) -> Array:
         return 1.0
     whole, remainder = divmod(chance, n_pairs)
     fraction = remainder / n_pairs
-    return (_together(stats, facts) - whole - fraction) / ((twice_most - 2 * whole) / 2 - fraction)
+    return (stats.together - whole - fraction) / ((twice_most - 2 * whole) / 2 - fraction)
 
 
-@measure(needs=_SQUARES)
+@measure(needs=_TOGETHER, exact=True)
 def fowlkes_mallows(stats: Stats, facts: TableFacts) -> Array:
     """Geometric mean of pair precision and pair recall."""
-    return _together(stats, facts) / max(math.sqrt(facts.cluster_pairs * facts.class_pairs), 1.0)
+    return stats.together / max(math.sqrt(facts.cluster_pairs * facts.class_pairs), 1.0)
 
 
-@measure(needs=_SQUARES)
+@measure(needs=_TOGETHER, exact=True)
 def pair_precision(stats: Stats, facts: TableFacts) -> Array:
     """Of the pairs in one cluster, the share that are in one class."""
     if not facts.cluster_pairs:
         raise Undefined("no two items share a cluster")
-    return _together(stats, facts) / facts.cluster_pairs
+    return stats.together / facts.cluster_pairs
 
 
-@measure(needs=_SQUARES)
+@measure(needs=_TOGETHER, exact=True)
 def pair_recall(stats: Stats, facts: TableFacts) -> Array:
     """Of the pairs in one class, the share that are in one cluster."""
     if not facts.class_pairs:
         raise Undefined("no two items share a class")
-    return _together(stats, facts) / facts.class_pairs
+    return stats.together / facts.class_pairs
 
 
-@measure(needs=_SQUARES)
+@measure(needs=_TOGETHER, exact=True)
 def pair_f1(stats: Stats, facts: TableFacts) -> Array:
     """Harmonic mean of pair precision and pair recall."""
     if not facts.cluster_pairs + facts.class_pairs:
         raise Undefined("no two items share a cluster or a class")
-    return 2 * _together(stats, facts) / (facts.cluster_pairs + facts.class_pairs)
+    return 2 * stats.together / (facts.cluster_pairs + facts.class_pairs)
 
 
-@measure(needs=("precision_total",))
+@measure(needs=("precision_total",), exact=True)
 def bcubed_precision(stats: Stats, facts: TableFacts) -> Array:
     """Mean over items of the share of their cluster that is in their class."""
     return stats.precision_total / facts.item_unit
 
 
-@measure(needs=("recall_total",))
+@measure(needs=("recall_total",), exact=True)
 def bcubed_recall(stats: Stats, facts: TableFacts) -> Array:
     """Mean over items of the share of their class that is in their cluster."""
     return stats.recall_total / facts.item_unit

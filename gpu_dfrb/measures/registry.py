@@ -1,5 +1,6 @@
 """The list of measures. Each declares the statistics it needs and which way is better."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -21,12 +22,21 @@ class Measure:
     needs: tuple[str, ...]
     greater_is_better: bool
     best: float | Callable[[Any], float]
-    several_labels: bool
+    family: str
+    """One of labels, matrix, qrels, and for a user's own, labels function or tables function."""
+    several_labels: bool = False
     """Whether it is defined when an item has several true labels."""
+    exact: bool = False
+    """Whether it is linear in statistics whose baseline means have a closed form."""
+    function: Callable[..., Any] | None = None
 
     @property
     def summary(self) -> str:
         return (self.formula.__doc__ or "").partition("\n")[0]
+
+    @property
+    def sign(self) -> float:
+        return 1.0 if self.greater_is_better else -1.0
 
     def best_value(self, facts: Any) -> float:
         return self.best(facts) if callable(self.best) else self.best
@@ -40,23 +50,78 @@ def measure(
     needs: tuple[str, ...],
     greater_is_better: bool = True,
     best: float | Callable[[Any], float] | None = None,
+    family: str = "labels",
     several_labels: bool = False,
+    exact: bool = False,
 ) -> Callable[[Formula], Formula]:
     """Register a formula under its name. The best value is 1, or 0 where lower is better."""
 
     def register(formula: Formula) -> Formula:
         value = float(greater_is_better) if best is None else best
-        name = formula.__name__
-        MEASURES[name] = Measure(name, formula, needs, greater_is_better, value, several_labels)
+        MEASURES[formula.__name__] = Measure(
+            formula.__name__,
+            formula,
+            needs,
+            greater_is_better,
+            value,
+            family,
+            several_labels,
+            exact,
+        )
         return formula
 
     return register
 
 
-def look_up(names: str | Iterable[str]) -> list[Measure]:
-    chosen = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
-    if not chosen:
+def _own_value(stats: Any, facts: Any) -> Any:
+    return stats.value
+
+
+def custom_measure(
+    function: Callable[..., Any],
+    *,
+    greater_is_better: bool,
+    takes: str = "labels",
+    best: float | None = None,
+    name: str | None = None,
+) -> Measure:
+    """Make a function into a measure, to pass in ``measures``.
+
+    With ``takes="labels"`` it is called as ``function(labels_true, labels_pred)`` for each
+    shuffle, and ``labels_true`` is None if there are none. With ``takes="tables"`` it gets integer
+    counts as [shuffle, cluster, class], both ordered from the largest, and returns a score for
+    each shuffle. ``best`` is the best possible value, which the field ``adjusted`` needs.
+    """
+    check_choice("kind of argument", takes, ("labels", "tables"))
+    if not callable(function):
+        raise InputError(f"custom_measure needs a function, not {type(function).__name__}.")
+    name = name or getattr(function, "__name__", "custom").strip("<>")
+    value = math.inf if best is None else float(best)
+    return Measure(
+        str(name),
+        _own_value,
+        ("value",),
+        bool(greater_is_better),
+        value,
+        f"{takes} function",
+        function=function,
+    )
+
+
+def look_up(given: Any) -> list[Measure]:
+    listed = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not listed:
         raise InputError("No measure was given. Name some, or leave measures out for the defaults.")
-    for name in chosen:
-        check_choice("measure", name, MEASURES)
-    return [MEASURES[name] for name in dict.fromkeys(chosen)]
+    found: dict[str, Measure] = {}
+    for one in listed:
+        if callable(one):
+            raise InputError(
+                "A function has no direction of its own. "
+                "Pass custom_measure(function, greater_is_better=...)."
+            )
+        if not isinstance(one, Measure):
+            check_choice("measure", one, MEASURES)
+            one = MEASURES[one]
+        if found.setdefault(one.name, one) is not one:
+            raise InputError(f"Two measures are named {one.name!r}. Give yours another name.")
+    return list(found.values())

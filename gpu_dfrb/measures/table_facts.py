@@ -1,23 +1,27 @@
 """What label measures know besides a table's statistics, and how they read those."""
 
+import math
+from fractions import Fraction
 from functools import cached_property
-from types import SimpleNamespace
 
 import numpy as np
 
-from dfrb_kernels.problem import Ints, Margins
+from dfrb_kernels.backend import Backend
+from dfrb_kernels.problem import Codes, Ints, Margins
 from dfrb_kernels.scalar import statistics as st
-from gpu_dfrb.measures.expected_information import expected_cell_nlogn
-
-Stats = SimpleNamespace
-"""Each of STATISTICS by name, as an int64 array over shuffles."""
+from gpu_dfrb.measures.facts import Facts, Stats
 
 # With one label an item, these follow from the cell statistics and the sizes.
 _IMPLIED = ("cluster_nlogn", "entropy_total")
 
 
-class TableFacts(Margins):
+class TableFacts(Margins, Facts):
     """Values named ``nlogn`` are sums of n log n in the fixed point of ``scales.item``."""
+
+    columns = st.STATISTICS
+
+    def bind(self, backend: Backend) -> None:
+        self._backend = backend
 
     @property
     def several_labels(self) -> bool:
@@ -36,22 +40,41 @@ class TableFacts(Margins):
     def cluster_unit(self) -> float:
         return self.n_clusters * self.scales.macro
 
-    @cached_property
+    @property
     def total_nlogn(self) -> int:
-        return int(st.nlogn(self.n_pairs, self.scales.item))
+        return self._nlogn_totals[0]
 
-    @cached_property
+    @property
     def class_nlogn(self) -> int:
-        return int(st.nlogn(self.class_sizes, self.scales.item).sum())
+        return self._nlogn_totals[1]
+
+    @property
+    def size_nlogn(self) -> int:
+        return self._nlogn_totals[2]
 
     @cached_property
-    def size_nlogn(self) -> int:
-        return int(st.nlogn(self.cluster_sizes, self.scales.item).sum())
+    def _nlogn_totals(self) -> list[int]:
+        sizes = np.concatenate([[self.n_pairs], self.class_sizes, self.cluster_sizes])
+        return np.add.reduceat(
+            st.nlogn(sizes, self.scales.item), [0, 1, 1 + self.n_classes]
+        ).tolist()
+
+    @cached_property
+    def _expected_row_nlogn(self) -> Codes:
+        """Each cluster's exact baseline mean of its cells' n log n. Equal sizes are summed once."""
+        # A cell of a singleton holds 0 or 1, and adds nothing.
+        sizes, rows = self.cluster_sizes, np.zeros(self.n_clusters)
+        samples, places = np.unique(sizes[sizes > 1], return_inverse=True)
+        marks, repeats = np.unique(self.class_sizes[self.class_sizes > 1], return_counts=True)
+        if len(samples) and len(marks):
+            cells = self._backend.mean_nlogn(float(self.n_items), marks * 1.0, samples * 1.0)
+            rows[sizes > 1] = (cells * repeats).sum(axis=1)[places]
+        return rows
 
     @cached_property
     def expected_nlogn(self) -> float:
         """The baseline's exact mean of ``cell_nlogn``."""
-        return expected_cell_nlogn(self.cluster_sizes, self.class_sizes) * self.scales.item
+        return float(self._expected_row_nlogn.sum()) * self.scales.item
 
     @property
     def item_pairs(self) -> int:
@@ -68,19 +91,24 @@ class TableFacts(Margins):
     def groups_for(self, needs: set[str]) -> int:
         """The kernels' flags for these statistics."""
         counted = needs if self.several_labels else needs.difference(_IMPLIED)
-        return sum({st.GROUP_OF[name] for name in counted})
+        return sum({st.GROUP_OF[name] for name in counted - {"together"}})
 
-    def read(self, totals: Ints) -> Stats:
-        """Name the columns of [shuffle, statistic]."""
-        stats = Stats(**dict(zip(st.STATISTICS, totals.T, strict=True)))
+    def read(self, rows: Codes) -> Stats:
+        stats = super().read(rows)
         if not self.several_labels:
-            stats.cluster_nlogn = np.int64(self.size_nlogn)
-            stats.entropy_total = stats.cluster_nlogn - stats.cell_nlogn
+            stats.together = (stats.square_total - self.n_items) // 2
+            self._add_implied(stats)
         return stats
 
-    def slack(self, statistic: str) -> int:
-        """How far rounding can move a statistic: its floats' last places, and a unit a term."""
-        if statistic in st.COUNTS or (statistic == "cluster_nlogn" and not self.several_labels):
+    def _add_implied(self, stats: Stats) -> None:
+        stats.cluster_nlogn = np.int64(self.size_nlogn)
+        stats.entropy_total = stats.cluster_nlogn - stats.cell_nlogn
+
+    def slack(self, statistic: str, stats: Stats) -> int:
+        """The last places of a statistic's floats, and a unit for each term."""
+        if statistic in (*st.COUNTS, "together") or (
+            statistic == "cluster_nlogn" and not self.several_labels
+        ):
             return 0
         units = 4096 + self.n_clusters + self.n_classes
         if statistic.startswith("macro"):
@@ -88,3 +116,41 @@ class TableFacts(Margins):
             cells_per_item = np.minimum(self.n_classes / self.cluster_sizes, 1.0).sum()
             units += int(cells_per_item * self.scales.macro / self.scales.item)
         return units
+
+    def expected(self, stats: Stats, needs: tuple[str, ...]) -> tuple[Stats, dict[str, float]]:
+        n, n_pairs, sizes = self.n_items, self.item_pairs, self.cluster_sizes
+        if needs == ("together",):
+            mean = Fraction(self.cluster_pairs * self.class_pairs, n_pairs)
+            return Stats(together=mean), {"together": math.sqrt(self._together_variance(mean))}
+        if needs[0] in ("precision_total", "recall_total"):
+            # An item matches itself, and each other item of its group by chance.
+            precision = self.n_clusters + (n - self.n_clusters) * self.class_pairs / n_pairs
+            recall = self.n_classes + (n - self.n_classes) * self.cluster_pairs / n_pairs
+            scale = self.scales.item
+            return Stats(precision_total=precision * scale, recall_total=recall * scale), {}
+        entropies = np.log(sizes) - self._expected_row_nlogn / sizes
+        means = Stats(
+            cell_nlogn=self.expected_nlogn, macro_entropy_total=entropies.sum() * self.scales.macro
+        )
+        self._add_implied(means)
+        return means, {}
+
+    def _together_variance(self, mean: Fraction) -> Fraction:
+        """Two pairs are the same, share one item, or share none (Hubert 1977)."""
+
+        def pairs_of_pairs(sizes: Ints) -> tuple[int, int, int]:
+            groups = list(
+                zip(*(part.tolist() for part in np.unique(sizes, return_counts=True)), strict=True)
+            )
+            same = sum(repeats * math.comb(size, 2) for size, repeats in groups)
+            touching = sum(repeats * math.perm(size, 3) for size, repeats in groups)
+            return same, touching, same * same - same - touching
+
+        everything = pairs_of_pairs(np.array([self.n_items]))
+        kinds = zip(
+            pairs_of_pairs(self.cluster_sizes),
+            pairs_of_pairs(self.class_sizes),
+            everything,
+            strict=True,
+        )
+        return sum(Fraction(a * b, total) for a, b, total in kinds if total) - mean * mean

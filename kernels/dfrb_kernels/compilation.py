@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import math
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -17,6 +18,8 @@ _COMMON_SPELLINGS: Spellings = {
     primitives.wrapping_add: lambda a, b: U32(a + b),
     primitives.select: lambda condition, if_true, if_false: if_true if condition else if_false,
     primitives.smaller: lambda a, b: a if a < b else b,
+    primitives.log: lambda x: math.log(x),
+    primitives.log1p: lambda x: math.log1p(x),
     primitives.larger: lambda a, b: a if a > b else b,
 }
 

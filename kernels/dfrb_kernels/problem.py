@@ -1,10 +1,10 @@
-"""What a back end is given, and what it must offer."""
+"""What a back end is given."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -104,6 +104,41 @@ def has_several(items: ItemClasses) -> bool:
     return len(items.starts) > 1
 
 
+class Strata(NamedTuple):
+    """Groups that no item leaves in a shuffle, the largest first.
+
+    Stratum g deals ``items[starts[g]:starts[g + 1]]`` to the same range of ``slots``.
+    """
+
+    starts: Ints
+    items: NDArray[np.int32]
+    slots: NDArray[np.int32]
+    grids: Ints
+    """The fields of a Grid for each stratum that is not small."""
+
+
+class Dealing(NamedTuple):
+    """What defines the item shuffles. Clusters own consecutive slots, the largest first."""
+
+    cluster_sizes: Ints
+    seed: int
+    strata: Strata | None = None
+
+    @property
+    def n_items(self) -> int:
+        return int(self.cluster_sizes.sum())
+
+
+class Judgements(NamedTuple):
+    """Topic t finds ``items[relevant[starts[t]:starts[t + 1]]]`` relevant: two or more."""
+
+    items: NDArray[np.uint32]
+    starts: Ints
+    relevant: NDArray[np.int32]
+    depths: NDArray[np.float64]
+    """Ascending numbers of items searched, at which recall is wanted. At least one."""
+
+
 class Sampler(NamedTuple):
     """Work that splits into ranges of shuffles."""
 
@@ -115,27 +150,6 @@ class Sampler(NamedTuple):
 
     granule: int = 1
     """Calls are most efficient on multiples of this."""
-
-
-class Backend(Protocol):
-    """Every back end returns the same integers. Statistics are in the order of STATISTICS."""
-
-    THREADED: bool
-    """Whether a sampler gains from being run by several threads."""
-
-    def table_statistics(self, margins: Margins, groups: int, table: Table) -> Ints:
-        """The statistics of one given table."""
-
-    def table_sampler(self, margins: Margins, groups: int, seed: int) -> Sampler:
-        """The statistics of tables drawn cell by cell."""
-
-    def shuffle_sampler(
-        self, margins: Margins, groups: int, seed: int, items: ItemClasses
-    ) -> Sampler:
-        """The statistics of item shuffles."""
-
-    def assignment_sampler(self, cluster_sizes: Ints, seed: int) -> Sampler:
-        """Each item's cluster in item shuffles."""
 
 
 def slot_clusters(cluster_sizes: Ints) -> NDArray[np.int32]:

@@ -1,45 +1,107 @@
 """The CUDA back end. ``shrink`` divides every size, for tests of the scripts themselves."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
+import numpy as np
+
 import gpu_dfrb as dfrb
-from benchmarks import Row, label_peers
-from workloads import HEADLINE_MEASURES, Array, inex, seconds, zipf_pair
+from benchmarks import Row, label_peers, matrix_peers
+from workloads import (
+    HEADLINE_MEASURES,
+    Array,
+    embeddings,
+    inex,
+    seconds,
+    term_counts,
+    zipf_labels,
+    zipf_pair,
+)
 
 
-def rows(shrink: int = 1, xp: Any = None) -> Iterator[Row]:
-    if xp is None:
+class Gpu:
+    """CuPy, as the peers and the checks use it."""
+
+    def __init__(self) -> None:
         import cupy
+        import cupyx.scipy.sparse
 
-        xp = cupy
-    repeats = 3 if shrink == 1 else 1
+        from dfrb_kernels.cuda.device import Device
 
-    def less(size: int) -> int:
-        return max(size // shrink, 2)
+        self.peer_modules, self.name = (cupy, cupyx.scipy.sparse), Device().name
+        self.array, self.wait = cupy.asarray, cupy.cuda.runtime.deviceSynchronize
+        self.csr, self.xp = cupyx.scipy.sparse.csr_matrix, cupy
 
-    def timed(labels: tuple[Array, Array], n_shuffles: int, backend: str, method: str) -> float:
-        options: dict[str, Any] = {"n_shuffles": n_shuffles, "backend": backend, "method": method}
-        return seconds(
-            lambda: dfrb.evaluate(*labels, measures=HEADLINE_MEASURES, **options), repeats
-        )
+    def sparse(self, matrix: Any, n_copies: int = 1) -> Any:
+        """A float64 matrix on the device, stacked on itself."""
+        xp, arrays = self.xp, (matrix.data.astype(float), matrix.indices)
+        starts = (np.arange(n_copies)[:, None] * matrix.nnz + matrix.indptr[:-1]).ravel()
+        indptr = self.array(np.append(starts, n_copies * matrix.nnz).astype(np.int32))
+        values, indices = (xp.tile(self.array(array), n_copies) for array in arrays)
+        return self.csr((values, indices, indptr), shape=(len(starts), matrix.shape[1]))
+
+    def for_peer(self, matrix: Any) -> Any:
+        return self.sparse(matrix) if hasattr(matrix, "tocsr") else self.array(matrix)
+
+
+def rows(shrink: int = 1) -> Iterator[Row]:
+    gpu = Gpu()
+
+    def less(size: int, least: int = 2) -> int:
+        return max(size // shrink, least)
+
+    def timed(work: Callable[[], object], count: int = 1) -> float:
+        return seconds(lambda: (work(), gpu.wait()), repeats=3 if shrink == 1 else 1) / count
+
+    def each(labels: tuple[Array, Array], n_shuffles: int, **options: Any) -> float:
+        options = {"measures": HEADLINE_MEASURES, "backend": "cuda"} | options
+        return timed(partial(dfrb.evaluate, *labels, n_shuffles=n_shuffles, **options), n_shuffles)
 
     name, truth, clusters = inex()
     labels = truth[: less(len(truth))], clusters[: less(len(truth))]
-    yield Row(
-        f"GPU: {name}, 10⁶ baselines", timed(labels, less(10**6), "cuda", "auto"), target="1 s"
-    )
+    yield Row(f"{name}, 10⁶ baselines", each(labels, less(10**6)) * less(10**6), target="1 s")
 
-    labels, n_shuffles = zipf_pair(less(10**7), less(1000), less(100)), less(1000)
-    theirs = seconds(lambda: label_peers.permute_and_bincount(*labels, n_shuffles, xp), repeats=1)
+    labels, n_shuffles, n_theirs = (
+        zipf_pair(less(10**7), less(1000), less(100)),
+        less(1000),
+        less(200),
+    )
+    theirs = timed(
+        partial(label_peers.permute_and_bincount, *labels, n_theirs, gpu.peer_modules[0]), n_theirs
+    )
+    ours = each(labels, n_shuffles, method="shuffle")
     yield Row(
-        "GPU: item shuffles, 10⁷ items, 1000 x 100, each",
-        timed(labels, n_shuffles, "cuda", "shuffle") / n_shuffles,
-        "CuPy `permutation` + `bincount`",
-        theirs / n_shuffles,
-        "10x",
+        "Item shuffles, 10⁷ items, each", ours, "CuPy `permutation` + `bincount`", theirs, "10x"
     )
     many = zipf_pair(less(10**6), less(10**5), less(10**5))
     for work, pair in (("10⁷ items, 1000 x 100", labels), ("10⁶ items, 10⁵ x 10⁵", many)):
-        ours, on_cpu = (timed(pair, n_shuffles, b, "auto") / n_shuffles for b in ("cuda", "cpu"))
-        yield Row(f"GPU: {work}, each", ours, "our CPU back end", on_cpu)
+        on_cpu = each(pair, n_shuffles, backend="cpu")
+        yield Row(f"{work}, each", each(pair, n_shuffles), "our CPU back end", on_cpu)
+
+    counts = term_counts(less(50_000, 20), less(50_000, 20), less(120, 3)).astype(float)
+    dense = embeddings(less(100_000, 20), less(384))
+    for work, matrix, n_clusters in (("sparse", counts, 50), ("dense", dense, 100)):
+        clusters = zipf_labels(matrix.shape[0], less(n_clusters), 2)
+        resident = gpu.sparse(matrix) if work == "sparse" else gpu.array(matrix)
+        peer = partial(
+            matrix_peers.rmse, gpu.for_peer(matrix), clusters, n_theirs, *gpu.peer_modules
+        )
+        ours = each((None, clusters), n_shuffles, X=resident, measures="rmse")
+        yield Row(
+            f"`rmse`, {work}, each", ours, "CuPy indicator product", timed(peer, n_theirs), "10x"
+        )
+
+    large = gpu.sparse(counts, less(2 * 10**8 // counts.nnz + 1, 1) if shrink == 1 else 1)
+    # Two passes read 12 bytes an entry and one writes 12; a copy reads and writes each byte.
+    same_bytes = gpu.xp.zeros(18 * large.nnz, np.uint8)
+    ours = timed(
+        partial(dfrb.weight, large, local="alt_log", global_weight="smooth_idf", norm="l2")
+    )
+    yield Row(
+        f"Weighting {large.nnz:,} entries",
+        ours,
+        "a device copy of as many bytes",
+        timed(same_bytes.copy),
+        "0.5x",
+    )

@@ -1,29 +1,44 @@
-"""The Numba back end. Each call runs on one thread, without the GIL."""
+"""The Numba back end. Kernels run without the GIL; what needs none is inherited from NumPy's."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
-from dfrb_kernels import reference
-from dfrb_kernels.cpu import shuffling, tables
+from dfrb_kernels import interruption
+from dfrb_kernels.backend import Deal, Draw
+from dfrb_kernels.cpu import centroid_sums, expectation, shuffling, tables, weighing
+from dfrb_kernels.cpu.compiler import VECTOR, aligned_zeros
+from dfrb_kernels.cpu.dealer import Dealer, deal_members, deal_strata, label_members, place_items
 from dfrb_kernels.cpu.matching import match_tables
+from dfrb_kernels.cpu.topics import sum_topics
+from dfrb_kernels.matrices.storage import Csr, Strip, Survey
 from dfrb_kernels.problem import (
     Codes,
+    Dealing,
     Ints,
     ItemClasses,
+    Judgements,
     Margins,
     Sampler,
     Table,
     dense_layout,
-    slot_clusters,
+    starts_of,
 )
-from dfrb_kernels.scalar.bijection import grid_for
+from dfrb_kernels.reference import NumpyBackend
+from dfrb_kernels.reference.expectation import nlogn_lookup
+from dfrb_kernels.scalar.primitives import Array
+from dfrb_kernels.scalar.retrieval import topic_scale
 from dfrb_kernels.scalar.statistics import BY_MATCHING, N_STATISTICS
+from dfrb_kernels.scalar.term_weights import Tally, Weigher
 from dfrb_kernels.serial.matching import N_WORK_COLUMNS
 
-THREADED = True
-
-# Some tens of milliseconds a call: long beside its overhead, short for Ctrl-C and the progress bar.
+# Some tens of milliseconds a call: long beside its overhead, short for the progress bar.
 _CELLS_PER_CALL = 2**21
 _ITEMS_PER_CALL = 2**23
+_ENTRIES_PER_THREAD = 2**17
 
 
 def _match(margins: Margins, batch: Table, totals: Ints) -> None:
@@ -31,58 +46,198 @@ def _match(margins: Margins, batch: Table, totals: Ints) -> None:
     match_tables(batch, work, totals)
 
 
-def table_statistics(margins: Margins, groups: int, table: Table) -> Ints:
-    # One table's sums are not worth loading another kernel for. Its matching is.
-    totals = reference.table_statistics(margins, groups & ~BY_MATCHING, table)
-    if groups & BY_MATCHING:
-        _match(margins, Table._make(array[None] for array in table), totals[None])
+def _draw(margins: Margins, groups: int, seed: int, first: int, counts: Codes) -> Ints:
+    totals = np.zeros((len(counts), N_STATISTICS), np.int64)
+    scratch = tables.Scratch.allocate(margins.n_classes)
+    tables.draw_tables(margins.reduction(groups), np.uint64(seed), first, scratch, totals, counts)
     return totals
 
 
-def table_sampler(margins: Margins, groups: int, seed: int) -> Sampler:
-    how = margins.reduction(groups)
-    n_kept = margins.n_cells if groups & BY_MATCHING else 0
+def _in_parallel(work: Callable[[Any], Any], parts: Iterable[Any]) -> list[Any]:
+    first, *others = parts
+    if not others:
+        return [work(first)]
+    with ThreadPoolExecutor(len(others)) as pool:
+        futures = [pool.submit(work, part) for part in others]
+        return [work(first), *(future.result() for future in futures)]
 
-    def run(first: int, count: int) -> Ints:
-        totals = np.zeros((count, N_STATISTICS), np.int64)
-        counts = np.empty((count, n_kept), np.int32)
-        scratch = tables.Scratch.allocate(margins.n_classes)
-        tables.draw_tables(how, np.uint64(seed), first, scratch, totals, counts)
-        if n_kept:
-            starts, classes = dense_layout(margins)
-            _match(margins, Table(starts[None], classes[None], counts), totals)
+
+class CpuBackend(NumpyBackend):
+    strip_columns = VECTOR
+
+    def __init__(
+        self, n_threads: int = 1, memory_limit: int | None = None, device: int | None = None
+    ) -> None:
+        super().__init__(n_threads, memory_limit)
+        self.n_threads = n_threads
+
+    def table_statistics(self, margins: Margins, groups: int, table: Table) -> Ints:
+        # One table's sums are not worth loading another kernel for. Its matching is.
+        totals = super().table_statistics(margins, groups & ~BY_MATCHING, table)
+        if groups & BY_MATCHING:
+            _match(margins, Table._make(array[None] for array in table), totals[None])
         return totals
 
-    return Sampler(run, _CELLS_PER_CALL // margins.n_cells, granule=tables.LANES)
+    def draw_tables(self, margins: Margins, seed: int) -> Draw:
+        def draw(first: int, count: int) -> Codes:
+            counts = np.empty((count, margins.n_cells), np.int32)
+            _draw(margins, 0, seed, first, counts)
+            return counts
 
+        return draw
 
-def shuffle_sampler(margins: Margins, groups: int, seed: int, items: ItemClasses) -> Sampler:
-    how, grid = margins.reduction(groups), grid_for(margins.n_items)
-    # One width, so that the kernel is compiled once.
-    items = items._replace(classes=items.classes.astype(np.int32, copy=False))
+    def table_sampler(self, margins: Margins, groups: int, seed: int) -> Sampler:
+        n_kept = margins.n_cells if groups & BY_MATCHING else 0
 
-    def run(first: int, count: int) -> Ints:
-        totals = np.zeros((count, N_STATISTICS), np.int64)
-        n_kept = count if groups & BY_MATCHING else 0
-        classes, counts = np.empty((2, n_kept, min(margins.n_pairs, margins.n_cells)), np.int32)
-        kept = Table(np.zeros((n_kept, margins.n_clusters + 1), np.int64), classes, counts)
-        dealer = shuffling.Dealer.allocate(grid, seed)
-        counter = shuffling.Counter.allocate(margins.n_classes)
-        shuffling.shuffle_items(how, items, first, dealer, counter, totals, kept)
-        if n_kept:
-            _match(margins, kept, totals)
-        return totals
+        def run(first: int, count: int) -> Ints:
+            counts = np.empty((count, n_kept), np.int32)
+            totals = _draw(margins, groups, seed, first, counts)
+            if n_kept:
+                starts, classes = dense_layout(margins)
+                _match(margins, Table(starts[None], classes[None], counts), totals)
+            return totals
 
-    return Sampler(run, _ITEMS_PER_CALL // (margins.n_pairs + 100))
+        fitting = max(1, self.spare_bytes() // (4 * n_kept + 8 * N_STATISTICS))
+        batch = min(_CELLS_PER_CALL // (margins.n_cells + 16), fitting)
+        return Sampler(run, batch, granule=min(tables.LANES, fitting))
 
+    def shuffle_sampler(
+        self, margins: Margins, groups: int, dealing: Dealing, items: ItemClasses
+    ) -> Sampler:
+        how, draw = margins.reduction(groups), self.draw_members(dealing)
+        items = items._replace(classes=items.classes.astype(np.int32, copy=False))
 
-def assignment_sampler(cluster_sizes: Ints, seed: int) -> Sampler:
-    clusters = slot_clusters(cluster_sizes)
-    grid = grid_for(len(clusters))
+        def run(first: int, count: int) -> Ints:
+            totals = np.zeros((count, N_STATISTICS), np.int64)
+            n_kept = count if groups & BY_MATCHING else 0
+            classes, counts = np.empty((2, n_kept, min(margins.n_pairs, margins.n_cells)), np.int32)
+            kept = Table(np.zeros((n_kept, margins.n_clusters + 1), np.int64), classes, counts)
+            members = np.empty((1, 0), np.int32) if dealing.strata is None else draw(first, count)
+            dealer = Dealer.allocate(dealing)
+            counter = shuffling.Counter.allocate(margins.n_classes)
+            shuffling.shuffle_items(how, items, first, dealer, members, counter, totals, kept)
+            if n_kept:
+                _match(margins, kept, totals)
+            return totals
 
-    def run(first: int, count: int) -> Codes:
-        out = np.empty((count, grid.n_items), np.int32)
-        shuffling.assign_items(clusters, first, shuffling.Dealer.allocate(grid, seed), out)
+        return Sampler(
+            run, min(_ITEMS_PER_CALL, self.spare_bytes() // 20) // (margins.n_pairs + 100)
+        )
+
+    def mean_nlogn(self, population: float, marks: Codes, samples: Codes) -> Codes:
+        out = np.empty((len(samples), len(marks)))
+        lookup = nlogn_lookup(marks, samples)
+        n_parts = max(1, min(self.n_threads, out.size // 2**12))
+
+        def work(part: int) -> None:
+            rows = np.empty_like(out[part::n_parts])
+            expectation.mean_nlogn(population, marks, samples[part::n_parts].copy(), lookup, rows)
+            out[part::n_parts] = rows
+
+        _in_parallel(work, range(n_parts))
         return out
 
-    return Sampler(run, _ITEMS_PER_CALL // (grid.n_items + 100))
+    def draw_members(self, dealing: Dealing) -> Draw:
+        def draw(first: int, count: int) -> Codes:
+            dealer = Dealer.allocate(dealing)
+            members = np.empty((count, dealer.grid.n_items), np.int32)
+            if dealing.strata is None:
+                deal_members(dealer, first, members)
+            else:
+                deal_strata(dealer, dealing.strata, first, members)
+            return members
+
+        return draw
+
+    def label_members(self, members: Array, clusters: Array) -> Array:
+        labels = np.empty_like(members)
+        label_members(members, clusters, labels)
+        return labels
+
+    def draw_places(self, dealing: Dealing, items: Codes) -> Draw:
+        slot_starts = starts_of(dealing.cluster_sizes)
+
+        def place(first: int, count: int) -> Codes:
+            out = np.empty((count, len(items)), np.uint32)
+            place_items(Dealer.allocate(dealing), items, slot_starts, first, out)
+            return out.view(np.int32)
+
+        return place
+
+    def topic_totals(self, clusters: Array, sizes: Array, judgements: Judgements) -> Array:
+        totals = np.zeros((len(clusters), 1 + len(judgements.depths)), np.int64)
+        work = np.empty(len(judgements.relevant), np.int64)
+        scale = topic_scale(len(judgements.starts) - 1)
+        sum_topics(judgements, clusters, sizes, scale, work, totals)
+        return totals
+
+    def strip_sums(self, strip: Strip, deal: Deal) -> Array:
+        count, n_clusters = len(deal.labels), len(deal.cluster_sizes)
+        sums = aligned_zeros(count * n_clusters * VECTOR).reshape(count, -1)
+        tile = aligned_zeros(min(centroid_sums.TILE_ROWS, len(strip.values)) * VECTOR)
+        centroid_sums.sum_strip(strip, deal.labels, tile, sums)
+        return sums.reshape(count, n_clusters, VECTOR)[:, :, : len(strip.centre)]
+
+    def squared_column_sums(self, columns: Csr, deal: Deal) -> Array:
+        (count, n_items), n_clusters, lanes = (
+            deal.labels.shape,
+            len(deal.cluster_sizes),
+            centroid_sums.LANES,
+        )
+        out, sums = np.empty((count, n_clusters)), aligned_zeros(n_clusters * lanes)
+        labels = aligned_zeros(n_items * lanes, np.uint8 if n_clusters <= 256 else np.uint32)
+        for first in range(0, count, lanes):
+            interruption.check()
+            squares = aligned_zeros(n_clusters * lanes)
+            centroid_sums.interleave(deal.labels[first : first + lanes], labels)
+            centroid_sums.square_columns(columns, labels, sums, squares)
+            out[first : first + lanes] = squares.reshape(n_clusters, lanes).T[: count - first]
+        return out
+
+    def add_sparse_sums(self, rows: Csr, labels: Array, sums: Array) -> None:
+        centroid_sums.add_sparse_sums(rows, labels, sums)
+
+    def dense_residuals(self, rows: Array, labels: Array, centroids: Array) -> Array:
+        out = np.empty(labels.shape)
+        centroid_sums.dense_residuals(rows, labels, centroids, out)
+        return out
+
+    def sparse_own_products(self, rows: Csr, labels: Array, centroids: Array) -> Array:
+        out = np.empty(labels.shape)
+        centroid_sums.sparse_own_products(rows, labels, centroids, out)
+        return out
+
+    def sparse_product(self, rows: Csr, dense: Array) -> Array:
+        out = np.zeros((rows.n_rows, dense.shape[1]))
+        centroid_sums.add_sparse_product(rows, dense, out)
+        return out
+
+    def _over_rows(self, counts: Csr, work: Callable[[int, int], Any], least: int = 0) -> list[Any]:
+        """Run on ranges of rows with equal entries, each of at least ``least``."""
+        n_entries = len(counts.values)
+        n_parts = min(self.n_threads, n_entries // max(least, _ENTRIES_PER_THREAD))
+        n_parts = max(n_parts, 1)
+        cuts = counts.indptr.searchsorted(np.arange(n_parts) * n_entries // n_parts).tolist()
+        return _in_parallel(lambda rows: work(*rows), pairwise([*cuts, counts.n_rows]))
+
+    def survey(self, counts: Csr, tally: Tally) -> Survey:
+        def work(first: int, last: int) -> Survey:
+            frequencies, latest = np.zeros((2, counts.n_columns), np.int32)
+            sums = np.zeros(counts.n_columns)
+            found = weighing.survey_rows(counts, first, last, tally, frequencies, sums, latest)
+            return Survey(found[0], found[1], frequencies, sums)
+
+        valid, distinct, *figures = zip(
+            *self._over_rows(counts, work, counts.n_columns), strict=True
+        )
+        return Survey(all(valid), all(distinct), sum(figures[0]), sum(figures[1]))
+
+    def weigh(self, counts: Csr, weigher: Weigher, copy_indices: bool) -> Csr:
+        out = np.empty(len(counts.values))
+        copies = copy_indices and not counts.is_dense
+        indices = np.empty(len(out) if copies else 0, counts.indices.dtype)
+        self._over_rows(
+            counts,
+            lambda first, last: weighing.weigh_rows(counts, first, last, weigher, out, indices),
+        )
+        return counts._replace(values=out, indices=indices if copies else counts.indices)

@@ -5,56 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from dfrb_kernels.cpu.compiler import kernel
+from dfrb_kernels.cpu.dealer import Dealer, begin_shuffle, deal_block
 from dfrb_kernels.problem import ItemClasses, Reduction, Table, has_several
 from dfrb_kernels.scalar import statistics as st
-from dfrb_kernels.scalar.bijection import MAX_ROUNDS, Grid, feistel_round
 from dfrb_kernels.scalar.primitives import U32, U64, Array, Number, inlined
-from dfrb_kernels.serial.draws import item_at, load_round_keys, store_round_keys
 from dfrb_kernels.serial.folding import add_count, fold_class, fold_row, tally_classes
 
-_BLOCK = 4096
 _SMALL_CLUSTER = 256
-_SCAN = 64
-
-
-class Dealer(NamedTuple):
-    grid: Grid
-    seed: Number
-    keys: Array
-    block: Array
-
-    @classmethod
-    def allocate(cls, grid: Grid, seed: int) -> "Dealer":
-        return cls(grid, U64(seed), np.empty(4 * MAX_ROUNDS, U32), np.empty(_BLOCK, U32))
-
-
-@inlined
-def begin_shuffle(dealer: Dealer, shuffle: int) -> None:
-    for round_number in range(dealer.grid.n_rounds):
-        store_round_keys(dealer.keys, dealer.seed, shuffle, round_number)
-
-
-@inlined
-def deal_block(dealer: Dealer, first_slot: int) -> int:
-    """Fill the block with the items of the slots from ``first_slot`` on. Returns how many."""
-    grid = dealer.grid
-    points = dealer.block[: min(_BLOCK, grid.n_items - first_slot)]
-    for place in range(len(points)):
-        points[place] = first_slot + place
-    for round_number in range(grid.n_rounds):
-        keys = load_round_keys(dealer.keys, round_number)
-        for place in range(len(points)):
-            points[place] = feistel_round(points[place], keys, grid.n_rows, grid.column_bits)
-    for start in range(0, len(points), _SCAN):
-        part = points[start : start + _SCAN]
-        outside = False
-        for place in range(len(part)):
-            outside |= part[place] >= U32(grid.n_items)
-        if outside:
-            for place in range(len(part)):
-                if part[place] >= U32(grid.n_items):
-                    part[place] = item_at(part[place], dealer.keys, grid)
-    return len(points)
 
 
 class Counter(NamedTuple):
@@ -81,7 +38,12 @@ def _count(counter: Counter, label: Number, n_seen: int) -> int:
 @inlined
 def _deal_classes(dealer: Dealer, first_slot: int, items: ItemClasses) -> int:
     """Like ``deal_block``, but an item that has one class is replaced by it."""
-    n_dealt: int = deal_block(dealer, first_slot)
+    if len(dealer.ready):
+        n_dealt = min(len(dealer.block), len(dealer.ready) - first_slot)
+        for place in range(n_dealt):
+            dealer.block[U64(place)] = dealer.ready[U64(first_slot + place)]
+    else:
+        n_dealt = deal_block(dealer, dealer.grid, first_slot)
     if not has_several(items):
         # In a loop of their own, the cache misses overlap.
         for place in range(n_dealt):
@@ -159,16 +121,22 @@ def shuffle_items(
     how: Reduction,
     items: ItemClasses,
     first: int,
-    dealer: Dealer,
+    keyed: Dealer,
+    members: Array,
     counter: Counter,
     totals: Array,
     tables: Table,
 ) -> None:
-    """Add to ``totals[shuffle]``, and fill the arrays of ``tables`` if they have rows."""
+    """Add to ``totals[shuffle]``, and fill the arrays of ``tables`` if they have rows.
+
+    The items are ``members[shuffle, slot]``, or come from the bijection if that has no columns.
+    """
     needs_cells = how.groups & st.BY_CLASS or len(tables.starts) or has_several(items)
     small = 0 if needs_cells else min(_SMALL_CLUSTER, 2 * len(how.class_sizes))
     for shuffle in range(len(totals)):
-        begin_shuffle(dealer, first + shuffle)
+        ready = members[shuffle if members.shape[1] else 0]
+        dealer = Dealer(keyed.grid, keyed.seed, keyed.keys, keyed.block, ready)
+        begin_shuffle(dealer, dealer.grid, first + shuffle, 0)
         sums = totals[shuffle]
         slot = place = n_dealt = n_cells = 0
         for cluster in range(len(how.cluster_sizes)):
@@ -197,14 +165,3 @@ def shuffle_items(
         if how.groups & st.BY_CLASS:
             for label in range(len(how.class_sizes)):
                 fold_class(label, how, sums, counter.tallies)
-
-
-@kernel
-def assign_items(slot_clusters: Array, first: int, dealer: Dealer, out: Array) -> None:
-    """Fill ``out[shuffle, item]`` with clusters."""
-    for shuffle in range(len(out)):
-        begin_shuffle(dealer, first + shuffle)
-        for first_slot in range(0, len(slot_clusters), _BLOCK):
-            dealt = dealer.block[: deal_block(dealer, first_slot)]
-            for place in range(len(dealt)):
-                out[shuffle, dealt[place]] = slot_clusters[U64(first_slot + place)]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dfrb_kernels.cpu.compiler import kernel
+from dfrb_kernels.cpu.compiler import aligned_zeros, kernel
 from dfrb_kernels.problem import Reduction
 from dfrb_kernels.scalar import hypergeometric as hg
 from dfrb_kernels.scalar import statistics as st
@@ -119,7 +119,8 @@ def _draw_lanes(state: Array, seed: Number, first: int, cluster: int, label: int
 
 @inlined
 def _load_row(rows: Array, lane: int) -> st.Row:
-    return (*_load(rows, lane), rows[lane + 4 * LANES])
+    pairs, present, largest, squares = _load(rows, lane)
+    return pairs, present, largest, squares, rows[lane + 4 * LANES]
 
 
 @inlined
@@ -142,17 +143,13 @@ class Scratch(NamedTuple):
     @classmethod
     def allocate(cls, n_classes: int) -> "Scratch":
         return cls(
-            _cache_aligned(np.ones(_STATE_SIZE + 8))[:_STATE_SIZE],
-            _cache_aligned(np.empty(5 * LANES + 8, np.int64)),
+            aligned_zeros(_STATE_SIZE),
+            aligned_zeros(5 * LANES, np.int64),
             np.empty((n_classes, LANES), np.int32),
             np.empty((n_classes, LANES), np.int32),
             np.arange(n_classes, dtype=np.int32),
             np.zeros((LANES, n_classes, st.N_CLASS_TALLIES), np.int64),
         )
-
-
-def _cache_aligned(array: Array) -> Array:
-    return array[-array.ctypes.data % 64 // array.itemsize :]
 
 
 @inlined

@@ -1,61 +1,62 @@
 """The few things that the host asks of a GPU. Tests put a simulator in its place."""
 
 import warnings
+from contextlib import AbstractContextManager, ExitStack
 from functools import cache
 from typing import Any
 
+from numba import cuda
 from numba.cuda.core.errors import NumbaPerformanceWarning
 
 from dfrb_kernels.scalar.primitives import Array
 
 
 class Device:
-    """CuPy's current GPU.
-
-    Everything runs on the default stream, whichever stream the caller is using, so that CuPy's
-    work and Numba's launches stay in order.
-    """
+    """One GPU. Launches go to CuPy's current stream, so they stay in order with its work."""
 
     block_threads = 256
 
-    def __init__(self) -> None:
+    def __init__(self, number: int | None = None) -> None:
         import cupy
 
-        self._cupy, self._stream = cupy, cupy.cuda.Stream.null
-        properties = _properties(cupy.cuda.runtime.getDevice())
+        self.xp = cupy
+        self.number: int = cupy.cuda.runtime.getDevice() if number is None else number
+        properties = _properties(self.number)
         self.name: str = properties["name"].decode()
         self.resident_threads: int = (
             properties["multiProcessorCount"] * properties["maxThreadsPerMultiProcessor"]
         )
 
-    def spare_bytes(self) -> int:
-        """What one batch may allocate."""
-        free = self._cupy.cuda.runtime.memGetInfo()[0]
-        return int(free + self._cupy.get_default_memory_pool().free_bytes()) // 4
+    def selected(self) -> AbstractContextManager[Any]:
+        """Make this the calling thread's GPU, for both libraries."""
+        with ExitStack() as stack:
+            stack.enter_context(self.xp.cuda.Device(self.number))
+            stack.enter_context(cuda.gpus[self.number])
+            return stack.pop_all()
+
+    def free_bytes(self) -> int:
+        pooled = self.xp.get_default_memory_pool().free_bytes()
+        return int(self.xp.cuda.runtime.memGetInfo()[0] + pooled)
 
     def upload(self, array: Array) -> Array:
-        with self._stream:
-            return self._cupy.array(array, order="C", blocking=True)
+        if isinstance(array, self.xp.ndarray):
+            return self.xp.ascontiguousarray(array)
+        return self.xp.array(array, order="C", blocking=True)
 
-    def zeros(self, shape: tuple[int, ...], dtype: Any) -> Array:
-        with self._stream:
-            return self._cupy.zeros(shape, dtype)
-
-    def repeat_rows(self, row: Array, n_rows: int) -> Array:
-        """A new array of ``n_rows`` copies of a device array of one row."""
-        with self._stream:
-            return self._cupy.broadcast_to(row, (n_rows, row.shape[1])).copy()
+    def adopt(self, foreign: Any) -> Array:
+        """Another library's device array as CuPy's, without a copy."""
+        return foreign if isinstance(foreign, self.xp.ndarray) else self.xp.from_dlpack(foreign)
 
     def download(self, array: Array) -> Array:
-        with self._stream:
-            return array.get()
+        return array.get()
 
     def launch(self, kernel: Any, n_blocks: int, *arguments: Any) -> None:
+        handle = self.xp.cuda.get_current_stream().ptr
+        stream = cuda.external_stream(handle) if handle else 0
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", NumbaPerformanceWarning)  # Small jobs have small grids.
-            configured = kernel[n_blocks, self.block_threads]
-        with self._stream:
-            configured(*arguments)
+            configured = kernel[n_blocks, self.block_threads, stream]
+        configured(*arguments)
 
 
 @cache

@@ -55,3 +55,11 @@ def _cut_tiles(slot_starts: Ints, cell_starts: Ints, n_full_rows: int) -> Ints:
             tiles.append((slot, min(slot + TILE_SLOTS, slot_starts[end]), cluster, end))
         cluster = end
     return np.array(tiles, np.int64)
+
+
+def cut_runs(sizes: Ints, longest: int) -> Ints:
+    """Consecutive groups of these sizes in pieces, as rows of (group, start, end)."""
+    n_pieces, starts = -(-sizes // longest), starts_of(sizes)
+    groups = np.arange(len(sizes)).repeat(n_pieces)
+    firsts = starts[groups] + (np.arange(len(groups)) - starts_of(n_pieces)[groups]) * longest
+    return np.column_stack([groups, firsts, np.minimum(firsts + longest, starts[groups + 1])])

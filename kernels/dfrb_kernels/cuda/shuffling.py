@@ -1,34 +1,13 @@
-"""Kernels that deal items. A block takes one tile of slots in one shuffle."""
+"""Deal items and count them. A block takes one tile of slots in one shuffle."""
 
 from numba import cuda, int32, uint32
 
 from dfrb_kernels.cuda.compiler import kernel
-from dfrb_kernels.cuda.layout import SHARED_CELLS, TILE_SLOTS, UNCLAIMED, Layout
+from dfrb_kernels.cuda.layout import SHARED_CELLS, UNCLAIMED, Layout
 from dfrb_kernels.problem import ItemClasses, has_several
-from dfrb_kernels.scalar.bijection import MAX_ROUNDS, Grid
+from dfrb_kernels.scalar.bijection import KEY_WORDS, Grid
 from dfrb_kernels.scalar.primitives import I32, I64, U32, U64, Array, Number, inlined, wrapping_mul
-from dfrb_kernels.serial.draws import item_at, store_round_keys
-
-_KEY_WORDS = 4 * MAX_ROUNDS
-
-
-@inlined
-def share_round_keys(keys: Array, seed: Number, shuffle: int, grid: Grid) -> None:
-    """Every thread of the block must call this: it ends in a barrier."""
-    for round_number in range(cuda.threadIdx.x, grid.n_rounds, cuda.blockDim.x):
-        store_round_keys(keys, seed, shuffle, round_number)
-    cuda.syncthreads()
-
-
-@inlined
-def _cluster_of(slot: int, slot_starts: Array, low: int, high: int) -> int:
-    while high - low > 1:
-        middle = (low + high) >> 1
-        if slot_starts[U64(middle)] <= slot:
-            low = middle
-        else:
-            high = middle
-    return low
+from dfrb_kernels.serial.dealing import cluster_of, item_at, store_round_keys
 
 
 @inlined
@@ -48,17 +27,17 @@ def _count_tile(
     tile: Array,
     layout: Layout,
     items: ItemClasses,
-    keys: Array,
-    grid: Grid,
+    dealer: tuple[Array, Grid, Array],
     classes: Array,
     counts: Array,
 ) -> None:
     """``classes`` and ``counts`` begin at the tile's first cell, in either kind of memory."""
+    keys, grid, ready = dealer
     first_cluster, end_cluster = tile[2], tile[3]
     origin = layout.cell_starts[first_cluster]
     for slot in range(tile[0] + cuda.threadIdx.x, tile[1], cuda.blockDim.x):
-        item = I64(item_at(slot, keys, grid))
-        cluster = _cluster_of(slot, layout.slot_starts, first_cluster, end_cluster)
+        item = I64(ready[slot]) if len(ready) > 1 else I64(item_at(slot, keys, grid))
+        cluster = cluster_of(slot, layout.slot_starts, first_cluster, end_cluster)
         start = layout.cell_starts[U64(cluster)] - origin
         first_pair, end_pair = item, item + 1
         if has_several(items):
@@ -79,11 +58,15 @@ def count_tiles(
     grid: Grid,
     seed: Number,
     first: int,
+    members: Array,
     classes: Array,
     counts: Array,
 ) -> None:
-    """Add to ``counts[shuffle, cell]``, and claim ``classes[shuffle, cell]`` in hashed rows."""
-    keys = cuda.shared.array(_KEY_WORDS, uint32)
+    """Add to ``counts[shuffle, cell]``, and claim ``classes[shuffle, cell]`` in hashed rows.
+
+    The items are ``members[shuffle, slot]``, or come from the bijection if that has one column.
+    """
+    keys = cuda.shared.array(KEY_WORDS, uint32)
     near_classes = cuda.shared.array(SHARED_CELLS, int32)
     near_counts = cuda.shared.array(SHARED_CELLS, int32)
     shuffle = cuda.blockIdx.x // len(layout.tiles)
@@ -97,11 +80,14 @@ def count_tiles(
 
     for cell in range(cuda.threadIdx.x, n_near, cuda.blockDim.x):
         near_classes[cell], near_counts[cell] = UNCLAIMED, 0
-    share_round_keys(keys, seed, first + shuffle, grid)
+    for round_number in range(cuda.threadIdx.x, grid.n_rounds, cuda.blockDim.x):
+        store_round_keys(keys, seed, first + shuffle, 0, round_number)
+    cuda.syncthreads()
+    dealer = keys, grid, members[shuffle % len(members)]
     if n_near:
-        _count_tile(tile, layout, items, keys, grid, near_classes, near_counts)
+        _count_tile(tile, layout, items, dealer, near_classes, near_counts)
     else:
-        _count_tile(tile, layout, items, keys, grid, far_classes, far_counts)
+        _count_tile(tile, layout, items, dealer, far_classes, far_counts)
     cuda.syncthreads()
     for cell in range(cuda.threadIdx.x, n_near, cuda.blockDim.x):
         if near_counts[cell] > 0:
@@ -109,15 +95,3 @@ def count_tiles(
                 cuda.atomic.add(far_counts, cell, near_counts[cell])  # Other tiles add too.
             else:
                 far_classes[cell], far_counts[cell] = near_classes[cell], near_counts[cell]
-
-
-@kernel
-def assign_items(slot_clusters: Array, grid: Grid, seed: Number, first: int, out: Array) -> None:
-    """Fill ``out[shuffle, item]`` with clusters. A block takes TILE_SLOTS slots."""
-    keys = cuda.shared.array(_KEY_WORDS, uint32)
-    n_tiles = cuda.gridDim.x // len(out)
-    shuffle, start = cuda.blockIdx.x // n_tiles, cuda.blockIdx.x % n_tiles * TILE_SLOTS
-    share_round_keys(keys, seed, first + shuffle, grid)
-    end = min(start + TILE_SLOTS, grid.n_items)
-    for slot in range(start + cuda.threadIdx.x, end, cuda.blockDim.x):
-        out[shuffle, item_at(slot, keys, grid)] = slot_clusters[slot]

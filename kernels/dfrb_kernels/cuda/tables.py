@@ -51,13 +51,6 @@ def draw_tables(
 
 
 @inlined
-def _place_in_team(team: int) -> tuple[int, int]:
-    """(shuffle, member), with a team's members side by side."""
-    thread = I64(cuda.blockIdx.x) * cuda.blockDim.x + cuda.threadIdx.x
-    return thread // team, thread % team
-
-
-@inlined
 def _clear(own: Array) -> None:
     for statistic in range(_N_STATISTICS):
         own[statistic] = 0
@@ -74,7 +67,7 @@ def _publish(own: Array, totals: Array, shuffle: int) -> None:
 def fold_clusters(how: Reduction, tables: Table, team: int, tallies: Array, totals: Array) -> None:
     """``tables.classes`` and ``tallies`` have a row for each shuffle, or one row for all."""
     own = cuda.local.array(_N_STATISTICS, int64)
-    shuffle, member = _place_in_team(team)
+    shuffle, member = divmod(cuda.grid(1), team)
     if shuffle >= len(totals):
         return
     classes, counts = tables.classes[shuffle % len(tables.classes)], tables.counts[shuffle]
@@ -89,7 +82,7 @@ def fold_clusters(how: Reduction, tables: Table, team: int, tallies: Array, tota
 @kernel
 def fold_classes(how: Reduction, team: int, tallies: Array, totals: Array) -> None:
     own = cuda.local.array(_N_STATISTICS, int64)
-    shuffle, member = _place_in_team(team)
+    shuffle, member = divmod(cuda.grid(1), team)
     if shuffle >= len(totals):
         return
     _clear(own)
@@ -101,7 +94,7 @@ def fold_classes(how: Reduction, team: int, tallies: Array, totals: Array) -> No
 @kernel
 def match_tables(tables: Table, spacing: int, work: Array, totals: Array) -> None:
     """One thread in every ``spacing`` takes a table, as searches in one warp wait on each other."""
-    shuffle, member = _place_in_team(spacing)
+    shuffle, member = divmod(cuda.grid(1), spacing)
     if shuffle < len(totals) and member == 0:
         classes, counts = tables.classes[shuffle % len(tables.classes)], tables.counts[shuffle]
         totals[shuffle, st.MATCHED] = matched_total(tables.starts, classes, counts, work[shuffle])

@@ -1,73 +1,159 @@
 """The NumPy back end. It compiles nothing and never imports Numba."""
 
+from typing import Any
+
 import numpy as np
 
+from dfrb_kernels import host_memory
+from dfrb_kernels.backend import Backend, Deal, Draw
+from dfrb_kernels.matrices.storage import Csr, Strip, Survey
 from dfrb_kernels.problem import (
     Codes,
+    Dealing,
     Ints,
     ItemClasses,
+    Judgements,
     Margins,
     Sampler,
     Table,
-    has_several,
-    slot_clusters,
-    starts_of,
 )
-from dfrb_kernels.reference.draws import BLOCK, deal_items, draw_tables
-from dfrb_kernels.reference.folding import Cells, count_keys, fold
+from dfrb_kernels.reference import draws, expectation, topics, weighing
+from dfrb_kernels.reference.dealing import deal_items, follow
+from dfrb_kernels.reference.folding import dealt_cells, drawn_cells, fold, given_cells
 from dfrb_kernels.scalar.bijection import grid_for
-
-THREADED = False
-
-_CELLS_PER_CALL = 2**22
-_ITEMS_PER_CALL = 4 * BLOCK
+from dfrb_kernels.scalar.primitives import Array
+from dfrb_kernels.scalar.term_weights import Tally, Weigher
 
 
-def _fold_keys(margins: Margins, groups: int, keys: Ints, counts: Ints) -> Ints:
-    rows = keys // margins.n_classes
-    return fold(margins, groups, Cells(rows, keys - rows * margins.n_classes, counts))
+def _as_scipy(matrix: Csr) -> Any:
+    from scipy.sparse import csr_array
+
+    narrow = np.int32 if len(matrix.values) < 2**31 else np.int64
+    arrays = matrix.values, matrix.indices.astype(narrow, copy=False), matrix.indptr.astype(narrow)
+    return csr_array(arrays, shape=(matrix.n_rows, matrix.n_columns))
 
 
-def table_statistics(margins: Margins, groups: int, table: Table) -> Ints:
-    rows = np.repeat(np.arange(margins.n_clusters), np.diff(table.starts))
-    totals: Ints = fold(margins, groups, Cells(rows, table.classes, table.counts.astype(np.int64)))
-    return totals.reshape(-1)
+def _indicator(labels: Array, n_clusters: int) -> Any:
+    """Sparse [shuffle * n_clusters + cluster, item]."""
+    count, n_items = labels.shape
+    rows = (labels.T + np.arange(count, dtype=np.int32) * n_clusters).reshape(-1)
+    by_item = Csr(np.ones(len(rows)), rows, np.arange(n_items + 1) * count, count * n_clusters)
+    return _as_scipy(by_item).T
 
 
-def table_sampler(margins: Margins, groups: int, seed: int) -> Sampler:
-    def run(first: int, count: int) -> Ints:
-        counts = draw_tables(margins, seed, first, count).reshape(-1)
-        keys = np.flatnonzero(counts)
-        return _fold_keys(margins, groups, keys, counts[keys].astype(np.int64))
+class NumpyBackend(Backend):
+    xp = np
+    block_size = 2**18
+    strip_columns = 32
 
-    diagonal = min(margins.n_clusters, margins.n_classes)
-    return Sampler(run, min(BLOCK // diagonal, _CELLS_PER_CALL // margins.n_cells))
+    def free_bytes(self) -> int:
+        return host_memory.available_bytes()
 
+    def upload(self, array: Array) -> Array:
+        return np.ascontiguousarray(array)
 
-def shuffle_sampler(margins: Margins, groups: int, seed: int, items: ItemClasses) -> Sampler:
-    grid = grid_for(margins.n_items)
-    row_keys = slot_clusters(margins.cluster_sizes).astype(np.int64) * margins.n_classes
+    def download(self, array: Array) -> Array:
+        return array
 
-    def run(first: int, count: int) -> Ints:
-        dealt = deal_items(grid, seed, first, count).reshape(-1)
-        keys = (np.arange(count)[:, None] * margins.n_cells + row_keys).reshape(-1)
-        if has_several(items):
-            lengths = items.starts[dealt + 1] - items.starts[dealt]
-            offsets = items.starts[dealt] - starts_of(lengths)[:-1]
-            keys, dealt = keys.repeat(lengths), offsets.repeat(lengths) + np.arange(lengths.sum())
-        keys += items.classes[dealt]
-        return _fold_keys(margins, groups, *count_keys(keys, count * margins.n_cells))
+    def table_statistics(self, margins: Margins, groups: int, table: Table) -> Ints:
+        return fold(margins, groups, given_cells(table))[0]
 
-    return Sampler(run, _ITEMS_PER_CALL // margins.n_pairs)
+    def draw_tables(self, margins: Margins, seed: int) -> Draw:
+        return lambda first, count: draws.draw_tables(margins, seed, first, count).reshape(
+            count, -1
+        )
 
+    def table_sampler(self, margins: Margins, groups: int, seed: int) -> Sampler:
+        draw, diagonal = self.draw_tables(margins, seed), min(margins.n_clusters, margins.n_classes)
+        return Sampler(
+            lambda first, count: fold(margins, groups, drawn_cells(margins, draw(first, count))),
+            min(draws.BLOCK // diagonal, min(2**22, self.spare_bytes() // 100) // margins.n_cells),
+        )
 
-def assignment_sampler(cluster_sizes: Ints, seed: int) -> Sampler:
-    clusters = slot_clusters(cluster_sizes)
-    grid = grid_for(len(clusters))
+    def shuffle_sampler(
+        self, margins: Margins, groups: int, dealing: Dealing, items: ItemClasses
+    ) -> Sampler:
+        def run(first: int, count: int) -> Ints:
+            members = deal_items(dealing, first, count)
+            return fold(margins, groups, dealt_cells(margins, items, members))
 
-    def run(first: int, count: int) -> Codes:
-        out = np.empty((count, grid.n_items), np.int32)
-        np.put_along_axis(out, deal_items(grid, seed, first, count), clusters[None], axis=1)
-        return out
+        return Sampler(run, min(self.block_size, self.spare_bytes() // 100) // margins.n_pairs)
 
-    return Sampler(run, _ITEMS_PER_CALL // grid.n_items)
+    def mean_nlogn(self, population: float, marks: Codes, samples: Codes) -> Codes:
+        return expectation.mean_nlogn(population, marks, samples)
+
+    def draw_members(self, dealing: Dealing) -> Draw:
+        return lambda first, count: deal_items(dealing, first, count)
+
+    def label_members(self, members: Array, clusters: Array) -> Array:
+        labels = np.empty_like(members)
+        np.put_along_axis(labels, members, clusters[None], axis=1)
+        return labels
+
+    def draw_places(self, dealing: Dealing, items: Codes) -> Draw:
+        grid, ends = grid_for(dealing.n_items), np.cumsum(dealing.cluster_sizes)
+
+        def place(first: int, count: int) -> Codes:
+            slots = follow(items, grid, dealing.seed, np.arange(first, first + count), inverse=True)
+            return ends.searchsorted(slots, "right")
+
+        return place
+
+    def topic_totals(self, clusters: Array, sizes: Array, judgements: Judgements) -> Array:
+        return topics.topic_totals(clusters, sizes, judgements)
+
+    def row_numbers(self, matrix: Csr) -> Array:
+        return np.arange(matrix.n_rows).repeat(np.diff(matrix.indptr))
+
+    def transpose(self, matrix: Csr) -> Csr:
+        columns = _as_scipy(matrix).tocsc()
+        rows = columns.indices.astype(np.int32, copy=False)
+        return Csr(columns.data, rows, columns.indptr.astype(np.int64), matrix.n_rows)
+
+    def square_sums(self, array: Array) -> Array:
+        return np.einsum("...i,...i->...", array, array)
+
+    def strip_sums(self, strip: Strip, deal: Deal) -> Array:
+        block = strip.values[:, strip.start : strip.start + len(strip.centre)] - strip.centre
+        block *= strip.scales[:, None]
+        sums = _indicator(deal.labels, len(deal.cluster_sizes)) @ block
+        return sums.reshape(len(deal.labels), len(deal.cluster_sizes), -1)
+
+    def squared_column_sums(self, columns: Csr, deal: Deal) -> Array:
+        n_clusters, matrix = len(deal.cluster_sizes), _as_scipy(columns)
+        squares = np.empty((len(deal.labels), n_clusters))
+        for labels, row in zip(deal.labels, squares, strict=True):
+            sums = matrix @ _indicator(labels[None], n_clusters).T
+            row[:] = np.bincount(sums.indices, sums.data * sums.data, n_clusters)
+        return squares
+
+    def add_sparse_sums(self, rows: Csr, labels: Array, sums: Array) -> None:
+        lengths = np.diff(rows.indptr)
+        for clusters, own_sums in zip(labels.astype(np.int64), sums, strict=True):
+            keys = (clusters * rows.n_columns).repeat(lengths) + rows.indices
+            np.add.at(own_sums.reshape(-1), keys, rows.values)
+
+    def dense_residuals(self, rows: Array, labels: Array, centroids: Array) -> Array:
+        pairs = zip(labels, centroids, strict=True)
+        return np.array([self.square_sums(rows - own[clusters]) for clusters, own in pairs])
+
+    def sparse_own_products(self, rows: Csr, labels: Array, centroids: Array) -> Array:
+        numbers = self.row_numbers(rows)
+        return np.array(
+            [
+                np.bincount(
+                    numbers, rows.values * own[clusters[numbers], rows.indices], rows.n_rows
+                )
+                for clusters, own in zip(labels, centroids, strict=True)
+            ]
+        )
+
+    def sparse_product(self, rows: Csr, dense: Array) -> Array:
+        return _as_scipy(rows) @ dense
+
+    def survey(self, counts: Csr, tally: Tally) -> Survey:
+        return weighing.survey(counts, tally)
+
+    def weigh(self, counts: Csr, weigher: Weigher, copy_indices: bool) -> Csr:
+        indices = counts.indices.copy() if copy_indices else counts.indices
+        return counts._replace(values=weighing.weigh(counts, weigher), indices=indices)

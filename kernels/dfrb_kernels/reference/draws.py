@@ -1,10 +1,9 @@
-"""Draw tables and item shuffles with whole-array operations."""
+"""Draw tables with whole-array operations."""
 
 import numpy as np
 
 from dfrb_kernels.problem import Codes, Margins
 from dfrb_kernels.scalar import hypergeometric as hg
-from dfrb_kernels.scalar.bijection import Grid, feistel_round, round_keys
 from dfrb_kernels.scalar.primitives import Array
 from dfrb_kernels.scalar.random_bits import cell_uniforms
 
@@ -65,25 +64,3 @@ def draw_tables(margins: Margins, seed: int, first: int, count: int) -> Codes:
         sample[rows] -= drawn
         tables[:, rows, columns] = drawn.T
     return tables
-
-
-def deal_items(grid: Grid, seed: int, first: int, count: int) -> Codes:
-    """Items as [shuffle, slot]."""
-    shuffles = np.arange(first, first + count)
-    keys = np.array(round_keys(seed, shuffles, np.arange(grid.n_rounds)[:, None])).swapaxes(0, 1)
-
-    def permute(points: Array, keys_by_round: Array) -> Array:
-        for words in keys_by_round:
-            points = feistel_round(points, words, grid.n_rows, grid.column_bits)
-        return points
-
-    items = np.empty((count, grid.n_items), np.uint32)
-    for start in range(0, grid.n_items, 4 * BLOCK):
-        slots = np.arange(start, min(start + 4 * BLOCK, grid.n_items), dtype=np.uint32)
-        items[:, start : start + len(slots)] = permute(slots, keys[..., None])
-    flat = items.reshape(-1)
-    outside = np.flatnonzero(flat >= grid.n_items)
-    while len(outside):
-        flat[outside] = permute(flat[outside], keys[..., outside // grid.n_items])
-        outside = outside[flat[outside] >= grid.n_items]
-    return items

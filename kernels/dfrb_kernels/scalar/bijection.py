@@ -10,7 +10,9 @@ import math
 from typing import NamedTuple
 
 from dfrb_kernels.scalar.primitives import (
+    I64,
     U32,
+    U64,
     Number,
     inlined,
     shift_right,
@@ -22,7 +24,10 @@ from dfrb_kernels.scalar.random_bits import ROUND_KEYS, Words, philox
 
 # After r rounds the baseline's variance on sorted labels is off by about side**(1 - r).
 _BIAS_BITS = 18
-MAX_ROUNDS = 1 + _BIAS_BITS
+KEY_WORDS = 4 * (1 + _BIAS_BITS)
+
+SMALL_STRATUM = 128
+"""Strata up to this size are shuffled by Fisher-Yates, which costs less than their keys would."""
 
 
 class Grid(NamedTuple):
@@ -41,8 +46,8 @@ def grid_for(n_items: int) -> Grid:
 
 
 @inlined
-def round_keys(seed: Number, shuffle: Number, round_number: Number) -> Words:
-    return philox(seed, shuffle, round_number, 0, ROUND_KEYS)
+def round_keys(seed: Number, shuffle: Number, stratum: Number, round_number: Number) -> Words:
+    return philox(seed, shuffle, round_number, stratum, ROUND_KEYS)
 
 
 @inlined
@@ -53,13 +58,42 @@ def _hash16(x: Number, factor: Number, offset: Number) -> Number:
 
 
 @inlined
+def _shift_column(point: Number, shift: Number, n_columns: Number) -> Number:
+    return U32(wrapping_add(point, shift) & U32(n_columns - U32(1)))
+
+
+@inlined
+def _row_shift(column: Number, keys: Words, n_rows: Number) -> Number:
+    return U32(wrapping_mul(_hash16(column, keys[2], keys[3]), n_rows) >> U32(16))
+
+
+@inlined
+def _shift_row(row: Number, shift: Number, n_rows: Number) -> Number:
+    """(row + shift) modulo n_rows, for a shift of at most n_rows."""
+    row = wrapping_add(row, shift)
+    return smaller(row, wrapping_add(row, U32(~U32(n_rows - U32(1)))))
+
+
+@inlined
 def feistel_round(point: Number, keys: Words, n_rows: Number, column_bits: Number) -> Number:
     """Move a uint32 point of the grid by one keyed round."""
-    rows, bits = U32(n_rows), U32(column_bits)
-    n_columns = U32(U32(1) << bits)
-    row = shift_right(point, bits)
-    column = U32(wrapping_add(point, _hash16(row, keys[0], keys[1])) & U32(n_columns - U32(1)))
-    shift = U32(wrapping_mul(_hash16(column, keys[2], keys[3]), rows) >> U32(16))
-    row = wrapping_add(row, shift)
-    row = smaller(row, wrapping_add(row, U32(~U32(rows - U32(1)))))  # Modulo n_rows.
+    rows, n_columns = U32(n_rows), U32(U32(1) << U32(column_bits))
+    row = shift_right(point, U32(column_bits))
+    column = _shift_column(point, _hash16(row, keys[0], keys[1]), n_columns)
+    row = _shift_row(row, _row_shift(column, keys, rows), rows)
     return U32(wrapping_mul(row, n_columns) | column)
+
+
+@inlined
+def undo_round(point: Number, keys: Words, n_rows: Number, column_bits: Number) -> Number:
+    rows, n_columns = U32(n_rows), U32(U32(1) << U32(column_bits))
+    shift = _row_shift(_shift_column(point, U32(0), n_columns), keys, rows)
+    row = _shift_row(shift_right(point, U32(column_bits)), U32(rows - shift), rows)
+    backward = wrapping_add(U32(~_hash16(row, keys[0], keys[1])), U32(1))
+    return U32(wrapping_mul(row, n_columns) | _shift_column(point, backward, n_columns))
+
+
+@inlined
+def swap_partner(word: Number, place: Number) -> Number:
+    """Fisher-Yates: a place from 0 to ``place``, from a uint32. Uniform to 1 part in 2**25."""
+    return I64((U64(word) * U64(place + 1)) >> U64(32))

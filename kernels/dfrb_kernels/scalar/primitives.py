@@ -72,6 +72,15 @@ def sqrt(x: Number) -> Number:
     return np.sqrt(x)
 
 
+def log(x: Number) -> Number:
+    """Differs between back ends in the last place. Draws use ``logarithm.log_ratio``."""
+    return np.log(x)
+
+
+def log1p(x: Number) -> Number:
+    return np.log1p(x)
+
+
 @inlined
 def bits_of(x: Number) -> Number:
     return F64(x).view(I64)

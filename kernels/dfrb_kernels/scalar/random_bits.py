@@ -1,7 +1,7 @@
 """Counter-based random bits: Philox4x32-10 (Salmon, Moraes, Dror and Shaw 2011).
 
 The key is the seed. The counter is (shuffle, cluster, class, attempt) for a table's cell and
-(shuffle, round, 0, ROUND_KEYS) for the bijection, so no two uses share bits.
+(shuffle, round, stratum, ROUND_KEYS) for the bijection, so no two uses share bits.
 """
 
 from dfrb_kernels.scalar.primitives import (

@@ -1,9 +1,8 @@
-"""One cell's count and one slot's item, each retried until it is valid."""
+"""One cell's count, retried until it is accepted."""
 
 from dfrb_kernels.scalar import hypergeometric as hg
-from dfrb_kernels.scalar.bijection import Grid, feistel_round, round_keys
-from dfrb_kernels.scalar.primitives import U32, Array, Number, inlined
-from dfrb_kernels.scalar.random_bits import Words, cell_uniforms
+from dfrb_kernels.scalar.primitives import Number, inlined
+from dfrb_kernels.scalar.random_bits import cell_uniforms
 
 
 @inlined
@@ -22,27 +21,3 @@ def draw_cell(urn: hg.Urn, seed: Number, shuffle: int, cluster: int, label: int)
             outcome = hg.walk_outcome(mode, walk[3])
         attempt += 1
     return outcome
-
-
-@inlined
-def store_round_keys(keys: Array, seed: Number, shuffle: int, round_number: int) -> None:
-    at = 4 * round_number
-    keys[at], keys[at + 1], keys[at + 2], keys[at + 3] = round_keys(seed, shuffle, round_number)
-
-
-@inlined
-def load_round_keys(keys: Array, round_number: int) -> Words:
-    at = U32(4 * round_number)
-    return keys[at], keys[U32(at + 1)], keys[U32(at + 2)], keys[U32(at + 3)]
-
-
-@inlined
-def item_at(slot: Number, keys: Array, grid: Grid) -> Number:
-    """The item dealt to a slot. From a point past the last item, the walk's end."""
-    point = U32(slot)
-    while True:
-        for round_number in range(grid.n_rounds):
-            words = load_round_keys(keys, round_number)
-            point = feistel_round(point, words, grid.n_rows, grid.column_bits)
-        if point < U32(grid.n_items):
-            return point

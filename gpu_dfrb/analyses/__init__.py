@@ -1,0 +1,1 @@
+"""Questions beyond one score: variance, comparisons, single clusters and recall curves."""

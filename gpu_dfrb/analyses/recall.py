@@ -1,0 +1,64 @@
+"""Recall against the share of the collection searched, with its baseline."""
+
+from typing import Any, Unpack
+
+import numpy as np
+
+from gpu_dfrb.choices import DEFAULT_SHUFFLES
+from gpu_dfrb.errors import InputError
+from gpu_dfrb.families.judged import QrelsFamily, QrelsTask
+from gpu_dfrb.inference import Moments, Observed
+from gpu_dfrb.request import Request, as_batch
+from gpu_dfrb.results.findings import RecallCurve
+from gpu_dfrb.running.session import Session
+from gpu_dfrb.settings import Options, Settings
+
+
+def recall_curve(
+    labels_pred: Any,
+    *,
+    qrels: Any,
+    shares: Any = None,
+    n_shuffles: int = DEFAULT_SHUFFLES,
+    seed: int = 0,
+    backend: str = "auto",
+    **options: Unpack[Options],
+) -> RecallCurve:
+    """Mean recall when each topic searches its best clusters first, at ``shares`` of the items.
+
+    The best cluster has the most relevant items, and the smaller of two equals goes first. Part of
+    a cluster yields its share of them. ``labels_pred`` is one clustering or a dict of several.
+    """
+    settings = Settings(n_shuffles, seed, backend, **options)
+    settings.refuse("recall_curve", "tolerance")
+    try:
+        points = np.unique(np.asarray(np.arange(101) / 100 if shares is None else shares, float))
+    except (TypeError, ValueError):
+        points = np.empty(0)
+    if not len(points) or not 0 <= points[0] <= points[-1] <= 1:
+        raise InputError("shares must be one or more numbers from 0 to 1.")
+    request = Request(None, as_batch(labels_pred), None, qrels, "nccg", settings)
+    (family,) = request.families
+    assert isinstance(family, QrelsFamily)
+    family.shares, rows = points, []
+    with Session(request, "recall_curve") as session:
+        for entry in session.entries():
+            task = entry.task
+            assert isinstance(task, QrelsTask)
+            unit, shuffles = task.facts.topic_unit, range(settings.n_shuffles)
+            nulls = session.draw(
+                task, task.job(), shuffles, lambda r: r[:, 1:].T, len(points), entry.record
+            )
+            for share, total, null in zip(
+                points.tolist(), entry.row[1:].tolist(), nulls, strict=True
+            ):
+                figures = (
+                    Moments(Observed(total / unit, 1, 1, 1e-12, 1e-12)).add(null / unit).figures()
+                )
+                row = {"clustering": str(entry.name), "share": share, "recall": figures["score"]}
+                kept = {
+                    name: figures[name]
+                    for name in ("baseline_mean", "baseline_std", "divergence", "pvalue")
+                }
+                rows.append(row | kept | {"method": "shuffle", "notes": task.context["notes"]})
+        return RecallCurve.of(session.run_record(), rows)

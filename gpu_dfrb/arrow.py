@@ -1,0 +1,34 @@
+"""Between Arrow and NumPy. Arrow's own ways import pandas, which takes longer than most reads."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dfrb_kernels.problem import Codes
+
+
+def strings(values: list[str]) -> Any:
+    encoded = [value.encode() for value in values]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.large_string(), len(values), buffers)
+
+
+def take(array: Any, places: Codes) -> Any:
+    indices = [None, pa.py_buffer(np.ascontiguousarray(places, np.int64))]
+    return array.take(pa.Array.from_buffers(pa.int64(), len(places), indices))
+
+
+def numbers(array: Any) -> Codes:
+    """An array of numbers or booleans, none null."""
+    if pa.types.is_boolean(array.type):
+        return numbers(array.cast(pa.uint8())).view(bool)
+    return np.from_dlpack(array)
+
+
+def offsets_and_bytes(array: Any) -> tuple[Codes, Codes]:
+    """Of an array of large strings."""
+    _, offsets, data = array.buffers()
+    starts = np.frombuffer(offsets, np.int64)[array.offset :][: len(array) + 1]
+    return starts, np.frombuffer(data or b"", np.uint8)

@@ -1,0 +1,139 @@
+"""Score a task's real clustering, and draw or derive its baseline."""
+
+import math
+from collections.abc import Hashable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dfrb_kernels.problem import Codes
+from gpu_dfrb import inference
+from gpu_dfrb.families.task import Family, Job, Task
+from gpu_dfrb.inference import Floats, Moments, Observed
+from gpu_dfrb.measures import Measure, Undefined
+from gpu_dfrb.results.scores import MeasureResult
+from gpu_dfrb.running.session import Entry, Session
+
+
+class Scoring:
+    """The real scores of one task, and a source of its shuffles' scores."""
+
+    def __init__(self, session: Session, task: Task, row: Codes, record: int | None = None) -> None:
+        self._session, self.task, self._record = session, task, record
+        self.stats = task.facts.read(row[None])
+        self.scores: dict[str, float] = {}
+        self.undefined: dict[str, str] = {}
+        for measure in task.measures:
+            try:
+                if not math.isfinite(score := task.score(measure, self.stats)):
+                    raise Undefined("the measure is not finite on this clustering")
+                self.scores[measure.name] = score
+            except Undefined as reason:
+                self.undefined[measure.name] = str(reason)
+        self.measures = [measure for measure in task.measures if measure.name in self.scores]
+
+    def observed(self, measure: Measure, shuffled_score: float) -> Observed:
+        """``shuffled_score`` is typical of the baseline, whose rounding may be of another size."""
+        score, margin = self.scores[measure.name], self.task.margin(measure, self.stats)
+        best = measure.best_value(self.task.facts)
+        unbounded = math.isinf(best) and math.isfinite(shuffled_score)
+        near_baseline = 1e-12 * abs(shuffled_score) if unbounded else margin
+        return Observed(score, measure.sign, best, margin, near_baseline)
+
+    @cached_property
+    def _job(self) -> Job:
+        return self.task.job()
+
+    def draw(self, shuffles: range) -> Floats:
+        """Scores as [measure, shuffle], for the measures that are defined."""
+        facts, measures = self.task.facts, self.measures
+
+        def convert(rows: Codes) -> list[Any]:
+            stats = facts.read(rows)
+            return [measure.formula(stats, facts) for measure in measures]
+
+        if not measures:
+            return np.empty((0, len(shuffles)))
+        return self._session.draw(
+            self.task, self._job, shuffles, convert, len(measures), self._record
+        )
+
+    def exact(self, measure: Measure) -> tuple[float, float | None]:
+        """The baseline's mean, and its standard deviation if that is known."""
+        task = self.task
+        if task.constant:
+            return self.scores[measure.name], 0.0
+        means, deviations = task.facts.expected(self.stats, measure.needs)
+        stds = [task.response(measure, means, *item) / 2 for item in deviations.items()]
+        return task.score(measure, means), stds[0] if stds else None
+
+
+class Scorer:
+    """Makes results, and draws once for clusterings that have the same baseline."""
+
+    def __init__(self, session: Session) -> None:
+        self._session, self._settings = session, session.settings
+        self._drawn: dict[tuple[Family, Hashable], Floats] = {}
+
+    def results(self, entry: Entry) -> list[MeasureResult]:
+        scoring = Scoring(self._session, entry.task, entry.row, entry.record)
+        found = {name: inference.undefined(why) for name, why in scoring.undefined.items()}
+        if self._settings.method == "exact":
+            for measure in scoring.measures:
+                mean, std = scoring.exact(measure)
+                found[measure.name] = inference.exact_figures(
+                    scoring.observed(measure, mean), mean, std
+                )
+            self._session.progress.advance(self._settings.n_shuffles)
+        else:
+            nothing = np.broadcast_to(np.nan, self._settings.n_shuffles)
+            found = {name: one | {"null_distribution": nothing} for name, one in found.items()}
+            found |= self._sampled(entry, scoring)
+        results = []
+        for measure in entry.task.measures:
+            fields = entry.task.context | found[measure.name]
+            if "shortfall" in fields:
+                fields["notes"] = (*fields.get("notes", ()), fields.pop("shortfall"))
+            results.append(MeasureResult(measure=measure.name, **fields))
+        return results
+
+    def _sampled(self, entry: Entry, scoring: Scoring) -> dict[str, dict[str, Any]]:
+        settings, key = self._settings, (entry.family, entry.task.baseline_key)
+        drawn = self._drawn.get(key, np.empty((len(scoring.measures), 0)))
+        self._session.progress.advance(drawn.shape[1])
+        stops: dict[str, tuple[int, bool]] = {}
+        count = (
+            min(settings.n_shuffles, settings.max_shuffles)
+            if settings.tolerance
+            else settings.n_shuffles
+        )
+        while len(stops) < len(scoring.measures):
+            if count > drawn.shape[1]:
+                more = scoring.draw(range(drawn.shape[1], count))
+                drawn = np.concatenate([drawn, more], axis=1) if drawn.size else more
+            for measure, null in zip(scoring.measures, drawn, strict=True):
+                if measure.name not in stops:
+                    precise = self._is_precise(scoring, measure, null[:count])
+                    if precise or count >= settings.max_shuffles:
+                        stops[measure.name] = count, precise
+            count = min(inference.next_stop(count), settings.max_shuffles)
+        drawn.flags.writeable = False  # Results share it.
+        if entry.task.baseline_key is not None:
+            self._drawn[key] = drawn
+        found = {}
+        for measure, null in zip(scoring.measures, drawn, strict=True):
+            count, precise = stops[measure.name]
+            figures = Moments(scoring.observed(measure, null[0])).add(null[:count]).figures()
+            found[measure.name] = figures | {"null_distribution": null[:count]}
+            if not precise:
+                found[measure.name]["shortfall"] = (
+                    f"{measure.name} stopped at max_shuffles before its tolerance was assured"
+                )
+        return found
+
+    def _is_precise(self, scoring: Scoring, measure: Measure, null: Floats) -> bool:
+        tolerance = self._settings.tolerance
+        if tolerance is None or scoring.task.constant:
+            return True
+        return inference.cautious_error(null, scoring.observed(measure, null[0])) <= tolerance

@@ -1,0 +1,142 @@
+"""The commands that read clusterings: score, compare, study, clusters and curve."""
+
+import math
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import gpu_dfrb as dfrb
+from gpu_dfrb.cli.inputs import Inputs
+from gpu_dfrb.cli.measure_options import measures_of, weightings_of
+from gpu_dfrb.errors import BackendError, InputError
+from gpu_dfrb.io.output import check_destinations, replacing
+from gpu_dfrb.results import formatting
+from gpu_dfrb.results.base import Reportable
+
+_READ = ("truth", "matrix", "qrels", "strata", "row_ids")
+_SWEPT = {"items": "n_items", "clusters": "n_clusters", "classes": "n_classes", "skew": "skew"}
+_PASSED_ON = (
+    "seed",
+    "backend",
+    "method",
+    "unassigned",
+    "noise",
+    "memory_limit",
+    "device",
+    "checkpoint",
+)
+
+
+def run(options: Namespace) -> int:
+    read = [*options.clusterings, *(getattr(options, name, None) for name in _READ)]
+    check_destinations([options.output, options.report, options.save, options.checkpoint], read)
+    measures, inputs = measures_of(options), Inputs(options)
+    settings = {name: getattr(options, name) for name in _PASSED_ON}
+    settings |= {
+        "n_shuffles": options.shuffles,
+        "n_threads": options.threads,
+        "strata": inputs.strata,
+    }
+    with _cluster(options.scheduler) as client:
+        result = _analyse(options, inputs, measures, settings | {"executor": client})
+    document = result.to_dict()
+    _write(document, options)
+    for note in (*map(formatting.printable, inputs.notes()), *formatting.notes(document)):
+        print(note, file=sys.stderr)
+    if options.save:
+        result.save(options.save)
+    if options.report:
+        clusters = _best_in_detail(result, inputs, settings) if options.command == "score" else None
+        dfrb.write_report(result, options.report, clusters=clusters, command=options.command_line)
+    return 0
+
+
+def _analyse(
+    options: Namespace, inputs: Inputs, measures: Any, settings: dict[str, Any]
+) -> Reportable:
+    if options.command == "study":
+        swept = {
+            name: getattr(options, flag) for flag, name in _SWEPT.items() if getattr(options, flag)
+        }
+        if bool(swept) == bool(options.clusterings):
+            raise InputError(
+                "Give study either clusterings, or sizes to sweep such as --items 1000."
+            )
+        settings["precision"] = options.precision
+        if swept:
+            return dfrb.variance_sweep(measures=measures, **swept, **settings)
+    clusterings = inputs.clusterings()
+    if options.command == "clusters":
+        if len(clusterings) > 1:
+            raise InputError(f"clusters takes one clustering, not {len(clusterings)}.")
+        (only,) = clusterings.values()
+        return dfrb.per_cluster(
+            inputs.truth, only, measure=options.measure, adjust=options.adjust, **settings
+        )
+    qrels = options.qrels and dfrb.read_qrels(options.qrels, encoding=options.encoding)
+    if options.command == "curve":
+        return dfrb.recall_curve(clusterings, qrels=qrels, shares=options.shares, **settings)
+    settings |= {"qrels": qrels, "weighting": weightings_of(options), "X": inputs.matrix()}
+    if options.command == "study":
+        return dfrb.variance_study(inputs.truth, clusterings, measures=measures, **settings)
+    if options.command == "compare":
+        settings |= {
+            "confidence": options.confidence,
+            "adjust": options.adjust,
+            "n_resamples": options.resamples,
+        }
+        return dfrb.compare(inputs.truth, clusterings, measure=measures, **settings)
+    settings |= {"tolerance": options.tolerance} | (
+        {"max_shuffles": options.max_shuffles} if options.max_shuffles else {}
+    )
+    batch = dfrb.evaluate_many(inputs.truth, clusterings, measures=measures, **settings)
+    return batch.adjust_pvalues(options.adjust) if options.adjust else batch
+
+
+def _best_in_detail(batch: Any, inputs: Inputs, settings: dict[str, Any]) -> Any:
+    """For the heat map, whose shares are exact and need no shuffles."""
+    name, best = batch.ranked()[0]
+    if inputs.truth is None or math.isnan(best.divergence):
+        return None
+    settings = settings | {
+        "checkpoint": None,
+        "method": "auto",
+        "n_shuffles": 2,
+        "backend": "auto",
+        "device": None,
+    }
+    return dfrb.per_cluster(inputs.truth, inputs.clusterings()[name], **settings)
+
+
+@contextmanager
+def _cluster(address: str | None) -> Iterator[Any]:
+    if address is None:
+        yield None
+        return
+    try:
+        from distributed import Client
+
+        client = Client(address, timeout=10, set_as_default=False)
+    except ImportError:
+        raise BackendError(
+            "--scheduler needs Dask. Install this package with the extra dask."
+        ) from None
+    except (OSError, ValueError) as error:
+        raise BackendError(f"Cannot reach a Dask scheduler at {address}: {error}.") from None
+    with client:
+        yield client
+
+
+def _write(document: dict[str, Any], options: Namespace) -> None:
+    form = options.format or (
+        options.output.suffix.lower().removeprefix(".") if options.output else ""
+    )
+    render = {"json": formatting.render_json, "csv": formatting.render_csv}.get(form)
+    text = render(document) if render else formatting.render_text(document, with_notes=False)
+    if options.output is None:
+        print(text, flush=True)
+    else:
+        with replacing(options.output) as file:
+            file.write(f"{text}\n".encode())

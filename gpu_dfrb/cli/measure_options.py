@@ -1,0 +1,62 @@
+"""Measures and weightings as the command line spells them."""
+
+import re
+import runpy
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpu_dfrb.errors import InputError
+from gpu_dfrb.measures import Measure, custom_measure, look_up
+from gpu_dfrb.weighting import Weighting
+
+
+def measures_of(options: Namespace) -> list[Measure] | None:
+    given = [*(options.measures or ()), *map(_custom, options.custom or ())]
+    return look_up(given) if given else None
+
+
+def _custom(text: str) -> Measure:
+    spec = re.fullmatch(r"(.+):(\w+):(higher|lower)(:tables)?", text)
+    if spec is None or not Path(spec[1]).is_file():
+        raise InputError(f"--custom takes an existing FILE.py:NAME:higher or :lower, not {text!r}.")
+    if (function := runpy.run_path(spec[1]).get(spec[2])) is None:
+        raise InputError(f"{spec[1]} defines no {spec[2]!r}. Name one of its functions.")
+    takes = "tables" if spec[4] else "labels"
+    return custom_measure(
+        function, greater_is_better=spec[3] == "higher", takes=takes, name=spec[2]
+    )
+
+
+def weightings_of(options: Namespace) -> list[Weighting] | None:
+    given = {
+        "k": _floors(options.k),
+        "k1": options.k1,
+        "b": options.b,
+        "log_base": options.log_base,
+    }
+    parameters = {name: value for name, value in given.items() if value is not None}
+    if not options.weighting:
+        if parameters:
+            raise InputError(
+                f"--{min(parameters).replace('_', '-')} needs a --weighting to apply to."
+            )
+        return None
+    return [Weighting.parse(text, **parameters) for text in dict.fromkeys(options.weighting)]
+
+
+def _floors(text: str | None) -> Any:
+    if text is None:
+        return None
+    from gpu_dfrb.io.sources import open_source
+
+    try:
+        return (
+            np.array(open_source(text).text().split(), float)
+            if Path(text).is_file()
+            else float(text)
+        )
+    except ValueError as error:
+        raise InputError(f"--k takes a number, or a file with one for each row: {error}.") from None

@@ -1,0 +1,111 @@
+"""gpu_dfrb inside scikit-learn: a transformer, and a scorer for model selection."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, clone
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from dfrb_kernels.matrices.weighting import Fitted
+from gpu_dfrb.devices import on_device, to_host
+from gpu_dfrb.errors import InputError, check_choice
+from gpu_dfrb.evaluation import evaluate
+from gpu_dfrb.measures import look_up
+from gpu_dfrb.settings import Settings
+from gpu_dfrb.weighting import Weighting, run_weighting
+
+
+class TermWeighter(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """``weight`` as a transformer: ``fit`` learns global weights, ``transform`` applies them.
+
+    Takes the parameters of ``weight``. After fitting, ``global_weights_`` has one weight for each
+    term and ``mean_length_`` is BM25's mean document length.
+    """
+
+    def __init__(
+        self,
+        *,
+        local: str = "tf",
+        global_weight: str = "none",
+        norm: str = "none",
+        k: Any = 0.5,
+        k1: float = 1.2,
+        b: float = 0.75,
+        log_base: float = math.e,
+        backend: str = "auto",
+        n_threads: int | None = None,
+    ) -> None:
+        self.local, self.global_weight, self.norm = local, global_weight, norm
+        self.k, self.k1, self.b, self.log_base = k, k1, b, log_base
+        self.backend, self.n_threads = backend, n_threads
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self._run(X, None, apply=False)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        return self._run(X, None, apply=True)
+
+    def transform(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return self._run(X, Fitted(self.global_weights_, self.mean_length_), apply=True)
+
+    def _run(self, X: Any, fitted: Fitted | None, apply: bool) -> Any:
+        stays = on_device(X) or (hasattr(X, "tocsr") and on_device(getattr(X, "data", None)))
+        checks = {} if stays else {"accept_sparse": "csr", "ensure_all_finite": False}
+        X = validate_data(self, X, reset=fitted is None, skip_check_array=stays, **checks)
+        parameters = self.get_params()
+        settings = Settings(
+            backend=parameters.pop("backend"), n_threads=parameters.pop("n_threads")
+        )
+        try:
+            weighted, used = run_weighting(X, Weighting(**parameters), settings, fitted, apply)
+        except InputError as error:
+            if "cannot be negative" in str(error):  # scikit-learn's checks look for these words.
+                raise InputError(f"Negative values in data: {error}") from None
+            raise
+        if fitted is None:
+            self.global_weights_, self.mean_length_ = to_host(used.global_weights), used.mean_length
+        return weighted
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.positive_only = True
+        return tags
+
+
+class DivergenceScorer:
+    """What ``make_scorer`` returns."""
+
+    def __init__(self, measure: Any, field: str, options: dict[str, Any]) -> None:
+        (self.measure,) = look_up([measure])
+        check_choice("field", field, ("divergence", "adjusted", "zscore"))
+        self.field, self.options = field, options
+        Settings(**options)
+
+    def __call__(self, estimator: Any, X: Any, y: Any = None) -> float:
+        labels = (
+            estimator.predict(X)
+            if hasattr(estimator, "predict")
+            else clone(estimator).fit_predict(X)
+        )
+        # Folds keep a frame's index but predictions have none, so everything goes by position.
+        truth = None if y is None else np.asarray(y)
+        matrix = X if self.measure.family == "matrix" else None
+        result = evaluate(truth, labels, X=matrix, measures=[self.measure], **self.options)
+        return getattr(result[self.measure.name], self.field)
+
+    def __repr__(self) -> str:
+        return f"make_scorer({self.measure.name!r}, field={self.field!r})"
+
+
+def make_scorer(
+    measure: Any = "nmi", *, field: str = "divergence", **options: Any
+) -> DivergenceScorer:
+    """A ``scoring=`` for GridSearchCV and cross_validate. Higher is better for every measure.
+
+    Label measures use ``y`` and matrix measures ``X``. An estimator that cannot ``predict`` is
+    fitted again on the fold being scored. ``options`` are those of ``evaluate``.
+    """
+    return DivergenceScorer(measure, field, options)

@@ -1,0 +1,138 @@
+"""Scoring against relevance judgements."""
+
+from copy import copy
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from dfrb_kernels import retrieval
+from dfrb_kernels.backend import Backend
+from dfrb_kernels.problem import Codes, Dealing, Judgements, Sampler, starts_of
+from gpu_dfrb import plan
+from gpu_dfrb.alignment import Aligned, Placed, items_of, place
+from gpu_dfrb.errors import InputError
+from gpu_dfrb.families.task import (
+    Family,
+    Job,
+    Task,
+    align_clustering,
+    align_strata,
+    context_of,
+    kept_of,
+)
+from gpu_dfrb.labels import Labels
+from gpu_dfrb.measures import Measure
+from gpu_dfrb.measures.retrieval import TopicFacts
+from gpu_dfrb.qrels import Qrels
+from gpu_dfrb.ranking import Ranking, plan_dealing
+from gpu_dfrb.settings import Settings
+
+
+class Located(NamedTuple):
+    """A clustering, and where it has the judged items."""
+
+    aligned: Aligned
+    placed: Placed
+    ranking: Ranking
+    dealing: Dealing
+    places: Codes
+    n_left_out: int
+
+    def identity(self) -> tuple[Any, ...]:
+        return self.placed.clusters, self.places, self.dealing.strata
+
+
+class QrelsFamily(Family):
+    """The collection is each clustering's own items, and the observations are the topics."""
+
+    def __init__(
+        self, qrels: Qrels, strata: Labels | None, measures: list[Measure], settings: Settings
+    ) -> None:
+        self.qrels, self._strata, self.measures, self.settings = qrels, strata, measures, settings
+        self.counted = qrels.relevant
+        self.shares: Codes = np.ones(1)
+
+    @property
+    def n_units(self) -> int:
+        return self.qrels.n_topics
+
+    def subset(self, keep: Codes) -> Self:
+        part = copy(self)
+        part.counted = self.counted & keep[self.qrels.topics]
+        return part
+
+    def identity(self) -> tuple[Any, ...]:
+        return self.qrels.topics, self.counted, self.shares
+
+    def subset_aligned(self, aligned: Located, keep: Codes) -> Located:
+        return aligned
+
+    def align(self, clustering: Labels) -> Located:
+        items, places = items_of(clustering), self.qrels.places_in(clustering)
+        aligned = align_clustering(clustering.on_host(), items, self.settings)
+        placed = place(aligned.clustering, self.settings.unassigned)
+        if placed.kept is not None:
+            places = np.where(
+                (places >= 0) & placed.kept[places], np.cumsum(placed.kept)[places] - 1, -1
+            )
+        strata = kept_of(align_strata(self._strata, items), placed.kept)
+        ranking, dealing = plan_dealing(placed.clusters, strata, self.settings.seed)
+        n_left_out = self.qrels.count_items(places < 0)
+        return Located(aligned, placed, ranking, dealing, places, n_left_out)
+
+    def task(self, aligned: Located) -> "QrelsTask":
+        return QrelsTask(self, aligned)
+
+
+class QrelsTask(Task):
+    facts: TopicFacts
+
+    def __init__(self, family: QrelsFamily, located: Located) -> None:
+        qrels, n_items, settings = family.qrels, len(located.placed.clusters), family.settings
+        usable = family.counted & (located.places >= 0)
+        keys = np.unique(qrels.topics[usable].astype(np.int64) * n_items + located.places[usable])
+        topics, places = np.divmod(keys, n_items)
+        n_relevant = np.bincount(topics, minlength=qrels.n_topics)
+        if not (n_relevant > 1).any():
+            raise InputError(
+                f"No topic of {qrels.name} has two relevant items in "
+                f"{located.aligned.clustering.name}, so there is nothing to gather."
+            )
+        items, relevant = np.unique(places[n_relevant[topics] > 1], return_inverse=True)
+        starts = starts_of(n_relevant[n_relevant > 1])
+        self._judgements = Judgements(
+            items.astype(np.uint32), starts, relevant.astype(np.int32), family.shares * n_items
+        )
+        self._real, self._dealing = (
+            located.ranking.ranks[located.placed.clusters[items]],
+            located.dealing,
+        )
+        n_clusters, n_topics = len(located.ranking.sizes), len(starts) - 1
+        self.measures, self.facts = family.measures, TopicFacts(n_topics)
+        self.constant = n_clusters in (1, n_items)
+        n_terms = len(relevant) + n_topics * len(family.shares)
+        self.cost = plan.Cost(2e-7, 3e-8).times(n_terms * settings.n_shuffles)
+        self.context = context_of(located.aligned, located.placed, n_clusters, "shuffle", "")
+        n_thin = qrels.n_topics - n_topics
+        self.context |= {
+            "n_topics": n_topics,
+            "n_topics_left_out": n_thin,
+            "n_judged_left_out": located.n_left_out,
+        }
+        if n_thin or located.n_left_out:
+            self.context["notes"] += (
+                f"left out {located.n_left_out:,} judged items that are not clustered, and "
+                f"{n_thin:,} of {qrels.n_topics:,} topics with fewer than two relevant items",
+            )
+
+    def statistics(self, backend: Backend) -> Codes:
+        return retrieval.given_totals(
+            backend, self._real, self._dealing.cluster_sizes, self._judgements
+        )
+
+    def job(self) -> Job:
+        return Job(_sample, self._judgements, self._dealing)
+
+
+def _sample(backend: Backend, judgements: Judgements, dealing: Dealing) -> Sampler:
+    return retrieval.topic_sampler(backend, dealing, judgements)

@@ -1,0 +1,220 @@
+"""Scoring on a matrix's rows."""
+
+import math
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+
+from dfrb_kernels.backend import Backend
+from dfrb_kernels.matrices import geometry, weighting
+from dfrb_kernels.matrices.restructuring import keep_rows
+from dfrb_kernels.matrices.storage import Csr
+from dfrb_kernels.problem import Codes, Dealing, Sampler
+from gpu_dfrb import plan
+from gpu_dfrb.alignment import Aligned, Items, place
+from gpu_dfrb.errors import InputError
+from gpu_dfrb.families.task import (
+    Family,
+    Job,
+    Task,
+    align_clustering,
+    align_strata,
+    context_of,
+    kept_of,
+)
+from gpu_dfrb.ids import Ids, same_ids
+from gpu_dfrb.labels import Labels
+from gpu_dfrb.matrices import Matrix, fault_in, move, surveyed
+from gpu_dfrb.measures import Measure
+from gpu_dfrb.measures.geometry import MatrixFacts
+from gpu_dfrb.ranking import members_of, plan_dealing
+from gpu_dfrb.settings import Settings
+from gpu_dfrb.weighting import Weighting, fit_weights
+
+
+class Source:
+    """A matrix, or weights or rows of another source, made on a back end when first used.
+
+    Weights are learnt from all the rows, whichever are then scored.
+    """
+
+    def __init__(
+        self, origin: "Matrix | Source", step: weighting.Scheme | Codes | None = None
+    ) -> None:
+        self.origin, self.step = origin, step
+        self.matrix: Matrix = origin if isinstance(origin, Matrix) else origin.matrix
+        self._made: tuple[Backend, Backend, Csr] | None = None
+        self._geometry: tuple[Csr, geometry.Geometry, float] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Source, (self.origin, self.step)
+
+    def _on(self, backend: Backend) -> tuple[Backend, Csr]:
+        """Its home and its entries there."""
+        if isinstance(self.origin, Source):
+            home, csr = self.origin._on(backend)
+            if self._made is None or self._made[1] is not home:
+                self._made = None  # Frees the old copy first.
+                self._made = backend, home, self._derive(home, csr)
+        elif self._made is None or self._made[0] is not backend:
+            self._made = None
+            resident = self.matrix.device is not None
+            home = backend if resident else backend.home_for(self.matrix.csr.n_bytes)
+            self._made = backend, home, move(self.matrix.csr, home)
+        return self._made[1:]
+
+    def _derive(self, home: Backend, csr: Csr) -> Csr:
+        if isinstance(self.step, weighting.Scheme):
+            csr, fitted = fit_weights(self.matrix, csr, home, self.step)
+            return weighting.apply(home, csr, self.step, fitted, copy_indices=False)
+        if self.step is not None:
+            return keep_rows(home, csr, self.step)
+        tally = weighting.tally_for(home, csr, None)
+        if not csr.is_dense:
+            return surveyed(self.matrix, csr, home, tally)[0]
+        if not math.isfinite(self._largest(csr)):
+            raise fault_in(self.matrix, csr, tally)
+        return csr
+
+    def _largest(self, csr: Csr) -> float:
+        if getattr(self, "_measured", (None,))[0] is not csr:
+            ends = (float(csr.values.min()), float(csr.values.max())) if len(csr.values) else (0.0,)
+            self._measured = csr, float(np.abs(ends).max())
+        return self._measured[1]
+
+    def geometry(self, backend: Backend) -> tuple[geometry.Geometry, float]:
+        """With the length that 1 stands for in it."""
+        home, csr = self._on(backend)
+        if self._geometry is None or self._geometry[0] is not csr:
+            largest, scaled, unit = self._largest(csr), csr, 1.0
+            if largest and not 1e-100 < largest < 1e100:
+                unit = 2.0 ** (math.frexp(largest)[1] - 1)
+                scaled = csr._replace(values=csr.values / unit)
+            self._geometry = csr, geometry.Geometry(backend, home, scaled), unit
+        return self._geometry[1:]
+
+
+class MatrixFamily(Family):
+    def __init__(
+        self,
+        counts: Source,
+        scheme: Weighting | None,
+        strata: Labels | None,
+        measures: list[Measure],
+        settings: Settings,
+    ) -> None:
+        matrix = counts.matrix
+        self.measures, self.settings, self.device = measures, settings, matrix.device
+        self.weighting = None if scheme is None else str(scheme)
+        self.source = Source(counts, None if scheme is None else scheme.scheme(matrix.csr.n_rows))
+        self._items = Items(matrix.name, matrix.csr.n_rows, matrix.ids)
+        self._assumed_ids: tuple[str, Ids] | None = None
+        self.strata = align_strata(strata, self._items)
+        if strata is not None:
+            self._require_one_order(strata)
+        if settings.method == "exact" and strata is not None:
+            raise InputError("The method 'exact' has no closed form within strata. Use 'auto'.")
+
+    @property
+    def n_units(self) -> int:
+        return self._items.size
+
+    def subset(self, keep: Codes) -> Self:
+        part = copy(self)
+        part.source, part.strata = Source(self.source, keep), kept_of(self.strata, keep)
+        return part
+
+    def identity(self) -> tuple[Any, ...]:
+        return self.source.matrix.csr, self.source.step, self.strata
+
+    def _require_one_order(self, labels: Labels) -> None:
+        """Rows with no ids go by position, which cannot suit two orders of the same ids."""
+        if self._items.ids is None and labels.ids is not None:
+            self._assumed_ids = self._assumed_ids or (labels.name, labels.ids)
+            if not same_ids(self._assumed_ids[1], labels.ids):
+                raise InputError(
+                    f"{self._assumed_ids[0]} and {labels.name} list their ids differently, and "
+                    f"the rows of {self._items.name} have none. Name its rows with --row-ids."
+                )
+
+    def align(self, clustering: Labels) -> Aligned:
+        name, n_rows, ids = self._items
+        if (ids is None or clustering.ids is None) and len(clustering) != n_rows:
+            n_columns = self.source.matrix.csr.n_columns
+            advice = (
+                "Its columns match, so it looks like terms x documents: transpose it (--transpose)."
+                if n_columns == len(clustering)
+                else "Give one row for each item, in the same order."
+            )
+            raise InputError(
+                f"{name} has {n_rows:,} rows but "
+                f"{clustering.name} has {len(clustering):,} items. {advice}"
+            )
+        self._require_one_order(clustering)
+        return align_clustering(clustering.on_host(), self._items, self.settings)
+
+    def task(self, aligned: Aligned) -> Task:
+        return _MatrixTask(self, aligned)
+
+
+class _MatrixTask(Task):
+    facts: MatrixFacts
+
+    def __init__(self, family: MatrixFamily, aligned: Aligned) -> None:
+        settings, self.measures = family.settings, family.measures
+        placed = place(aligned.clustering, settings.unassigned)
+        scored = family if placed.kept is None else family.subset(placed.kept)
+        ranking, self._dealing = plan_dealing(placed.clusters, scored.strata, settings.seed)
+        self._source, self._members = scored.source, members_of(ranking, placed.clusters)
+        n_items, n_clusters = len(placed.clusters), len(ranking.sizes)
+        self.facts, self.constant = MatrixFacts(n_items, n_clusters), n_clusters in (1, n_items)
+        self._needs = {name for measure in self.measures for name in measure.needs}
+        if self.constant:
+            self._needs -= {"worst_ratio_total", "silhouette_total", "cosine_silhouette_total"}
+        self._check_limits(aligned.clustering.name)
+        self.uses_blas = any("silhouette" in need or "ratio" in need for need in self._needs)
+        self.has_closed_forms = scored.strata is None
+        method = "exact" if settings.method == "exact" else "shuffle"
+        self.context = context_of(aligned, placed, n_clusters, method, "row in the matrix")
+        self.context["weighting"] = family.weighting
+        n_sums = len(self._source.matrix.csr.values) * len(self._needs)
+        n_sums += n_items**2 * ("silhouette_total" in self._needs)
+        n_passes = 10 + settings.n_shuffles * (method != "exact")
+        self.cost = (
+            plan.Cost(4e-9, 3e-10)
+            .times(n_sums * n_passes)
+            .plus(plan.dealing_cost(n_items, n_passes))
+        )
+        if placed.kept is None and family.strata is None:
+            self.baseline_key = ranking.sizes.tobytes()
+
+    def _check_limits(self, name: str) -> None:
+        n_cells = self.facts.n_clusters * self._source.matrix.csr.n_columns
+        for measure in self.measures:
+            need = self._needs.intersection(measure.needs)
+            if "silhouette_total" in need and self.facts.n_items > geometry.MAX_SILHOUETTE_ITEMS:
+                raise InputError(
+                    f"silhouette compares every pair of items, and is limited to "
+                    f"{geometry.MAX_SILHOUETTE_ITEMS:,}; {name} has {self.facts.n_items:,}. "
+                    "Use cosine_silhouette or calinski_harabasz, or score a sample."
+                )
+            if need.intersection(geometry.NEED_CENTROIDS) and n_cells > geometry.MAX_CENTROID_CELLS:
+                raise InputError(
+                    f"{measure.name} holds every centroid, and is limited to "
+                    f"{geometry.MAX_CENTROID_CELLS:,} clusters x columns; {name} has {n_cells:,}. "
+                    "Use rmse, cosine or calinski_harabasz, or drop the rarest terms."
+                )
+
+    def statistics(self, backend: Backend) -> Codes:
+        shape, self.facts.unit = self._source.geometry(backend)
+        return shape.given(self._members, self._dealing.cluster_sizes, self._needs)
+
+    def job(self) -> Job:
+        return Job(
+            _sample, self._source, (self._dealing, tuple(sorted(self._needs))), self.uses_blas
+        )
+
+
+def _sample(backend: Backend, source: Source, own: tuple[Dealing, tuple[str, ...]]) -> Sampler:
+    return source.geometry(backend)[0].sampler(*own)

@@ -1,0 +1,29 @@
+"""The second argument of a formula: what does not change from one shuffle to the next."""
+
+from types import SimpleNamespace
+from typing import Any
+
+from dfrb_kernels.backend import Backend
+from dfrb_kernels.problem import Codes
+
+Stats = SimpleNamespace
+"""Statistics by name, each an array over shuffles."""
+
+
+class Facts:
+    columns: tuple[str, ...] = ("value",)
+
+    def read(self, rows: Codes) -> Stats:
+        """Name the columns of [shuffle, statistic]."""
+        return Stats(**dict(zip(self.columns, rows.T, strict=False)))
+
+    def slack(self, statistic: str, stats: Stats) -> Any:
+        """How far rounding can have moved a statistic."""
+        return 1e-13 * abs(getattr(stats, statistic))
+
+    def expected(self, stats: Stats, needs: tuple[str, ...]) -> tuple[Stats, dict[str, float]]:
+        """Exact baseline means of the needed statistics, and the deviations that are known."""
+        raise NotImplementedError
+
+    def bind(self, backend: Backend) -> None:
+        """Called before any formula, for facts that take a back end to work out."""

@@ -1,0 +1,195 @@
+"""Drop-in replacements for the supervised clustering scores of ``sklearn.metrics``.
+
+They have the same signatures and values, and pair items by position as scikit-learn does. Labels
+that are missing or not whole numbers are refused, where scikit-learn would warn.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dfrb_kernels.reference import NumpyBackend
+from gpu_dfrb import backends, plan
+from gpu_dfrb.contingency import count_cells
+from gpu_dfrb.errors import InputError, check_choice
+from gpu_dfrb.evaluation import evaluate
+from gpu_dfrb.families.labelled import LabelFamily, LabelTask
+from gpu_dfrb.families.tabulated import ContingencyTable, TableFamily
+from gpu_dfrb.families.task import Family
+from gpu_dfrb.labels import Labels, as_clustering
+from gpu_dfrb.measures import MEASURES
+from gpu_dfrb.settings import Settings, between
+
+_AVERAGES: dict[str, Callable[[float, float], float]] = {
+    "arithmetic": lambda a, b: (a + b) / 2,
+    "geometric": lambda a, b: math.sqrt(a * b),
+    "min": min,
+    "max": max,
+}
+
+
+def _pair(labels_true: Any, labels_pred: Any) -> tuple[Labels, Labels]:
+    given = {"labels_true": labels_true, "labels_pred": labels_pred}
+    truth, clustering = (
+        replace(as_clustering(data, name), ids=None) for name, data in given.items()
+    )
+    for labels in (truth, clustering):
+        if labels.has_missing:
+            raise InputError(
+                f"{labels.name} has no label for item {labels.known().argmin()}. Use evaluate."
+            )
+    if len(truth) != len(clustering):
+        raise InputError(
+            f"labels_true has {len(truth):,} items but labels_pred has {len(clustering):,}."
+        )
+    return truth, clustering
+
+
+class _Counted:
+    def __init__(self, labels_true: Any, labels_pred: Any, table: Any = None) -> None:
+        self._settings, measures = Settings(backend="auto"), [MEASURES["mi"]]
+        if table is None:
+            truth, data = _pair(labels_true, labels_pred)
+            family: Family = LabelFamily(truth, None, measures, self._settings)
+        else:
+            family, data = TableFamily(measures, self._settings), table
+        task = family.task(family.align(data))
+        assert isinstance(task, LabelTask)
+        self._task, self.facts = task, task.facts
+        self.stats = self.facts.read(self._task.statistics(NumpyBackend())[None])
+
+    def score(self, name: str) -> float:
+        return self._task.score(MEASURES[name], self.stats)
+
+    def entropies(self) -> tuple[int, int]:
+        facts = self.facts
+        return facts.total_nlogn - facts.class_nlogn, facts.total_nlogn - facts.size_nlogn
+
+    def with_expectation(self) -> "_Counted":
+        threads = self._settings.threads
+        name = backends.choose(plan.expectation_cost(self.facts), threads, may_use_gpu=False)
+        self.facts.bind(backends.load(name, threads))
+        return self
+
+
+def adjusted_rand_score(labels_true: Any, labels_pred: Any) -> float:
+    """The Rand index, adjusted for chance."""
+    return _Counted(labels_true, labels_pred).score("ari")
+
+
+def rand_score(labels_true: Any, labels_pred: Any) -> float:
+    """The share of pairs on which the two labellings agree."""
+    return _Counted(labels_true, labels_pred).score("rand")
+
+
+def fowlkes_mallows_score(labels_true: Any, labels_pred: Any) -> float:
+    """The geometric mean of pair precision and pair recall."""
+    return _Counted(labels_true, labels_pred).score("fowlkes_mallows")
+
+
+def mutual_info_score(labels_true: Any, labels_pred: Any, *, contingency: Any = None) -> float:
+    """Mutual information in nats, of the labels or else of ``contingency``."""
+    table = None if contingency is None else ContingencyTable(contingency, "contingency")
+    return _Counted(labels_true, labels_pred, table).score("mi")
+
+
+def normalized_mutual_info_score(
+    labels_true: Any, labels_pred: Any, *, average_method: str = "arithmetic"
+) -> float:
+    """Mutual information over an average of the two entropies."""
+    check_choice("average_method", average_method, _AVERAGES)
+    counted = _Counted(labels_true, labels_pred)
+    if not all(entropies := counted.entropies()):
+        return counted.score("nmi")
+    return counted.score("nmi") * (sum(entropies) / 2 / _AVERAGES[average_method](*entropies))
+
+
+def adjusted_mutual_info_score(
+    labels_true: Any, labels_pred: Any, *, average_method: str = "arithmetic"
+) -> float:
+    """Normalised mutual information, adjusted by its exact expectation."""
+    check_choice("average_method", average_method, _AVERAGES)
+    counted = _Counted(labels_true, labels_pred).with_expectation()
+    score, facts, entropies = counted.score("ami"), counted.facts, counted.entropies()
+    if average_method == "arithmetic" or score in (0, 1):
+        return score
+    room = (facts.size_nlogn + facts.class_nlogn) / 2 - facts.expected_nlogn
+    return score * room / (room + _AVERAGES[average_method](*entropies) - sum(entropies) / 2)
+
+
+def standardized_mutual_info_score(
+    labels_true: Any, labels_pred: Any, *, n_shuffles: int = 10_000, seed: int = 0
+) -> float:
+    """Mutual information in standard deviations above chance (Romano and others 2014).
+
+    The mean is exact. The deviation is estimated from ``n_shuffles``, with a relative error of
+    about 1 / sqrt(2 n_shuffles). It is 0 where every shuffle has the same information.
+    """
+    pair = _pair(labels_true, labels_pred)
+    exact = evaluate(*pair, measures="mi", method="exact")["mi"]
+    std = evaluate(*pair, measures="mi", n_shuffles=n_shuffles, seed=seed)["mi"].baseline_std
+    return exact.divergence / std if std else 0.0
+
+
+def homogeneity_completeness_v_measure(
+    labels_true: Any, labels_pred: Any, *, beta: float = 1.0
+) -> tuple[float, float, float]:
+    """Homogeneity, completeness, and their harmonic mean with completeness weighted by ``beta``."""
+    beta, counted = (
+        between("beta", beta, 0, math.inf, ends=True),
+        _Counted(labels_true, labels_pred),
+    )
+    homogeneity, completeness = counted.score("homogeneity"), counted.score("completeness")
+    below = beta * homogeneity + completeness
+    return homogeneity, completeness, below and (1 + beta) * homogeneity * completeness / below
+
+
+def homogeneity_score(labels_true: Any, labels_pred: Any) -> float:
+    """1 if each cluster holds one class."""
+    return _Counted(labels_true, labels_pred).score("homogeneity")
+
+
+def completeness_score(labels_true: Any, labels_pred: Any) -> float:
+    """1 if each class is in one cluster."""
+    return _Counted(labels_true, labels_pred).score("completeness")
+
+
+def v_measure_score(labels_true: Any, labels_pred: Any, *, beta: float = 1.0) -> float:
+    """The harmonic mean of homogeneity and completeness."""
+    return homogeneity_completeness_v_measure(labels_true, labels_pred, beta=beta)[2]
+
+
+def pair_confusion_matrix(labels_true: Any, labels_pred: Any) -> Any:
+    """Ordered pairs as [same class, same cluster]."""
+    counted = _Counted(labels_true, labels_pred)
+    facts, both = counted.facts, int(counted.stats.together[0])
+    placed, alike = facts.cluster_pairs - both, facts.class_pairs - both
+    return 2 * np.array([[facts.item_pairs - both - placed - alike, placed], [alike, both]])
+
+
+def contingency_matrix(
+    labels_true: Any,
+    labels_pred: Any,
+    *,
+    eps: float | None = None,
+    sparse: bool = False,
+    dtype: Any = np.int64,
+) -> Any:
+    """Counts as [class, cluster], each in the sorted order of its labels."""
+    from scipy.sparse import coo_matrix
+
+    if eps is not None and sparse:
+        raise InputError("eps would fill a sparse matrix. Pass one or the other.")
+    truth, clustering = _pair(labels_true, labels_pred)
+    cells = count_cells(clustering.codes, len(clustering.values), truth)
+    sides = (truth, cells.classes), (clustering, cells.clusters)
+    places = tuple(
+        np.unique(labels.value_array()[codes], return_inverse=True)[1] for labels, codes in sides
+    )
+    table = coo_matrix((cells.counts, places), dtype=dtype)
+    if sparse:
+        return table.tocsr()
+    return table.toarray() if eps is None else table.toarray() + eps

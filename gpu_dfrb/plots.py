@@ -1,0 +1,270 @@
+"""Pictures of results. Each function draws on ``ax`` or a new figure, and returns the figure."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter, ScalarFormatter
+
+from gpu_dfrb.analyses.distribution import Distribution
+from gpu_dfrb.errors import InputError
+from gpu_dfrb.inference import Observed
+from gpu_dfrb.results.findings import Breakdown, Comparison, RecallCurve, Sweep
+from gpu_dfrb.results.formatting import printable
+from gpu_dfrb.results.scores import BatchResult
+from gpu_dfrb.weighting import LETTERS, weight
+
+PLATEAU = 0.95
+"""The plateau is where the divergence is at least this share of its peak."""
+
+_SCORE, _BASELINE, _DIVERGENCE = "#D55E00", "#8A94A0", "#0072B2"
+_MOST_BARS, _MOST_SIDE = 60, 60
+
+
+def _text(name: Any, longest: int = 36) -> str:
+    """Matplotlib would typeset whatever stands between dollar signs."""
+    text = printable(str(name))
+    return (text if len(text) <= longest else f"…{text[1 - longest :]}").replace("$", r"\$")
+
+
+def _axes(ax: Any, height: float = 3.2, width: float = 6.0) -> Any:
+    ax = ax or Figure((width, height), layout="constrained").subplots()
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def _summary(one: Any) -> dict[str, Any]:
+    """The histogram and convergence of a study's row, or of a measure's result."""
+    if hasattr(one, "histogram"):
+        return vars(one)
+    null: Any = getattr(one, "null_distribution", ())
+    if len(null) < 2 or not np.isfinite(null).all():
+        raise InputError(f"This result of {one.measure} has no shuffles to draw.")
+    summary = Distribution(
+        Observed(one.score, 1, np.inf, 0, np.inf if not one.baseline_std else 0), len(null)
+    )
+    summary.add(null)
+    return summary.describe(1.0)
+
+
+def histogram(one: Any, ax: Any = None) -> Any:
+    """A baseline's distribution and the score, for ``result["nmi"]`` or ``study["nmi"]``."""
+    ax, bins = _axes(ax), _summary(one)["histogram"]
+    edges, label = np.array(bins["edges"]), f"score {one.score:.4g}"
+    if one.baseline_std:
+        ax.stairs(bins["counts"], edges, fill=True, color=_BASELINE)
+    else:
+        ax.vlines(one.baseline_mean, 0, sum(bins["counts"]), color=_BASELINE, linewidth=6)
+    if one.baseline_std and abs(one.zscore) > 40:  # To scale, the baseline would be a hairline.
+        right = one.score > one.baseline_mean
+        edge, towards = (1.0, 0.86) if right else (0.0, 0.14)
+        ax.set_xlim(
+            edges[0] - np.ptp(edges) * (0.05 if right else 0.6),
+            edges[-1] + np.ptp(edges) * (0.6 if right else 0.05),
+        )
+        arrow = {"arrowstyle": "->", "color": _SCORE, "linewidth": 2}
+        ax.annotate("", (edge, 0.5), (towards, 0.5), "axes fraction", arrowprops=arrow)
+        label += f"\n{abs(one.zscore):,.0f} deviations away"
+        ax.text(
+            edge, 0.55, label, color=_SCORE, ha="right" if right else "left", transform=ax.transAxes
+        )
+    else:
+        ax.axvline(one.score, color=_SCORE, linewidth=2, label=label)
+        ax.legend(frameon=False, loc="upper center")
+    ax.set(
+        xlabel=f"{_text(one.measure)} of random clusterings",
+        ylabel="shuffles",
+        ylim=(0, 1.2 * max(bins["counts"])),
+    )
+    ax.locator_params(axis="x", nbins=5)
+    return ax.figure
+
+
+def convergence(one: Any, ax: Any = None) -> Any:
+    """The baseline's estimate, within two standard errors, as the shuffles grow."""
+    ax, (counts, means, errors) = _axes(ax), map(np.array, _summary(one)["convergence"].values())
+    ax.fill_between(
+        counts, means - 2 * errors, means + 2 * errors, color=_BASELINE, alpha=0.35, linewidth=0
+    )
+    ax.plot(counts, means, color=_DIVERGENCE)
+    ax.set(xscale="log", xlabel="shuffles", ylabel=f"baseline {_text(one.measure)} ± 2 errors")
+    return ax.figure
+
+
+def _contest(batch: BatchResult, measure: Any) -> list[tuple[str, Any]]:
+    """The defined results of one measure, from the best down."""
+    first = next(iter(batch.values()))
+    chosen = first[next(iter(first)) if measure is None else measure]
+    rows = [
+        (name, one)
+        for name, one in batch.ranked()
+        if (one.measure, one.weighting) == (chosen.measure, chosen.weighting)
+    ]
+    if not (rows := [row for row in rows if np.isfinite(row[1].divergence)]):
+        raise InputError(
+            f"{chosen.measure} is undefined for every clustering, so there is nothing to draw."
+        )
+    return rows
+
+
+def _ladder(ax: Any, names: list[str]) -> Any:
+    ax = _axes(ax, 1.3 + 0.2 * len(names), 6.5)
+    ax.set_yticks(range(len(names)), list(map(_text, names)), fontsize=9)
+    ax.set_ylim(len(names) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+    return ax
+
+
+def ranking(batch: BatchResult, measure: Any = None, ax: Any = None) -> Any:
+    """The best clusterings, each with a bar from its baseline to its score."""
+    names, results = zip(*_contest(batch, measure)[:_MOST_BARS], strict=True)
+    ax, places = _ladder(ax, list(names)), np.arange(len(names))
+    baselines, scores = np.array([[one.baseline_mean, one.score] for one in results]).T
+    ax.hlines(places, baselines, scores, color=_DIVERGENCE, linewidth=3, label="divergence")
+    ax.plot(baselines, places, "o", color=_BASELINE, markersize=7, label="baseline")
+    ax.plot(scores, places, "o", color=_SCORE, markersize=4.5, label="score")
+    ax.legend(frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))
+    ax.set_xlabel(_text(results[0].measure))
+    return ax.figure
+
+
+def by_cluster_count(batch: BatchResult, measure: Any = None, ax: Any = None) -> Any:
+    """Score, baseline and divergence against the number of clusters, with the plateau shaded.
+
+    Lines join the best clustering of each size. The plateau is often broad, and is not the true K.
+    """
+    results, ax = [one for _, one in _contest(batch, measure)], _axes(ax, 3.8, 6.5)
+    best = sorted({one.n_clusters: one for one in reversed(results)}.items())
+    for field, label, colour in (
+        ("score", "score", _SCORE),
+        ("baseline_mean", "baseline", _BASELINE),
+        ("divergence", "divergence", _DIVERGENCE),
+    ):
+        ax.plot(
+            [k for k, _ in best],
+            [getattr(one, field) for _, one in best],
+            "o-",
+            color=colour,
+            markersize=4,
+            label=label,
+        )
+        ax.plot(
+            [one.n_clusters for one in results],
+            [getattr(one, field) for one in results],
+            ".",
+            color=colour,
+            alpha=0.35,
+        )
+    if results[0].divergence > 0:
+        near = [k for k, one in best if one.divergence >= PLATEAU * results[0].divergence]
+        label = f"plateau: {near[0]:,}" + f" to {near[-1]:,}" * (len(near) > 1)
+        ax.axvspan(
+            near[0] / 1.04, near[-1] * 1.04, color=_DIVERGENCE, alpha=0.1, linewidth=0, label=label
+        )
+    if best[-1][0] > 10 * best[0][0]:
+        ax.set_xscale("log")
+        ax.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
+    else:
+        ax.locator_params(axis="x", integer=True)
+    ax.set(xlabel="clusters", ylabel=_text(results[0].measure))
+    ax.legend(frameon=False, ncols=4, loc="lower center", bbox_to_anchor=(0.5, 1), columnspacing=1)
+    return ax.figure
+
+
+def intervals(comparison: Comparison, ax: Any = None) -> Any:
+    """Each clustering's difference from the best. Those that tie with it are coloured."""
+    rows = list(comparison)[:_MOST_BARS]
+    ax = _ladder(ax, [row.clustering for row in rows])
+    for place, row in enumerate(rows):
+        colour = _DIVERGENCE if row.tied_with_best else _BASELINE
+        ax.plot([row.low, row.high], [place, place], color=colour, linewidth=2)
+        ax.plot(row.difference, place, "o", color=colour, markersize=4.5)
+    ax.axvline(0, color="black", linewidth=0.8)
+    ax.set_xlabel(f"divergence in {_text(rows[0].measure)}, less the best's")
+    return ax.figure
+
+
+def heat_map(breakdown: Breakdown, ax: Any = None) -> Any:
+    """Observed less baseline share, for the largest clusters and classes."""
+    difference = breakdown.share_difference[:_MOST_SIDE, :_MOST_SIDE]
+    order = np.lexsort((-difference.max(axis=1), difference.argmax(axis=1)))
+    (n_rows, n_columns), clusters = difference.shape, breakdown.clusters
+    ax, reach = (
+        _axes(ax, 2.0 + 0.16 * n_rows, max(5.0, 2.5 + 0.16 * n_columns)),
+        np.abs(difference).max() or 1.0,
+    )
+    image = ax.imshow(
+        difference[order],
+        cmap="RdBu_r",
+        vmin=-reach,
+        vmax=reach,
+        aspect="auto",
+        interpolation="nearest",
+    )
+    ax.set_yticks(range(n_rows), [_text(clusters[row], 20) for row in order], fontsize=8)
+    ax.set_xticks(
+        range(n_columns),
+        [_text(name, 20) for name in breakdown.classes[:n_columns]],
+        rotation=90,
+        fontsize=8,
+    )
+    ax.set(xlabel="class", ylabel="cluster")
+    ax.figure.colorbar(image, ax=ax, label="share less the baseline's")
+    return ax.figure
+
+
+def _lines(ax: Any, series: dict[str, list[tuple[float, float]]], style: str = "-") -> list[Any]:
+    return [
+        ax.plot(*zip(*sorted(points), strict=True), style, color=f"C{n}")[0]
+        for n, points in enumerate(series.values())
+    ]
+
+
+def recall(curve: RecallCurve, ax: Any = None) -> Any:
+    """Recall against the share searched. Dashed lines are the baselines."""
+    ax, found, chance = _axes(ax, 3.8), defaultdict(list), defaultdict(list)
+    for row in curve:
+        found[row.clustering].append((row.share, row.recall))
+        chance[row.clustering].append((row.share, row.baseline_mean))
+    _lines(ax, chance, "--")
+    ax.legend(_lines(ax, found), list(map(_text, found)), frameon=False)
+    ax.set(xlabel="share of the items searched", ylabel="recall (dashed: baseline)")
+    return ax.figure
+
+
+def sweep(
+    found: Sweep, measure: str | None = None, field: str = "baseline_std", ax: Any = None
+) -> Any:
+    """One field of a sweep against the size that takes the most values."""
+    rows = [row for row in found if row.measure == (measure or next(iter(found)).measure)]
+    values = {
+        name: {getattr(row, name) for row in rows}
+        for name in ("n_clusters", "n_items", "skew", "n_classes")
+    }
+    across, *others = sorted(values, key=lambda name: -len(values[name]))
+    ax, series = _axes(ax, 3.6), defaultdict(list)
+    for row in rows:
+        label = ", ".join(
+            f"{name} {getattr(row, name):,}" for name in others if len(values[name]) > 1
+        )
+        series[label].append((getattr(row, across), getattr(row, field)))
+    lines = _lines(ax, series, "o-")
+    if len(series) > 1:
+        ax.legend(lines, list(series), frameon=False, fontsize=8)
+    positive = all(getattr(row, field) > 0 for row in rows)
+    ax.set(xscale="linear" if across == "skew" else "log", yscale="log" if positive else "linear")
+    ax.set(xlabel=across, ylabel=f"{field} of {_text(rows[0].measure)}")
+    return ax.figure
+
+
+def local_weights(ax: Any = None) -> Any:
+    """The five local weights in a document whose largest count is 100."""
+    ax, counts = _axes(ax, 3.8), np.arange(101)
+    for letter, name in LETTERS.items():
+        ax.plot(
+            counts, weight(counts[None], local=name, backend="numpy")[0], label=f"{letter}: {name}"
+        )
+    ax.set(xlabel="count", ylabel="weight", ylim=(0, 6.2), xlim=(-1, 100))
+    ax.legend(frameon=False, loc="center right", bbox_to_anchor=(1, 0.42))
+    return ax.figure

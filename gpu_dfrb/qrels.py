@@ -1,0 +1,84 @@
+"""Relevance judgements: which items each topic of search finds relevant."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from dfrb_kernels.problem import Codes
+from gpu_dfrb.errors import InputError
+from gpu_dfrb.ids import first_repeat, id_at, index_of, positions
+from gpu_dfrb.labels import Labels
+
+
+@dataclass(frozen=True, eq=False)
+class Qrels:
+    """One entry for each judgement."""
+
+    name: str
+    n_topics: int
+    topics: Codes
+    items: Any
+    """A list of ids or positions, or TextIds."""
+    relevant: Codes
+
+    def count_items(self, chosen: Codes) -> int:
+        """How many distinct items some of the judgements name."""
+        places = np.flatnonzero(chosen)
+        if isinstance(self.items, list):
+            return len({self.items[place] for place in places.tolist()})
+        from gpu_dfrb import arrow
+
+        return len(arrow.take(self.items.texts, places).unique())
+
+    def places_in(self, clustering: Labels) -> Codes:
+        """Each judged item's position in a clustering, or MISSING."""
+        listed = isinstance(self.items, list)
+        if clustering.ids is not None:
+            if (repeat := first_repeat(clustering.ids)) is not None:
+                raise InputError(
+                    f"{clustering.name} repeats the id {clustering.describe_item(repeat)}."
+                )
+            ids = index_of(self.items) if listed else self.items
+            places = positions(ids, clustering.ids)
+            if (places < 0).all():
+                raise InputError(
+                    f"{self.name} and {clustering.name} share no ids: one has {id_at(ids, 0)!r} "
+                    f"and the other {clustering.describe_item(0)}. Spell them the same way in both."
+                )
+            return places
+        if not listed or not all(issubclass(kind, Integral) for kind in set(map(type, self.items))):
+            raise InputError(
+                f"{self.name} names items by id, but {clustering.name} has no ids. "
+                "Give it an id for each item."
+            )
+        if not 0 <= min(self.items) <= max(self.items) < len(clustering):
+            raise InputError(
+                f"{self.name} has positions from {min(self.items)} to {max(self.items)}, but "
+                f"those of {clustering.name} run from 0 to {len(clustering) - 1}."
+            )
+        return np.array(self.items, np.int64)
+
+
+def as_qrels(data: Any) -> Qrels:
+    """From {topic: relevant items} or {topic: {item: grade}}."""
+    if isinstance(data, Qrels):
+        return data
+    shapes = "qrels must map each topic to its relevant items, or to a dict from items to grades."
+    if not isinstance(data, Mapping):
+        raise InputError(f"{shapes} To read a file, use read_qrels(path).")
+    topics: list[int] = []
+    items: list[Any] = []
+    grades: list[Any] = []
+    for number, judged in enumerate(data.values()):
+        if isinstance(judged, str) or not isinstance(judged, Iterable):
+            raise InputError(shapes)
+        graded = judged if isinstance(judged, Mapping) else dict.fromkeys(judged, 1)
+        topics += [number] * len(graded)
+        items += graded
+        grades += graded.values()
+    if not items or not all(issubclass(kind, Real) for kind in set(map(type, grades))):
+        raise InputError(shapes)
+    return Qrels("qrels", len(data), np.array(topics), items, np.array(grades) > 0)

@@ -1,0 +1,158 @@
+"""Check a call's inputs, and sort its measures into families."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from gpu_dfrb import backends
+from gpu_dfrb.encoding import library_of
+from gpu_dfrb.errors import InputError
+from gpu_dfrb.families.custom import LabelsFunctionFamily, TablesFunctionFamily
+from gpu_dfrb.families.judged import QrelsFamily
+from gpu_dfrb.families.labelled import LabelFamily
+from gpu_dfrb.families.matrix import MatrixFamily, Source
+from gpu_dfrb.families.tabulated import ContingencyTable, TableFamily
+from gpu_dfrb.families.task import Family
+from gpu_dfrb.labels import as_clustering, as_labels
+from gpu_dfrb.matrices import as_matrix
+from gpu_dfrb.measures import MEASURES, Measure, look_up
+from gpu_dfrb.qrels import as_qrels
+from gpu_dfrb.settings import Settings
+from gpu_dfrb.weighting import as_weightings
+
+_NEEDS = {
+    "labels": "true labels (--truth)",
+    "tables function": "true labels (--truth)",
+    "matrix": "a matrix (X, or --matrix)",
+    "qrels": "relevance judgements (qrels, or --qrels)",
+}
+
+
+class Request:
+    """Clusterings are fetched from their mapping one at a time, and not kept."""
+
+    def __init__(
+        self,
+        labels_true: Any,
+        clusterings: Any,
+        X: Any,
+        qrels: Any,
+        measures: Any,
+        settings: Settings,
+        n_defaults: int | None = None,
+    ) -> None:
+        self.settings, self._clusterings, self.names = settings, clusterings, _names(clusterings)
+        if settings.backend != "auto" and settings.executor is None:
+            backends.load(settings.backend, device=settings.device)
+        self._first: Any = None
+        self._first = self.clustering(self.names[0])
+        self._tabulated = isinstance(self._first, ContingencyTable)
+        if self._tabulated and not (labels_true is None and X is None and qrels is None):
+            raise InputError("A contingency table holds the truth already. Give no other data.")
+        self.truth = None if labels_true is None else as_labels(labels_true, "labels_true")
+        self._strata = None if settings.strata is None else as_labels(settings.strata, "strata")
+        has_labels = self._tabulated or self.truth is not None
+        given = {
+            "labels": has_labels,
+            "tables function": has_labels,
+            "labels function": not self._tabulated,
+        }
+        given |= {"matrix": X is not None, "qrels": qrels is not None}
+        self.measures = look_up(
+            self._defaults(given)[:n_defaults] if measures is None else measures
+        )
+        for measure in self.measures:
+            if not given[measure.family]:
+                raise InputError(f"{measure.name} needs {_NEEDS.get(measure.family, 'the items')}.")
+        if settings.method == "exact" and (
+            inexact := [m.name for m in self.measures if not m.exact]
+        ):
+            raise InputError(
+                f"The baseline of {', '.join(inexact)} has no closed form. Use the method 'auto', "
+                f"or choose from: {', '.join(name for name, m in MEASURES.items() if m.exact)}."
+            )
+        if settings.method == "table" and not self._of("labels", "tables function"):
+            raise InputError("The method 'table' is for label measures. Use 'auto' or 'shuffle'.")
+        if X is None:
+            settings.refuse("Scoring with no matrix", "weighting")
+        self.families = self._families(X, qrels)
+
+    def clustering(self, name: Any) -> Any:
+        if self._first is not None and name == self.names[0]:
+            first, self._first = self._first, None
+            return first
+        data = self._clusterings[name]
+        return (
+            data
+            if isinstance(data, ContingencyTable)
+            else as_clustering(data, str(name), self.settings.noise)
+        )
+
+    def _defaults(self, given: dict[str, bool]) -> list[str]:
+        several = self.truth is not None and self.truth.starts is not None
+        exact = self.settings.method == "exact"
+        names = {
+            "labels": ["nmi", "entropy" if several else "ari", *["purity"] * (not exact)],
+            "matrix": ["explained_variance"] if exact else ["rmse", "cosine"],
+            "qrels": ["nccg"],
+        }
+        if not any(given[family] for family in names):
+            raise InputError(
+                "There is nothing to score against. Give "
+                + ", or ".join(_NEEDS[f] for f in names)
+                + "."
+            )
+        return [name for family in names if given[family] for name in names[family]]
+
+    def _of(self, *families: str) -> list[Measure]:
+        return [measure for measure in self.measures if measure.family in families]
+
+    def _label_family(self, measures: list[Measure]) -> Family:
+        if self.truth is None:
+            return TableFamily(measures, self.settings)
+        return LabelFamily(self.truth, self._strata, measures, self.settings)
+
+    def _families(self, X: Any, qrels: Any) -> list[Family]:
+        settings, strata = self.settings, self._strata
+        families = [self._label_family(self._of("labels"))] if self._of("labels") else []
+        if self._of("matrix"):
+            counts = Source(as_matrix(X, "X"))
+            schemes = [None] if settings.weighting is None else as_weightings(settings.weighting)
+            families += [
+                MatrixFamily(counts, s, strata, self._of("matrix"), settings) for s in schemes
+            ]
+        if self._of("qrels"):
+            families.append(QrelsFamily(as_qrels(qrels), strata, self._of("qrels"), settings))
+        families += [
+            TablesFunctionFamily(self._label_family([m])) for m in self._of("tables function")
+        ]
+        for measure in self._of("labels function"):
+            families.append(
+                LabelsFunctionFamily(self.truth, self._first, strata, measure, settings)
+            )
+        return families
+
+
+def _names(clusterings: Any) -> list[Any]:
+    is_frame = library_of(clusterings) == "pandas" and clusterings.ndim == 2
+    if not (is_frame or isinstance(clusterings, Mapping)) or not (names := list(clusterings)):
+        raise InputError(
+            "clusterings must be a dict from names to labels, with at least one entry."
+        )
+    if len(set(map(str, names))) < len(names):
+        raise InputError("Two clusterings have the same name. Give each its own.")
+    return names
+
+
+def as_batch(labels_pred: Any) -> Any:
+    """One clustering as a batch of one. A dict of labels by id is one clustering."""
+    if library_of(labels_pred) == "pandas" and labels_pred.ndim == 2:
+        return labels_pred
+    if isinstance(labels_pred, Mapping) and not isinstance(labels_pred, dict):
+        return labels_pred  # It may load its entries on demand.
+    if isinstance(labels_pred, dict) and labels_pred:
+        first = labels_pred[next(iter(labels_pred))]
+        if isinstance(first, ContingencyTable) or (
+            hasattr(first, "__len__") and not isinstance(first, str | bytes)
+        ):
+            return labels_pred
+    return {"labels_pred": labels_pred}

@@ -1,0 +1,116 @@
+"""Render a document as text, HTML, CSV or JSON. Users' names stay inert text in each."""
+
+import csv
+import io
+import json
+from collections.abc import Sequence
+from html import escape
+from typing import Any
+
+from gpu_dfrb.results import layouts
+from gpu_dfrb.results.layouts import Column, Document, Row, Table
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that no name can move a cursor or set a colour."""
+    return (
+        text
+        if text.isprintable()
+        else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    )
+
+
+def align(rows: Sequence[Sequence[str]], n_text_columns: int) -> str:
+    """Columns of text to the left, then columns of numbers to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    sides = [str.ljust] * n_text_columns + [str.rjust] * (len(widths) - n_text_columns)
+    return "\n".join(
+        "  ".join(pad(cell, n) for pad, cell, n in zip(sides, row, widths, strict=True)).rstrip()
+        for row in rows
+    )
+
+
+def _cell(row: Row, column: Column) -> str:
+    value, spec = row.get(column.field), column.spec
+    if value is None:
+        return "-"
+    if spec.endswith(".4f") and value and not 5e-4 <= abs(value) < 1e7:
+        spec = spec.replace(".4f", ".1e" if abs(value) < 1 else ".4e")
+    return format(value, spec) if spec else printable(str(value))
+
+
+def _cells(table: Table) -> list[list[str]]:
+    body = ([_cell(row, column) for column in table.columns] for row in table.rows)
+    return [[column.heading for column in table.columns], *body]
+
+
+def notes(document: Document) -> list[str]:
+    return list(map(printable, layouts.notes(document)))
+
+
+def render_text(document: Document, with_notes: bool = True) -> str:
+    parts = [
+        f"{printable(table.title)}\n" * bool(table.title)
+        + align(_cells(table), sum(not column.spec for column in table.columns))
+        for table in layouts.tables(document)
+    ]
+    return "\n\n".join(
+        [*parts, "\n".join([layouts.footer(document), *notes(document) * with_notes])]
+    )
+
+
+def render_html(document: Document) -> str:
+    # Those classes keep a notebook from typesetting whatever a name has between dollar signs.
+    parts = ['<div class="gpu-dfrb tex2jax_ignore mathjax_ignore">']
+    for table in layouts.tables(document):
+        sides = ["right" if column.spec else "left" for column in table.columns]
+        parts.append(f"<table><caption>{escape(table.title)}</caption>")
+        for number, row in enumerate(_cells(table)):
+            tag = "td" if number else "th"
+            cells = (
+                f'<{tag} style="text-align:{side}">{escape(text)}</{tag}>'
+                for side, text in zip(sides, row, strict=True)
+            )
+            parts.append(f"<tr>{''.join(cells)}</tr>")
+        parts.append("</table>")
+    parts += [f"<p>{escape(line)}</p>" for line in (layouts.footer(document), *notes(document))]
+    return "\n".join([*parts, "</div>"])
+
+
+def render_json(document: Document) -> str:
+    return json.dumps(document, indent=2, allow_nan=False)
+
+
+def render_csv(document: Document) -> str:
+    """One row for each result, with the run's settings repeated so that the file stands alone."""
+    rows = [_flat(row) for row in document["results"]]
+    if document.get("shares"):
+        for row, *shares in zip(rows, *document["shares"].values(), strict=True):
+            for label, observed, baseline in zip(document["classes"], *shares, strict=True):
+                row |= {f"observed_share {label}": observed, f"baseline_share {label}": baseline}
+    rows = [
+        row | {name: v for name, v in document["run"].items() if name not in row} for row in rows
+    ]
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    text = io.StringIO()
+    lines: list[list[Any]] = [names, *([row.get(name) for name in names] for row in rows)]
+    csv.writer(text, lineterminator="\n").writerows(
+        [_inert(value) for value in line] for line in lines
+    )
+    return text.getvalue().removesuffix("\n")
+
+
+def _flat(row: Row) -> Row:
+    flat = {name: value for name, value in row.items() if not isinstance(value, dict | list)}
+    flat |= {f"quantile_{share}": value for share, value in row.get("quantiles", {}).items()}
+    reasons = [f"{name}: {why}" for name, why in row.get("undefined", {}).items()]
+    return flat | {"notes": "; ".join([*row.get("notes", ()), *reasons])}
+
+
+def _inert(value: Any) -> Any:
+    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+    if not isinstance(value, str):
+        return value
+    text = printable(value)
+    is_formula = text.lstrip().startswith(("=", "+", "-", "@")) and not text[1:].isdigit()
+    return f"'{text}" if is_formula else text

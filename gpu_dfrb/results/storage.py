@@ -1,0 +1,81 @@
+"""Results on disk: a zip of one JSON document and ``.npy`` arrays. Nothing is ever unpickled."""
+
+import json
+import os
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpu_dfrb.errors import InputError
+from gpu_dfrb.io.output import replacing
+from gpu_dfrb.results.base import FORMAT_VERSION, Reportable
+from gpu_dfrb.results.findings import Findings
+from gpu_dfrb.results.scores import BatchResult, MeasureResult, Result
+
+_DOCUMENT = "result.json"
+
+
+def save(result: Reportable, path: str | os.PathLike[str]) -> None:
+    document = result.to_dict()
+    if isinstance(result, BatchResult):
+        document["keys"] = [[_storable(key), one.name] for key, one in result.items()]
+    elif isinstance(result, Result):
+        document["single"] = True
+    with replacing(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(_DOCUMENT, json.dumps(document, allow_nan=False))
+        for name, array in result.arrays().items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+
+
+def _storable(key: Any) -> Any:
+    """Numbers and tuples of them come back as such, and other keys as their text."""
+    key = key.item() if isinstance(key, np.generic) else key
+    if isinstance(key, tuple):
+        return [_storable(part) for part in key]
+    return (
+        key if isinstance(key, int) or (isinstance(key, float) and np.isfinite(key)) else str(key)
+    )
+
+
+def _restored(key: Any) -> Any:
+    return tuple(map(_restored, key)) if isinstance(key, list) else key
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read what a result's ``save`` wrote, or the command line's JSON (no null distributions)."""
+    try:
+        arrays = {}
+        if zipfile.is_zipfile(path):
+            with np.load(path, allow_pickle=False) as archive:
+                arrays = dict(archive)
+        document = json.loads(arrays.pop(_DOCUMENT) if arrays else Path(path).read_bytes())
+        if document["format"] > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format {document['format']}. Upgrade gpu_dfrb to read it."
+            )
+        return from_document(document, arrays)
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    except (ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"{path} is damaged, or is not a result of gpu_dfrb ({error!r})."
+        ) from None
+
+
+def from_document(document: dict[str, Any], arrays: dict[str, Any]) -> Any:
+    if "kind" in document:
+        return {kind.kind: kind for kind in Findings.__subclasses__()}[document["kind"]](document)
+    grouped: dict[str, list[MeasureResult]] = {}
+    for number, row in enumerate(document["results"]):
+        null = arrays[f"null_{number}"] if arrays else np.empty(0)
+        grouped.setdefault(row["clustering"], []).append(MeasureResult.from_dict(row, null))
+    results = {name: Result(name, rows, document["run"]) for name, rows in grouped.items()}
+    if document.get("single"):
+        return results.popitem()[1]
+    keys = document.get("keys") or [[name, name] for name in results]
+    return BatchResult({_restored(key): results[name] for key, name in keys}, document["run"])

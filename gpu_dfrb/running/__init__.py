@@ -1,0 +1,1 @@
+"""Getting shuffles drawn: on threads or other machines, within memory, and resumably."""

@@ -1,0 +1,46 @@
+"""Run jobs on this machine's back end, and carry on with less memory when it runs out."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from copy import copy
+from typing import TypeVar
+
+from dfrb_kernels.backend import Backend
+from dfrb_kernels.problem import Sampler
+from gpu_dfrb.families.task import Job
+from gpu_dfrb.running.threads import Store, limit_blas, run_chunks
+
+Value = TypeVar("Value")
+
+_MOST_HALVINGS = 12
+
+
+class LocalRunner:
+    def __init__(self, name: str, backend: Backend, n_threads: int) -> None:
+        self.name, self.backend, self._n_threads = name, backend, n_threads
+        self._built: tuple[Job, Backend, Sampler] | None = None
+
+    def attempt(self, action: Callable[[Backend], Value], blas_threads: int | None = None) -> Value:
+        """With half the budget the back end is a new one, so data is laid out afresh for it."""
+        with limit_blas(blas_threads) if blas_threads else nullcontext():
+            for _ in range(_MOST_HALVINGS):
+                try:
+                    with self.backend.selected():
+                        return action(self.backend)
+                except MemoryError:
+                    self._built, self.backend = None, copy(self.backend)
+                    self.backend.shrink()
+            with self.backend.selected():
+                return action(self.backend)
+
+    def run(self, job: Job, shuffles: range, store: Store) -> None:
+        threaded = self.name == "cpu"
+
+        def action(backend: Backend) -> None:
+            built = self._built
+            if built is None or built[0] is not job or built[1] is not backend:
+                built = self._built = None
+                built = self._built = job, backend, job.build(backend, job.shared, job.own)
+            run_chunks(built[2], shuffles, store, backend.n_threads if threaded else None)
+
+        self.attempt(action, (1 if threaded else self._n_threads) if job.uses_blas else None)

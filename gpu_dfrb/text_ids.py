@@ -1,0 +1,87 @@
+"""Match long arrays of text by sorting their hashes, which beats a hash table that outgrows cache.
+
+Hashes only propose matches. Every one is confirmed on the text, so a collision costs time alone.
+"""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from dfrb_kernels.problem import Codes
+from gpu_dfrb import arrow
+from gpu_dfrb.encoding import MISSING, arrow_codes
+
+_SORT_FROM = 200_000
+_CHUNK = 2**15
+_MOST_WORDS = 16
+_MASKS = np.array([2 ** (8 * n) - 1 for n in range(9)], np.uint64)
+
+
+def _hashes(texts: Any) -> Codes:
+    starts, data = arrow.offsets_and_bytes(texts)
+    hashes = np.empty(len(texts), np.uint64)
+    for first in range(0, len(texts), _CHUNK):
+        ends = starts[first : first + _CHUNK + 1]
+        padded = np.concatenate([data[ends[0] : ends[-1]], np.zeros(8, np.uint8)])
+        words = np.ndarray(len(padded) - 7, "<u8", padded, strides=(1,))
+        begins, lengths = ends[:-1] - ends[0], np.diff(ends)
+        total = lengths.astype(np.uint64)
+        for word in range(min(-(-int(lengths.max()) // 8), _MOST_WORDS)):
+            part = words[np.minimum(begins + 8 * word, len(words) - 1)]
+            part &= _MASKS[np.clip(lengths - 8 * word, 0, 8)]
+            # A word past the end adds nothing, however long the text's neighbours are.
+            part *= np.uint64(0x9E3779B97F4A7C15 + 2 * word)
+            part ^= part >> np.uint64(29 + word)
+            total += part * np.uint64(0xBF58476D1CE4E5B9)
+        hashes[first : first + _CHUNK] = total
+    return hashes
+
+
+class TextIds:
+    def __init__(self, texts: Any) -> None:
+        self.texts = texts
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    @cached_property
+    def _sorted(self) -> Codes:
+        """Each text's hash, with its position in place of the last bits."""
+        keys = _hashes(self.texts) & ~self._position_mask
+        keys |= np.arange(len(self), dtype=np.uint64)
+        keys.sort()
+        return keys
+
+    @property
+    def _position_mask(self) -> np.uint64:
+        return np.uint64(2 ** len(self).bit_length() - 1)
+
+    def _sharing_hashes(self, mask: np.uint64) -> Codes:
+        """The positions of the texts whose hash, outside ``mask``, is not theirs alone."""
+        twins = np.flatnonzero((self._sorted[1:] ^ self._sorted[:-1]) <= mask)
+        return (self._sorted[np.union1d(twins, twins + 1)] & self._position_mask).astype(np.int64)
+
+    def is_distinct(self) -> bool:
+        suspects = self.texts
+        if len(self) >= _SORT_FROM:
+            suspects = arrow.take(suspects, self._sharing_hashes(self._position_mask))
+        return len(suspects.unique()) == len(suspects)
+
+    def positions_in(self, among: "TextIds") -> Codes:
+        if min(len(self), len(among)) < _SORT_FROM:
+            return arrow_codes(pc.index_in(self.texts, value_set=among.texts))
+        mask = max(self._position_mask, among._position_mask)
+        nearest = among._sorted.take(among._sorted.searchsorted(self._sorted & ~mask), mode="clip")
+        places = np.empty(len(self), np.int32)
+        places[(self._sorted & self._position_mask).view(np.int64)] = nearest & among._position_mask
+        unsure = np.flatnonzero(
+            ~arrow.numbers(pc.equal(self.texts, arrow.take(among.texts, places)))
+        )
+        rivals = np.append(among._sharing_hashes(mask), MISSING)
+        found = pc.index_in(
+            arrow.take(self.texts, unsure), value_set=arrow.take(among.texts, rivals[:-1])
+        )
+        places[unsure] = rivals[arrow_codes(found)]
+        return places

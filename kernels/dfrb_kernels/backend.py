@@ -1,0 +1,200 @@
+"""What a back end offers. Each is one class that inherits this one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, NamedTuple
+
+from dfrb_kernels.matrices.storage import Csr, Strip, Survey
+from dfrb_kernels.problem import (
+    Codes,
+    Dealing,
+    Ints,
+    ItemClasses,
+    Judgements,
+    Margins,
+    Sampler,
+    Table,
+    slot_clusters,
+)
+from dfrb_kernels.scalar.primitives import Array
+from dfrb_kernels.scalar.term_weights import Tally, Weigher
+
+Draw = Callable[[int, int], Array]
+"""From (first shuffle, number of shuffles) to an array of the back end's, a row for each."""
+
+
+class Deal(NamedTuple):
+    """Some clusterings with the same sizes, in the back end's arrays."""
+
+    members: Array
+    """[shuffle, slot]: items, int32."""
+    labels: Array
+    """[shuffle, item]: clusters, int32."""
+    cluster_sizes: Ints
+
+
+class Backend(ABC):
+    """Integers are the same on every back end, and floats agree to rounding.
+
+    ``Array`` is the back end's own kind, and ``xp`` the module that computes on it.
+    """
+
+    xp: Any
+    n_threads: int = 1
+    """How many threads may run its samplers at once."""
+    block_size: int
+    """How many numbers one whole-array operation is best at."""
+
+    def __init__(
+        self, n_threads: int = 1, memory_limit: int | None = None, device: int | None = None
+    ) -> None:
+        self._memory_limit, self._shrinkage = memory_limit, 1
+
+    def selected(self) -> AbstractContextManager[Any]:
+        """A context in which the calling thread may use the back end."""
+        return nullcontext()
+
+    # Memory
+
+    @abstractmethod
+    def free_bytes(self) -> int: ...
+
+    def spare_bytes(self) -> int:
+        """What one call of a sampler may allocate. Half the budget is left for resident data."""
+        free = self.free_bytes()
+        return min(self._memory_limit or free, free) // (4 * self.n_threads * self._shrinkage)
+
+    def shrink(self) -> None:
+        """Plan for half the memory from now on."""
+        self._shrinkage *= 2
+
+    @abstractmethod
+    def upload(self, array: Array) -> Array:
+        """An array as the back end's kind, C-contiguous. One that already is, is not copied."""
+
+    @abstractmethod
+    def download(self, array: Array) -> Array: ...
+
+    def upload_fields(self, fields: Any) -> Any:
+        return fields._make(self.upload(f) if getattr(f, "ndim", 0) else f for f in fields)
+
+    def home_for(self, n_bytes: int) -> "Backend":
+        """Where a matrix of this size should stay between uses."""
+        return self
+
+    # Labels. Statistics are in the order of STATISTICS.
+
+    @abstractmethod
+    def table_statistics(self, margins: Margins, groups: int, table: Table) -> Ints:
+        """The statistics of one given table."""
+
+    @abstractmethod
+    def table_sampler(self, margins: Margins, groups: int, seed: int) -> Sampler:
+        """The statistics of tables drawn cell by cell."""
+
+    @abstractmethod
+    def draw_tables(self, margins: Margins, seed: int) -> Draw:
+        """Those tables themselves, as [shuffle, cell]."""
+
+    @abstractmethod
+    def shuffle_sampler(
+        self, margins: Margins, groups: int, dealing: Dealing, items: ItemClasses
+    ) -> Sampler:
+        """The statistics of item shuffles."""
+
+    @abstractmethod
+    def mean_nlogn(self, population: float, marks: Codes, samples: Codes) -> Codes:
+        """Exact means for cells of these cluster and class sizes, as [sample, mark]."""
+
+    # Dealing
+
+    @abstractmethod
+    def draw_members(self, dealing: Dealing) -> Draw:
+        """Items as [shuffle, slot]."""
+
+    @abstractmethod
+    def label_members(self, members: Array, clusters: Array) -> Array:
+        """Clusters as [shuffle, item], given each slot's."""
+
+    def dealer(self, dealing: Dealing) -> Callable[[int, int], Deal]:
+        draw, clusters = (
+            self.draw_members(dealing),
+            self.upload(slot_clusters(dealing.cluster_sizes)),
+        )
+
+        def deal(first: int, count: int) -> Deal:
+            members = draw(first, count)
+            return Deal(members, self.label_members(members, clusters), dealing.cluster_sizes)
+
+        return deal
+
+    def dealing_batch(self, n_items: int) -> int:
+        return min(16 * self.block_size, self.spare_bytes() // 12) // (n_items + 100)
+
+    def assignment_sampler(self, dealing: Dealing) -> Sampler:
+        """Each item's cluster in item shuffles."""
+        deal = self.dealer(dealing)
+        return Sampler(
+            lambda first, count: self.download(deal(first, count).labels),
+            self.dealing_batch(dealing.n_items),
+        )
+
+    # Retrieval
+
+    @abstractmethod
+    def draw_places(self, dealing: Dealing, items: Codes) -> Draw:
+        """The clusters of some items alone, as [shuffle, item]. Takes no strata."""
+
+    @abstractmethod
+    def topic_totals(self, clusters: Array, sizes: Array, judgements: Judgements) -> Array:
+        """Fixed-point sums over topics as [shuffle, column]: NCCG, then recall at each depth."""
+
+    # Matrices
+
+    @abstractmethod
+    def row_numbers(self, matrix: Csr) -> Array:
+        """Each stored entry's row."""
+
+    @abstractmethod
+    def transpose(self, matrix: Csr) -> Csr: ...
+
+    @abstractmethod
+    def square_sums(self, array: Array) -> Array:
+        """Sums of squares along the last axis."""
+
+    strip_columns: int
+    """How many columns ``strip_sums`` takes at once."""
+
+    @abstractmethod
+    def strip_sums(self, strip: Strip, deal: Deal) -> Array:
+        """[shuffle, cluster, column]: the sum of each cluster's rows."""
+
+    @abstractmethod
+    def squared_column_sums(self, columns: Csr, deal: Deal) -> Array:
+        """[shuffle, cluster]: the squared length of that sum, given the matrix's transpose."""
+
+    @abstractmethod
+    def add_sparse_sums(self, rows: Csr, labels: Array, sums: Array) -> None:
+        """Add rows to ``sums[shuffle, cluster, column]``."""
+
+    @abstractmethod
+    def dense_residuals(self, rows: Array, labels: Array, centroids: Array) -> Array:
+        """[shuffle, row]: squared distance to ``centroids[shuffle, its cluster]``."""
+
+    @abstractmethod
+    def sparse_own_products(self, rows: Csr, labels: Array, centroids: Array) -> Array:
+        """[shuffle, row]: dot product with that centroid."""
+
+    @abstractmethod
+    def sparse_product(self, rows: Csr, dense: Array) -> Array: ...
+
+    # Term weights
+
+    @abstractmethod
+    def survey(self, counts: Csr, tally: Tally) -> Survey:
+        """Check the entries, and sum over each column."""
+
+    @abstractmethod
+    def weigh(self, counts: Csr, weigher: Weigher, copy_indices: bool) -> Csr:
+        """The weighted matrix, in float64."""

@@ -1,0 +1,95 @@
+"""Sums over clusters. Each part of the matrix serves several shuffles while it is in cache."""
+
+from dfrb_kernels.cpu.compiler import VECTOR, add_vector, kernel, reordering_kernel
+from dfrb_kernels.matrices.storage import Csr, Strip
+from dfrb_kernels.scalar.primitives import U32, U64, Array
+from dfrb_kernels.serial.sparse_rows import add_row, row_product
+
+TILE_ROWS = 1024
+LANES = 16
+
+
+@kernel
+def sum_strip(strip: Strip, labels: Array, tile: Array, sums: Array) -> None:
+    """Add to ``sums[shuffle, cluster * VECTOR + column]``. ``tile`` is zero past the strip."""
+    for first in range(0, len(strip.values), TILE_ROWS):
+        n_rows = min(TILE_ROWS, len(strip.values) - first)
+        for row in range(n_rows):
+            source, packed = strip.values[first + row, strip.start :], tile[row * VECTOR :]
+            scale = strip.scales[first + row]
+            for column in range(len(strip.centre)):
+                packed[column] = (source[column] - strip.centre[column]) * scale
+        for shuffle in range(len(labels)):
+            clusters, own_sums = labels[shuffle, first:], sums[shuffle]
+            for row in range(n_rows):
+                add_vector(own_sums, clusters[row] * VECTOR, tile, row * VECTOR)
+
+
+@kernel
+def square_columns(columns: Csr, labels: Array, sums: Array, squares: Array) -> None:
+    """Term by term, for LANES shuffles: ``labels[item * LANES + lane]``.
+
+    ``sums`` and ``squares`` are [cluster * LANES + lane], and ``sums`` is zero between terms.
+    """
+    for column in range(len(columns.indptr) - 1):
+        start, end = columns.indptr[column], columns.indptr[column + 1]
+        for entry in range(start, end):
+            value, at = (
+                columns.values[U64(entry)],
+                U64(U32(columns.indices[U64(entry)])) * U64(LANES),
+            )
+            for lane in range(LANES):
+                sums[U64(labels[at + U64(lane)]) * U64(LANES) + U64(lane)] += value
+        if 8 * LANES * (end - start) >= len(sums):
+            for cell in range(len(sums)):
+                squares[cell] += sums[cell] * sums[cell]
+                sums[cell] = 0.0
+        else:  # A rare term touches few clusters.
+            for entry in range(start, end):
+                at = U64(U32(columns.indices[U64(entry)])) * U64(LANES)
+                for lane in range(LANES):
+                    touched = U64(labels[at + U64(lane)]) * U64(LANES) + U64(lane)
+                    squares[touched] += sums[touched] * sums[touched]
+                    sums[touched] = 0.0
+
+
+@kernel
+def interleave(labels: Array, out: Array) -> None:
+    for lane in range(len(labels)):
+        for item in range(labels.shape[1]):
+            out[U64(item * LANES + lane)] = labels[lane, item]
+
+
+@kernel
+def add_sparse_sums(rows: Csr, labels: Array, sums: Array) -> None:
+    for shuffle in range(len(labels)):
+        for row in range(labels.shape[1]):
+            add_row(rows, row, sums[shuffle, labels[shuffle, row]])
+
+
+@kernel
+def sparse_own_products(rows: Csr, labels: Array, centroids: Array, out: Array) -> None:
+    for shuffle in range(len(labels)):
+        for row in range(labels.shape[1]):
+            out[shuffle, row] = row_product(rows, row, centroids[shuffle, labels[shuffle, row]])
+
+
+@reordering_kernel
+def dense_residuals(rows: Array, labels: Array, centroids: Array, out: Array) -> None:
+    for shuffle in range(len(labels)):
+        for row in range(len(rows)):
+            centroid, total = centroids[shuffle, labels[shuffle, row]], 0.0
+            for column in range(rows.shape[1]):
+                difference = rows[row, column] - centroid[column]
+                total += difference * difference
+            out[shuffle, row] = total
+
+
+@reordering_kernel
+def add_sparse_product(rows: Csr, dense: Array, out: Array) -> None:
+    for row in range(len(out)):
+        target = out[row]
+        for entry in range(rows.indptr[row], rows.indptr[row + 1]):
+            value, source = rows.values[entry], dense[rows.indices[entry]]
+            for column in range(len(target)):
+                target[column] += value * source[column]

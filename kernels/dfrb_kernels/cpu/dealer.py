@@ -1,0 +1,115 @@
+"""Follow the bijection a block of slots at a time, one round a loop, so that it vectorises."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dfrb_kernels.cpu.compiler import kernel
+from dfrb_kernels.problem import Dealing, Strata
+from dfrb_kernels.scalar.bijection import KEY_WORDS, Grid, feistel_round, grid_for, undo_round
+from dfrb_kernels.scalar.primitives import U32, U64, Array, Number, inlined
+from dfrb_kernels.serial.dealing import (
+    cluster_of,
+    deal_small_stratum,
+    grid_of,
+    item_at,
+    load_round_keys,
+    slot_of,
+    store_round_keys,
+)
+
+_BLOCK = 4096
+_SCAN = 64
+
+
+class Dealer(NamedTuple):
+    grid: Grid
+    seed: Number
+    keys: Array
+    block: Array
+    ready: Array
+    """The current shuffle's items by slot if they were dealt beforehand, and else empty."""
+
+    @classmethod
+    def allocate(cls, dealing: Dealing) -> "Dealer":
+        keys, block = np.empty(KEY_WORDS, U32), np.empty(_BLOCK, U32)
+        return cls(grid_for(dealing.n_items), U64(dealing.seed), keys, block, np.empty(0, np.int32))
+
+
+@inlined
+def begin_shuffle(dealer: Dealer, grid: Grid, shuffle: int, stratum: int) -> None:
+    for round_number in range(grid.n_rounds):
+        store_round_keys(dealer.keys, dealer.seed, shuffle, stratum, round_number)
+
+
+@inlined
+def deal_block(dealer: Dealer, grid: Grid, first_slot: int) -> int:
+    """Fill the block with the items of the slots from ``first_slot`` on. Returns how many."""
+    points = dealer.block[: min(_BLOCK, grid.n_items - first_slot)]
+    for place in range(len(points)):
+        points[place] = first_slot + place
+    for round_number in range(grid.n_rounds):
+        keys = load_round_keys(dealer.keys, round_number)
+        for place in range(len(points)):
+            points[place] = feistel_round(points[place], keys, grid.n_rows, grid.column_bits)
+    for start in range(0, len(points), _SCAN):
+        part = points[start : start + _SCAN]
+        outside = False
+        for place in range(len(part)):
+            outside |= part[place] >= U32(grid.n_items)
+        if outside:
+            for place in range(len(part)):
+                if part[place] >= U32(grid.n_items):
+                    part[place] = item_at(part[place], dealer.keys, grid)
+    return len(points)
+
+
+@kernel
+def deal_members(dealer: Dealer, first: int, members: Array) -> None:
+    for shuffle in range(len(members)):
+        begin_shuffle(dealer, dealer.grid, first + shuffle, 0)
+        for start in range(0, dealer.grid.n_items, _BLOCK):
+            part = members[shuffle, start:]
+            for place in range(deal_block(dealer, dealer.grid, start)):
+                part[place] = dealer.block[place]
+
+
+@kernel
+def deal_strata(dealer: Dealer, strata: Strata, first: int, members: Array) -> None:
+    for shuffle in range(len(members)):
+        for stratum in range(len(strata.grids)):
+            grid, items = grid_of(strata, stratum), strata.items[strata.starts[stratum] :]
+            begin_shuffle(dealer, grid, first + shuffle, stratum)
+            for start in range(0, grid.n_items, _BLOCK):
+                slots = strata.slots[strata.starts[stratum] + start :]
+                for place in range(deal_block(dealer, grid, start)):
+                    members[shuffle, U32(slots[place])] = items[dealer.block[place]]
+        for stratum in range(len(strata.grids), len(strata.starts) - 1):
+            deal_small_stratum(strata, dealer.seed, first + shuffle, stratum, members[shuffle])
+
+
+@kernel
+def label_members(members: Array, clusters: Array, labels: Array) -> None:
+    for shuffle in range(len(members)):
+        for slot in range(len(clusters)):
+            labels[shuffle, U32(members[shuffle, slot])] = clusters[slot]
+
+
+@kernel
+def place_items(dealer: Dealer, items: Array, slot_starts: Array, first: int, out: Array) -> None:
+    """Fill ``out[shuffle]``, uint32, with the clusters of ``items``."""
+    grid = dealer.grid
+    for shuffle in range(len(out)):
+        begin_shuffle(dealer, grid, first + shuffle, 0)
+        points = out[shuffle]
+        for place in range(len(points)):
+            points[place] = items[place]
+        for round_number in range(grid.n_rounds - 1, -1, -1):
+            keys = load_round_keys(dealer.keys, round_number)
+            for place in range(len(points)):
+                points[place] = undo_round(points[place], keys, grid.n_rows, grid.column_bits)
+        for place in range(len(points)):
+            slot = points[place]
+            if slot >= U32(grid.n_items):
+                slot = slot_of(slot, dealer.keys, grid)
+            points[place] = cluster_of(slot, slot_starts, 0, len(slot_starts) - 1)

@@ -1,0 +1,91 @@
+"""Kernels that deal or place items, and sum over topics."""
+
+from numba import cuda, uint32
+
+from dfrb_kernels.cuda.compiler import kernel
+from dfrb_kernels.cuda.layout import TILE_SLOTS
+from dfrb_kernels.problem import Judgements, Strata
+from dfrb_kernels.scalar.bijection import KEY_WORDS, Grid
+from dfrb_kernels.scalar.primitives import Array, Number, inlined
+from dfrb_kernels.serial import dealing
+from dfrb_kernels.serial.topics import add_topic
+
+
+@inlined
+def _share_keys(keys: Array, seed: Number, shuffle: int, stratum: int, grid: Grid) -> None:
+    """Every thread of the block must call this: it ends in a barrier."""
+    for round_number in range(cuda.threadIdx.x, grid.n_rounds, cuda.blockDim.x):
+        dealing.store_round_keys(keys, seed, shuffle, stratum, round_number)
+    cuda.syncthreads()
+
+
+@inlined
+def _own_tile(out: Array) -> tuple[int, int, int]:
+    """(shuffle, this thread's first column, the tile's end), for blocks of TILE_SLOTS columns."""
+    shuffle, tile = divmod(cuda.blockIdx.x, cuda.gridDim.x // len(out))
+    return shuffle, tile * TILE_SLOTS + cuda.threadIdx.x, min((tile + 1) * TILE_SLOTS, out.shape[1])
+
+
+@kernel
+def deal_members(grid: Grid, seed: Number, first: int, members: Array) -> None:
+    keys = cuda.shared.array(KEY_WORDS, uint32)
+    shuffle, start, end = _own_tile(members)
+    _share_keys(keys, seed, first + shuffle, 0, grid)
+    for slot in range(start, end, cuda.blockDim.x):
+        members[shuffle, slot] = dealing.item_at(slot, keys, grid)
+
+
+@kernel
+def place_items(
+    grid: Grid, seed: Number, first: int, items: Array, slot_starts: Array, out: Array
+) -> None:
+    keys = cuda.shared.array(KEY_WORDS, uint32)
+    shuffle, start, end = _own_tile(out)
+    _share_keys(keys, seed, first + shuffle, 0, grid)
+    for place in range(start, end, cuda.blockDim.x):
+        slot = dealing.slot_of(items[place], keys, grid)
+        out[shuffle, place] = dealing.cluster_of(slot, slot_starts, 0, len(slot_starts) - 1)
+
+
+@kernel
+def deal_large_strata(
+    strata: Strata, tiles: Array, seed: Number, first: int, members: Array
+) -> None:
+    """A block takes one row of ``tiles``: (stratum, first place within it)."""
+    keys = cuda.shared.array(KEY_WORDS, uint32)
+    shuffle, tile = divmod(cuda.blockIdx.x, len(tiles))
+    stratum, start = tiles[tile, 0], tiles[tile, 1]
+    grid, origin = dealing.grid_of(strata, stratum), strata.starts[stratum]
+    _share_keys(keys, seed, first + shuffle, stratum, grid)
+    end = min(start + TILE_SLOTS, grid.n_items)
+    for place in range(start + cuda.threadIdx.x, end, cuda.blockDim.x):
+        item = strata.items[origin + dealing.item_at(place, keys, grid)]
+        members[shuffle, strata.slots[origin + place]] = item
+
+
+@kernel
+def deal_small_strata(
+    strata: Strata, n_large: int, seed: Number, first: int, members: Array
+) -> None:
+    shuffle, small = divmod(cuda.grid(1), len(strata.starts) - 1 - n_large)
+    if shuffle < len(members):
+        dealing.deal_small_stratum(strata, seed, first + shuffle, n_large + small, members[shuffle])
+
+
+@kernel
+def label_members(members: Array, clusters: Array, labels: Array) -> None:
+    shuffle, slot = divmod(cuda.grid(1), len(clusters))
+    if shuffle < len(members):
+        labels[shuffle, members[shuffle, slot]] = clusters[slot]
+
+
+@kernel
+def sum_topics(
+    judgements: Judgements, clusters: Array, sizes: Array, scale: float, work: Array, totals: Array
+) -> None:
+    """Neighbouring threads take one topic in different shuffles, which takes them about as long."""
+    topic, shuffle = divmod(cuda.grid(1), len(clusters))
+    if topic < len(judgements.starts) - 1:
+        add_topic(
+            topic, judgements, clusters[shuffle], sizes, scale, work[shuffle], totals[shuffle]
+        )

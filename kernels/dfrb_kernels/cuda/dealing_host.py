@@ -1,0 +1,69 @@
+"""The host's side of dealing items and of retrieval."""
+
+import numpy as np
+
+from dfrb_kernels.backend import Draw
+from dfrb_kernels.cuda import dealer
+from dfrb_kernels.cuda.launching import Launcher
+from dfrb_kernels.cuda.layout import TILE_SLOTS, cut_runs
+from dfrb_kernels.problem import Codes, Dealing, Judgements, Strata, starts_of
+from dfrb_kernels.scalar.bijection import grid_for
+from dfrb_kernels.scalar.primitives import Array
+from dfrb_kernels.scalar.retrieval import topic_scale
+
+
+class DealingHost(Launcher):
+    def _by_tiles(self, kernel: object, dealing: Dealing, width: int, *data: Array) -> Draw:
+        grid, seed = grid_for(dealing.n_items), np.uint64(dealing.seed)
+
+        def draw(first: int, count: int) -> Array:
+            out = self.xp.empty((count, width), np.int32)
+            self.device.launch(
+                kernel, count * -(-width // TILE_SLOTS), grid, seed, first, *data, out
+            )
+            return out
+
+        return draw
+
+    def draw_members(self, dealing: Dealing) -> Draw:
+        if dealing.strata is not None:
+            return self._draw_strata(dealing.strata, np.uint64(dealing.seed))
+        return self._by_tiles(dealer.deal_members, dealing, dealing.n_items)
+
+    def _draw_strata(self, host: Strata, seed: np.uint64) -> Draw:
+        n_large = len(host.grids)
+        n_small = len(host.starts) - 1 - n_large
+        grids = host.grids if n_large else np.zeros((1, 4), np.int64)  # No array may be empty.
+        strata = self.upload_fields(host._replace(grids=grids))
+        if n_large:
+            runs = cut_runs(host.grids[:, 0], TILE_SLOTS)
+            tiles = self.upload(np.column_stack([runs[:, 0], runs[:, 1] - host.starts[runs[:, 0]]]))
+
+        def draw(first: int, count: int) -> Array:
+            members = self.xp.empty((count, len(host.items)), np.int32)
+            if n_large:
+                arguments = strata, tiles, seed, first, members
+                self.device.launch(dealer.deal_large_strata, count * len(tiles), *arguments)
+            if n_small:
+                arguments = strata, n_large, seed, first, members
+                self.launch_threads(dealer.deal_small_strata, count * n_small, *arguments)
+            return members
+
+        return draw
+
+    def label_members(self, members: Array, clusters: Array) -> Array:
+        labels = self.xp.empty(members.shape, np.int32)
+        self.launch_threads(dealer.label_members, members.size, members, clusters, labels)
+        return labels
+
+    def draw_places(self, dealing: Dealing, items: Codes) -> Draw:
+        data = self.upload(items), self.upload(starts_of(dealing.cluster_sizes))
+        return self._by_tiles(dealer.place_items, dealing, len(items), *data)
+
+    def topic_totals(self, clusters: Array, sizes: Array, judgements: Judgements) -> Array:
+        count, n_topics = len(clusters), len(judgements.starts) - 1
+        totals = self.xp.zeros((count, 1 + len(judgements.depths)), np.int64)
+        work = self.xp.empty((count, len(judgements.relevant)), np.int64)
+        arguments = judgements, clusters, sizes, topic_scale(n_topics), work, totals
+        self.launch_threads(dealer.sum_topics, count * n_topics, *arguments)
+        return totals

@@ -1,0 +1,66 @@
+"""Term weights. A team of neighbouring threads takes each row, so that reads coalesce."""
+
+from numba import cuda, float64
+
+from dfrb_kernels.cuda.compiler import kernel
+from dfrb_kernels.matrices.storage import Csr
+from dfrb_kernels.scalar import term_weights as tw
+from dfrb_kernels.scalar.primitives import U64, Array, inlined
+from dfrb_kernels.serial.weighing import Share, extent_of, row_divisor, survey_share, weigh_share
+
+INVALID, UNSORTED = range(2)
+_MOST_THREADS = 256
+
+
+@inlined
+def _own_share(counts: Csr, team: int) -> tuple[int, int, Share]:
+    """(row, its start, share). Threads past the last row get nothing of the last."""
+    row, member = divmod(cuda.grid(1), team)
+    last = len(counts.indptr) - 2
+    start, end = counts.indptr[min(row, last)], counts.indptr[min(row, last) + 1]
+    if row > last:
+        start = end
+    return min(row, last), start, (start + member, end, team)
+
+
+@kernel
+def survey_rows(
+    counts: Csr, team: int, tally: tw.Tally, frequencies: Array, sums: Array, faults: Array
+) -> None:
+    """Blocks spread their atomics over the rows of ``frequencies`` and ``sums``."""
+    _, start, share = _own_share(counts, team)
+    copy = cuda.blockIdx.x % len(sums)
+    valid, ascending = survey_share(counts, start, share, tally, frequencies[copy], sums[copy])
+    if not valid:
+        cuda.atomic.max(faults, INVALID, 1)
+    if not ascending:
+        cuda.atomic.max(faults, UNSORTED, 1)
+
+
+@inlined
+def _over_team(parts: Array, own: float, team: int) -> tuple[float, float]:
+    """The largest and the sum of a team's values. Every thread of the block must call this."""
+    parts[cuda.threadIdx.x] = own
+    cuda.syncthreads()
+    first = cuda.threadIdx.x // team * team
+    return extent_of(parts, (first, first + team, 1))
+
+
+@kernel
+def weigh_rows(counts: Csr, team: int, weigher: tw.Weigher, out: Array) -> None:
+    parts = cuda.shared.array((3, _MOST_THREADS), float64)
+    row, start, share = _own_share(counts, team)
+    largest = length = 0.0
+    if tw.needs_row(weigher):
+        largest, length = extent_of(counts.values, share)
+        largest, length = (
+            _over_team(parts[0], largest, team)[0],
+            _over_team(parts[1], length, team)[1],
+        )
+    total = weigh_share(counts, row, share, (largest, length), weigher, out)
+    if weigher.norm != tw.NO_NORM:
+        total = _over_team(parts[2], total, team)[1]
+        divisor = row_divisor(total, out[start : share[1]], weigher.norm)
+        cuda.syncthreads()  # That may have read what the others now change.
+        for entry in range(*share):
+            out[U64(entry)] /= divisor

@@ -1,0 +1,19 @@
+"""Lets long loops on helper threads end early once their run has been given up."""
+
+import threading
+
+_current = threading.local()
+
+
+class Abandoned(Exception):
+    """Nobody is waiting for this result any more."""
+
+
+def watch(given_up: threading.Event) -> None:
+    """Make ``check`` on this thread follow an event."""
+    _current.given_up = given_up
+
+
+def check() -> None:
+    if hasattr(_current, "given_up") and _current.given_up.is_set():
+        raise Abandoned

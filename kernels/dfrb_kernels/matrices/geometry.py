@@ -1,0 +1,194 @@
+"""Reduce clusterings of a matrix's rows to a few statistics each."""
+
+from collections.abc import Callable, Collection, Iterator
+from functools import cached_property
+
+import numpy as np
+
+from dfrb_kernels import interruption
+from dfrb_kernels.backend import Backend, Deal
+from dfrb_kernels.matrices.points import EXPANSION_NOISE, Points, as_points
+from dfrb_kernels.matrices.storage import Csr, Strip
+from dfrb_kernels.problem import Codes, Dealing, Ints, Sampler, slot_clusters
+from dfrb_kernels.scalar.primitives import Array
+
+STATISTICS = (
+    "within",
+    "between",
+    "cosine_total",
+    "square_cosine_total",
+    "worst_ratio_total",
+    "cosine_silhouette_total",
+    "silhouette_total",
+)
+NEED_CENTROIDS = ("square_cosine_total", "worst_ratio_total", "cosine_silhouette_total")
+MAX_CENTROID_CELLS = 2**28
+MAX_SILHOUETTE_ITEMS = 100_000
+
+# A within-cluster sum of squares under this share of the total has lost too many digits to
+# subtraction, and is summed again from the residuals.
+_TIGHT = 1e-5
+
+
+class Geometry:
+    """A matrix whose rows are distinct in their columns, and whose squares do not overflow."""
+
+    def __init__(self, backend: Backend, home: Backend, matrix: Csr) -> None:
+        self._backend, self._xp, self._source = backend, backend.xp, (backend, home, matrix)
+        self._n_items, self._n_columns = matrix.n_rows, matrix.n_columns
+        self._n_entries = len(matrix.values)
+
+    @cached_property
+    def points(self) -> Points:
+        return as_points(*self._source, unit=False)
+
+    @cached_property
+    def directions(self) -> Points:
+        return as_points(*self._source, unit=True)
+
+    def given(self, members: Codes, cluster_sizes: Ints, needs: Collection[str]) -> Array:
+        """The statistics of one clustering, from its items in slot order."""
+        backend = self._backend
+        on_backend = backend.upload(members.astype(np.int32)[None])
+        labels = backend.label_members(on_backend, backend.upload(slot_clusters(cluster_sizes)))
+        return self._reduce(Deal(on_backend, labels, cluster_sizes), needs)[0]
+
+    def sampler(self, dealing: Dealing, needs: Collection[str]) -> Sampler:
+        backend, deal = self._backend, self._backend.dealer(dealing)
+        n_clusters = len(dealing.cluster_sizes)
+        each = 16 * self._n_items + 24 * n_clusters * backend.strip_columns
+        # Enough shuffles to pay for reading the matrix, or for computing its distances.
+        worthwhile = 512 if "silhouette_total" in needs else 64
+        wanted = max(worthwhile, 256 * backend.block_size // (self._n_entries + each))
+        batch = min(wanted, backend.spare_bytes() // each)
+        return Sampler(
+            lambda first, count: self._reduce(deal(first, count), needs),
+            batch,
+            granule=16 if batch >= 16 else 1,
+        )
+
+    def _reduce(self, deal: Deal, needs: Collection[str]) -> Array:
+        """Statistics as [shuffle, statistic], on the host."""
+        xp, sizes = self._xp, self._backend.upload(deal.cluster_sizes.astype(np.float64))
+        rows = xp.zeros((len(deal.labels), len(STATISTICS)))
+        if "within" in needs:
+            rows[:, 0], rows[:, 1] = self._sums_of_squares(deal, sizes)
+        if "cosine_total" in needs:
+            squares = self.directions.squared_sums(deal)
+            rows[:, 2] = xp.sqrt(xp.maximum(squares, 0.0)).sum(axis=1)
+        by_centroids: dict[str, Callable[[Deal, Array], Array]] = {
+            "square_cosine_total": self._square_cosines,
+            "worst_ratio_total": self._worst_ratios,
+            "cosine_silhouette_total": self._cosine_silhouettes,
+        }
+        for name, reduce in by_centroids.items():
+            for part, few in self._few_at_a_time(deal) if name in needs else ():
+                rows[part, STATISTICS.index(name)] = reduce(few, sizes)
+        if "silhouette_total" in needs:
+            rows[:, 6] = self._silhouettes(deal, sizes)
+        return self._backend.download(rows)
+
+    def _few_at_a_time(self, deal: Deal) -> Iterator[tuple[slice, Deal]]:
+        """As many shuffles as it is safe to hold the centroids of."""
+        each = len(deal.cluster_sizes) * self._n_columns + self._n_items
+        room = min(16 * self._backend.block_size, self._backend.spare_bytes() // 48)
+        step = max(1, room // each)
+        for start in range(0, len(deal.labels), step):
+            part = slice(start, start + step)
+            yield part, Deal(deal.members[part], deal.labels[part], deal.cluster_sizes)
+
+    def _sums_of_squares(self, deal: Deal, sizes: Array) -> tuple[Array, Array]:
+        xp, points = self._xp, self.points
+        squares = float(points.square_norms.sum())
+        offset = self._n_items * float(self._backend.square_sums(points.mean))
+        if len(sizes) == 1:
+            return squares - offset, 0.0
+        if len(sizes) == self._n_items:
+            return 0.0, squares - offset
+        explained = (points.squared_sums(deal) / sizes).sum(axis=1)
+        within = squares - explained
+        tight = within < _TIGHT * squares
+        if bool(tight.any()):
+            within = xp.where(within > EXPANSION_NOISE * squares, within, 0.0)
+            if len(sizes) * self._n_columns <= MAX_CENTROID_CELLS:
+                chosen = Deal(deal.members[tight], deal.labels[tight], deal.cluster_sizes)
+                within[tight] = xp.concatenate(
+                    [
+                        points.residuals(few, points.sums(few) / sizes[:, None]).sum(axis=1)
+                        for _, few in self._few_at_a_time(chosen)
+                    ]
+                )
+        return within, xp.maximum(explained - offset, 0.0)
+
+    def _square_cosines(self, deal: Deal, sizes: Array) -> Array:
+        xp, units = self._xp, self.directions
+        centroids = units.sums(deal) / sizes[:, None]
+        own = xp.take_along_axis(self._backend.square_sums(centroids), deal.labels, axis=1)
+        products = (units.square_norms + own - units.residuals(deal, centroids)) / 2
+        # Directions that cancel leave no centroid to be near.
+        return (products**2 / xp.where(own > EXPANSION_NOISE, own, np.inf)).sum(axis=1)
+
+    def _worst_ratios(self, deal: Deal, sizes: Array) -> Array:
+        """Davies and Bouldin's (spread + spread) / separation, at each cluster's worst rival."""
+        xp, points, count, n_clusters = self._xp, self.points, len(deal.labels), len(sizes)
+        centroids = points.sums(deal)
+        centroids /= sizes[:, None]
+        distances = xp.sqrt(points.residuals(deal, centroids)).reshape(-1)
+        keys = (deal.labels + xp.arange(count)[:, None] * n_clusters).reshape(-1)
+        spreads = xp.bincount(keys, weights=distances).reshape(count, n_clusters) / sizes
+        centroids -= points.mean
+        lengths = self._backend.square_sums(centroids) + 2.0**-40 * points.square_norms.mean()
+        floor, total = 2.0**-39 * points.square_norms.mean(), xp.zeros(count)
+        step = max(1, self._backend.block_size // (count * n_clusters))
+        for part in (slice(start, start + step) for start in range(0, n_clusters, step)):
+            terms = lengths[:, part, None] + lengths[:, None, :]
+            squares = terms - floor - 2 * (centroids[:, part] @ centroids.transpose(0, 2, 1))
+            apart = xp.sqrt(xp.where(squares > EXPANSION_NOISE * terms, squares, np.inf))
+            ratios = (spreads[:, part, None] + spreads[:, None, :]) / apart
+            total += ratios.max(axis=2).sum(axis=1)
+        return total
+
+    def _cosine_silhouettes(self, deal: Deal, sizes: Array) -> Array:
+        """An item's distances to a cluster sum to its size less the item's product with its sum."""
+        xp, units, count = self._xp, self.directions, len(deal.labels)
+        centroids, total = units.sums(deal) / sizes[:, None], xp.zeros(count)
+        for rows, products in units.products(centroids.reshape(-1, self._n_columns)):
+            means = xp.subtract(1.0, products, out=products).reshape(len(products), count, -1)
+            to_self = 1.0 - units.square_norms[rows, None]  # An empty row is 1 from everything.
+            labels = deal.labels[:, rows].T
+            total += self._widths(means, labels, sizes, to_self, 64 * EXPANSION_NOISE).sum(axis=0)
+        return total
+
+    def _silhouettes(self, deal: Deal, sizes: Array) -> Array:
+        backend, xp, points, n_items = self._backend, self._xp, self.points, self._n_items
+        total, width = xp.zeros(len(deal.labels)), backend.strip_columns
+        room = min(16 * backend.block_size, backend.spare_bytes() // 32)
+        step = width * max(1, room // (width * max(n_items, self._n_columns)))
+        no_centre, no_scales = xp.zeros(width), xp.ones(n_items)
+        for start in range(0, n_items, step):
+            end = min(start + step, n_items)
+            distances = xp.empty((n_items, end - start))
+            for rows, products in points.products(points.dense_rows(start, end)):
+                terms = points.square_norms[rows, None] + points.square_norms[start:end]
+                squares = terms - 2 * products
+                distances[rows] = xp.sqrt(xp.where(squares > EXPANSION_NOISE * terms, squares, 0.0))
+            distances[xp.arange(start, end), xp.arange(end - start)] = 0.0
+            for first in range(start, end, width):
+                interruption.check()
+                last = min(first + width, end)
+                strip = Strip(distances, first - start, no_centre[: last - first], no_scales)
+                means = (backend.strip_sums(strip, deal) / sizes[:, None]).transpose(2, 0, 1)
+                total += self._widths(means, deal.labels[:, first:last].T, sizes, 0.0, 0.0).sum(0)
+        return total
+
+    def _widths(
+        self, means: Array, labels: Array, sizes: Array, to_self: Array, noise: float
+    ) -> Array:
+        """Silhouettes as [item, shuffle], from mean distances as [item, shuffle, cluster]."""
+        xp, size = self._xp, sizes[labels]
+        place = xp.arange(len(means))[:, None], xp.arange(means.shape[1])[None, :], labels
+        own = (means[place] * size - to_self) / xp.maximum(size - 1, 1.0)
+        means[place] = np.inf
+        rival = means.min(axis=2)
+        farther = xp.maximum(own, rival)
+        return (rival - own) / xp.where((size > 1) & (farther > noise), farther, np.inf)

@@ -1,0 +1,227 @@
+"""A matrix's rows as points, ready for sums over clusters in float64.
+
+Points are either shifted to lie near the origin, which changes no distance but keeps sums of
+squares from cancelling, or scaled to unit length. The matrix stays at its ``home``: the back end
+itself, or the host if it does not fit on the device. Blocks are uploaded as they are used.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from dfrb_kernels import interruption
+from dfrb_kernels.backend import Backend, Deal
+from dfrb_kernels.matrices.restructuring import dense_array, from_entries, keep_rows, row_ranges
+from dfrb_kernels.matrices.storage import Csr, Strip
+from dfrb_kernels.scalar.primitives import Array
+
+_CENTRE_SAMPLE = 1024
+# A sparse column is filled in and shifted if its squared mean is this many times its variance.
+_FAR = 16
+_TIGHT = 1e-6
+EXPANSION_NOISE = 2.0**-46
+"""What rounding can leave of |x|² - 2 x.y + |y|² when x equals y, as a share of the terms."""
+
+
+class Points(ABC):
+    square_norms: Array
+    """Of each point, on the back end."""
+    mean: Array
+
+    def __init__(self, backend: Backend, home: Backend, matrix: Csr) -> None:
+        self.backend, self.home, self.matrix = backend, home, matrix
+        self.n_items, self.n_columns = matrix.n_rows, matrix.n_columns
+
+    @abstractmethod
+    def squared_sums(self, deal: Deal) -> Array:
+        """[shuffle, cluster]: the squared length of the sum of a cluster's points."""
+
+    @abstractmethod
+    def sums(self, deal: Deal) -> Array:
+        """[shuffle, cluster, column]."""
+
+    @abstractmethod
+    def residuals(self, deal: Deal, centroids: Array) -> Array:
+        """[shuffle, item]: the squared distance to the item's own centroid."""
+
+    @abstractmethod
+    def products(self, vectors: Array) -> Iterator[tuple[slice, Array]]:
+        """Blocks of items, and their dot products with some vectors, as [item, vector]."""
+
+    @abstractmethod
+    def dense_rows(self, start: int, end: int) -> Array: ...
+
+
+def as_points(backend: Backend, home: Backend, matrix: Csr, unit: bool) -> Points:
+    return (_DensePoints if matrix.is_dense else _SparsePoints)(backend, home, matrix, unit)
+
+
+def _inverse_lengths(backend: Backend, square_norms: Array) -> Array:
+    return 1.0 / backend.xp.sqrt(backend.xp.where(square_norms > 0, square_norms, np.inf))
+
+
+class _DensePoints(Points):
+    """The caller's matrix is never copied: blocks are shifted and scaled as they are read."""
+
+    def __init__(self, backend: Backend, home: Backend, matrix: Csr, unit: bool) -> None:
+        super().__init__(backend, home, matrix)
+        xp, self._values = backend.xp, dense_array(matrix)
+        self._centre, self._scales = xp.zeros(self.n_columns), xp.ones(self.n_items)
+        self._scaled = False
+        if not unit:  # Any point amid the data will do.
+            sample = self._values[:: max(1, self.n_items // _CENTRE_SAMPLE)].astype(np.float64)
+            self._centre = backend.upload(sample[0] + (sample - sample[0]).mean(axis=0))
+        self.square_norms, total = xp.empty(self.n_items), xp.zeros(self.n_columns)
+        for rows, block in self._blocks(0):
+            self.square_norms[rows] = backend.square_sums(block)
+            total += block.sum(axis=0)
+        self.mean = total / self.n_items
+        if unit:
+            self._scales, self._scaled = _inverse_lengths(backend, self.square_norms), True
+            self.square_norms = (self.square_norms > 0).astype(np.float64)
+
+    def dense_rows(self, start: int, end: int) -> Array:
+        block = self.backend.upload(self._values[start:end]).astype(np.float64)
+        block -= self._centre
+        if self._scaled:
+            block *= self._scales[start:end, None]
+        return block
+
+    def _blocks(self, n_outputs: int) -> Iterator[tuple[slice, Array]]:
+        size = min(self.backend.block_size, self.backend.spare_bytes() // 32)
+        step = max(1, size // max(self.n_columns, n_outputs // 8))
+        for start in range(0, self.n_items, step):
+            interruption.check()
+            yield slice(start, start + step), self.dense_rows(start, start + step)
+
+    def _strips(self, deal: Deal) -> Iterator[tuple[slice, Array]]:
+        backend, step = self.backend, self.backend.strip_columns
+        if self.home is not backend:
+            step = max(1, min(step, backend.spare_bytes() // (8 * self.n_items)))
+        for start in range(0, self.n_columns, step):
+            interruption.check()
+            columns = slice(start, start + step)
+            strip = Strip(self._values, start, self._centre[columns], self._scales)
+            if self.home is not backend:
+                strip = strip._replace(values=backend.upload(self._values[:, columns]), start=0)
+            yield columns, backend.strip_sums(strip, deal)
+
+    def squared_sums(self, deal: Deal) -> Array:
+        return sum(self.backend.square_sums(sums) for _, sums in self._strips(deal))
+
+    def sums(self, deal: Deal) -> Array:
+        sums = self.backend.xp.empty((len(deal.labels), len(deal.cluster_sizes), self.n_columns))
+        for columns, part in self._strips(deal):
+            sums[:, :, columns] = part
+        return sums
+
+    def residuals(self, deal: Deal, centroids: Array) -> Array:
+        backend = self.backend
+        squares = backend.xp.empty(deal.labels.shape)
+        for rows, block in self._blocks(0):
+            labels = backend.upload(deal.labels[:, rows])
+            squares[:, rows] = backend.dense_residuals(block, labels, centroids)
+        return backend.xp.where(squares > EXPANSION_NOISE**2 * self.square_norms, squares, 0.0)
+
+    def products(self, vectors: Array) -> Iterator[tuple[slice, Array]]:
+        return ((rows, block @ vectors.T) for rows, block in self._blocks(len(vectors)))
+
+
+class _SparsePoints(Points):
+    def __init__(self, backend: Backend, home: Backend, matrix: Csr, unit: bool) -> None:
+        xp = home.xp
+        matrix = matrix._replace(values=matrix.values.astype(np.float64, copy=False))
+        super().__init__(backend, home, matrix)
+        if not unit:
+            self.matrix = self._near_origin()
+        rows, values = home.row_numbers(self.matrix), self.matrix.values
+        square_norms = xp.bincount(rows, weights=values * values, minlength=self.n_items)
+        if unit:
+            self.matrix = matrix._replace(
+                values=values * _inverse_lengths(home, square_norms)[rows]
+            )
+            square_norms = (square_norms > 0).astype(np.float64)
+        self.square_norms = backend.upload(square_norms)
+        self.mean = backend.upload(self._column_means(self.matrix.values))
+
+    def _column_means(self, values: Array) -> Array:
+        sums = self.home.xp.bincount(self.matrix.indices, weights=values, minlength=self.n_columns)
+        return sums / self.n_items
+
+    def _near_origin(self) -> Csr:
+        """Only a nearly full column can lie far out, so filling those in costs little."""
+        xp, matrix, n_items = self.home.xp, self.matrix, self.n_items
+        means = self._column_means(matrix.values)
+        far = xp.flatnonzero(means**2 * (1 + 1 / _FAR) > self._column_means(matrix.values**2))
+        if not len(far):
+            return matrix
+        added = xp.arange(n_items * len(far))
+        return from_entries(
+            xp,
+            xp.concatenate([self.home.row_numbers(matrix), added // len(far)]),
+            xp.concatenate([matrix.indices, far[added % len(far)]]),
+            xp.concatenate([matrix.values, -means[far][added % len(far)]]),
+            matrix,
+        )
+
+    @cached_property
+    def _transposed(self) -> Csr:
+        return self.home.transpose(self.matrix)
+
+    def _blocks(self, matrix: Csr, most_rows: int) -> Iterator[tuple[slice, Csr]]:
+        most_entries = 32 * self.backend.block_size
+        if self.home is not self.backend:
+            most_entries = min(most_entries, self.backend.spare_bytes() // 24)
+        for start, end in row_ranges(self.home, matrix, most_entries, most_rows):
+            interruption.check()
+            yield slice(start, end), self.backend.upload_fields(matrix.rows(start, end))
+
+    def squared_sums(self, deal: Deal) -> Array:
+        blocks = self._blocks(self._transposed, self.n_columns)
+        return sum(self.backend.squared_column_sums(block, deal) for _, block in blocks)
+
+    def sums(self, deal: Deal) -> Array:
+        sums = self.backend.xp.zeros((len(deal.labels), len(deal.cluster_sizes), self.n_columns))
+        for rows, block in self._blocks(self.matrix, self.n_items):
+            self.backend.add_sparse_sums(block, self.backend.upload(deal.labels[:, rows]), sums)
+        return sums
+
+    def residuals(self, deal: Deal, centroids: Array) -> Array:
+        backend, xp = self.backend, self.backend.xp
+        own = xp.take_along_axis(backend.square_sums(centroids), deal.labels, axis=1)
+        terms = self.square_norms + own
+        squares = terms.copy()
+        for rows, block in self._blocks(self.matrix, self.n_items):
+            labels = backend.upload(deal.labels[:, rows])
+            squares[:, rows] -= 2 * backend.sparse_own_products(block, labels, centroids)
+        alone = backend.upload(deal.cluster_sizes == 1)[deal.labels]
+        doubtful = (squares < _TIGHT * terms) & ~alone
+        for shuffle in np.flatnonzero(backend.download(doubtful.any(axis=1))).tolist():
+            rows, part = doubtful[shuffle], slice(shuffle, shuffle + 1)
+            squares[shuffle, rows] = self._direct_residuals(rows, deal.labels[part, rows], centroids[part])
+        return xp.where((squares > EXPANSION_NOISE**2 * terms) & ~alone, squares, 0.0)
+
+    def _direct_residuals(self, chosen: Array, labels: Array, centroids: Array) -> Array:
+        """Over every column, for rows so near their centroid that the expansion has cancelled."""
+        backend, squares = self.backend, []
+        rows = keep_rows(self.home, self.matrix, backend.download(chosen))
+        for part, block in self._blocks(rows, max(1, backend.block_size // self.n_columns)):
+            own = backend.upload(labels[:, part])
+            squares.append(backend.dense_residuals(self._densified(block), own, centroids)[0])
+        return backend.xp.concatenate(squares)
+
+    def products(self, vectors: Array) -> Iterator[tuple[slice, Array]]:
+        by_column = self.backend.upload(vectors.T)
+        size = min(8 * self.backend.block_size, self.backend.spare_bytes() // 32)
+        for rows, block in self._blocks(self.matrix, max(1, size // len(vectors))):
+            yield rows, self.backend.sparse_product(block, by_column)
+
+    def dense_rows(self, start: int, end: int) -> Array:
+        return self._densified(self.backend.upload_fields(self.matrix.rows(start, end)))
+
+    def _densified(self, block: Csr) -> Array:
+        dense = self.backend.xp.zeros((block.n_rows, self.n_columns))
+        dense[self.backend.row_numbers(block), block.indices] = block.values
+        return dense

@@ -1,0 +1,76 @@
+"""Follow the bijection for one slot or item, or shuffle one small stratum."""
+
+from dfrb_kernels.problem import Strata
+from dfrb_kernels.scalar.bijection import Grid, feistel_round, round_keys, swap_partner, undo_round
+from dfrb_kernels.scalar.primitives import I64, U32, U64, Array, Number, inlined
+from dfrb_kernels.scalar.random_bits import Words
+
+
+@inlined
+def store_round_keys(
+    keys: Array, seed: Number, shuffle: int, stratum: int, round_number: int
+) -> None:
+    at, words = 4 * round_number, round_keys(seed, shuffle, stratum, round_number)
+    keys[at], keys[at + 1], keys[at + 2], keys[at + 3] = words
+
+
+@inlined
+def load_round_keys(keys: Array, round_number: int) -> Words:
+    at = U32(4 * round_number)
+    return keys[at], keys[U32(at + 1)], keys[U32(at + 2)], keys[U32(at + 3)]
+
+
+@inlined
+def item_at(slot: Number, keys: Array, grid: Grid) -> Number:
+    """The item dealt to a slot. From a point past the last item, the walk's end."""
+    point = U32(slot)
+    while True:
+        for round_number in range(grid.n_rounds):
+            words = load_round_keys(keys, round_number)
+            point = feistel_round(point, words, grid.n_rows, grid.column_bits)
+        if point < U32(grid.n_items):
+            return point
+
+
+@inlined
+def slot_of(item: Number, keys: Array, grid: Grid) -> Number:
+    """The inverse of ``item_at``."""
+    point = U32(item)
+    while True:
+        for round_number in range(grid.n_rounds - 1, -1, -1):
+            words = load_round_keys(keys, round_number)
+            point = undo_round(point, words, grid.n_rows, grid.column_bits)
+        if point < U32(grid.n_items):
+            return point
+
+
+@inlined
+def cluster_of(slot: Number, slot_starts: Array, low: int, high: int) -> int:
+    """The cluster that owns a slot, among ``low`` up to ``high``."""
+    n_left = high - low
+    while n_left > 1:
+        half = n_left >> 1
+        low += half * I64(slot_starts[U64(low + half)] <= slot)
+        n_left -= half
+    return low
+
+
+@inlined
+def grid_of(strata: Strata, stratum: int) -> Grid:
+    fields = strata.grids[stratum]
+    return Grid(fields[0], fields[1], fields[2], fields[3])
+
+
+@inlined
+def deal_small_stratum(
+    strata: Strata, seed: Number, shuffle: int, stratum: int, members: Array
+) -> None:
+    start, end = strata.starts[stratum], strata.starts[stratum + 1]
+    items, slots = strata.items[start:end], strata.slots[start:end]
+    members[slots[0]] = items[0]
+    for block in range((len(items) + 2) // 4):
+        words = round_keys(seed, shuffle, stratum, block)
+        for place in range(4 * block + 1, min(4 * block + 5, len(items))):
+            other = U32(slots[U64(swap_partner(words[(place - 1) & 3], place))])
+            members[U32(slots[place])] = members[other]
+            members[other] = items[place]
