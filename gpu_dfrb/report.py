@@ -27,9 +27,9 @@ _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1c2530; max-width: 72rem; margin: 2rem auto;
   padding: 0 1rem; }
 h2 { margin-top: 2.5rem; border-bottom: 1px solid #d5dae0; }
-.figures { display: flex; flex-wrap: wrap; gap: 1.5rem; align-items: flex-start; }
-figure { margin: 0; flex: 0 1 34rem; min-width: 0; }
-figure img { width: 100%; }
+.figures:has(figure + figure) { columns: 2 28rem; }
+figure { margin: 0 0 1.2rem; break-inside: avoid; }
+figure img { max-width: 100%; }
 figcaption { color: #4d5966; font-size: 0.9rem; overflow-wrap: anywhere; }
 .gpu-dfrb { overflow-x: auto; }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; margin-bottom: 1rem; }
@@ -52,14 +52,16 @@ def write_report(
 ) -> None:
     """Write any result as one HTML page.
 
-    ``clusters``, from ``per_cluster``, adds a heat map. ``command`` is shown as how to repeat it.
+    ``clusters``, from ``per_cluster`` on the top-ranked clustering, adds its heat map.
+    ``command`` is shown as the way to repeat the run.
     """
     if isinstance(result, Result):
         result = BatchResult({result.name: result}, vars(result.run))
     document = result.to_dict()
+    subject = f": {document['results'][0].get('clustering')}"
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # The browser's fonts draw the text.
-        sections = [*_sections(result), *(_sections(clusters) if clusters else ())]
+        sections = [*_sections(result), *(_sections(clusters, subject) if clusters else ())]
         pictures = [
             f'<h2>{_safe(heading)}</h2><div class="figures">'
             f"{''.join(_figure(*figure) for figure in figures)}</div>"
@@ -115,7 +117,7 @@ def _baseline_figures(name: str, one: Any) -> list[tuple[Any, str]]:
     return []
 
 
-def _sections(result: Any) -> Iterator[Section]:
+def _sections(result: Any, subject: str = "") -> Iterator[Section]:
     if isinstance(result, BatchResult):
         yield from _score_sections(result)
     elif isinstance(result, findings.Study):
@@ -137,10 +139,8 @@ def _sections(result: Any) -> Iterator[Section]:
         yield "Recall", [(plots.recall(result), "Each topic searches its best clusters first.")]
     else:
         with suppress(InputError):  # Too many shares to hold.
-            caption = (
-                "In the top-ranked clustering, red classes are commoner in a cluster than chance."
-            )
-            yield "Cluster by cluster", [(plots.heat_map(result), caption)]
+            caption = "Red classes are commoner in a cluster than chance would make them."
+            yield f"Cluster by cluster{subject}", [(plots.heat_map(result), caption)]
 
 
 def _score_sections(batch: BatchResult) -> Iterator[Section]:

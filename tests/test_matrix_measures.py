@@ -123,8 +123,13 @@ def test_huge_and_tiny_values(backend, kind, scale):
 @KINDS
 def test_tight_clusters_far_apart(backend, kind):
     points = np.array([[0, 1], [1, 1], [2, 1], [1e9, 0], [1e9 + 1, 0], [1e9 + 3, 0]])
-    measures, n_shuffles = ["rmse", "calinski_harabasz", "davies_bouldin"], 20 if backend == "cuda" else 1000
-    result = dfrb.evaluate(None, C, X=kind(points), measures=measures, n_shuffles=n_shuffles, backend=backend)
+    measures, n_shuffles = (
+        ["rmse", "calinski_harabasz", "davies_bouldin"],
+        20 if backend == "cuda" else 1000,
+    )
+    result = dfrb.evaluate(
+        None, C, X=kind(points), measures=measures, n_shuffles=n_shuffles, backend=backend
+    )
     expected = naive(points, C) | {"davies_bouldin": (2 / 3 + 10 / 9) / (1e9 + 1 / 3)}
     for name, one in result.items():
         assert one.score == approx(expected[name], rel=1e-6)

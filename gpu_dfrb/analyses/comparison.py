@@ -168,13 +168,12 @@ def sampling_variance(differences: Floats, left_out: float) -> float:
     interaction = (both_kept * both - kept * (first + second)).var(ddof=1)
     interaction -= noise * (both_kept**2 + 2 * kept**2)
     of_pairs = max(interaction, 0.0) / (2 * (left_out / kept) ** 2)
-    # ``inflated`` is items + pairs * (1 + 1 / kept). This is items + pairs when either is zero, and
-    # stays positive where a subtraction would not.
-    of_pairs = min(of_pairs, _MOST_OF_PAIRS * inflated)
-    return inflated and inflated**2 / (inflated + of_pairs * (1 + 1 / kept) / kept)
-
-
-_MOST_OF_PAIRS = 1.0
+    # ``inflated`` counts the part due to single items once, and that due to pairs ``weight`` times.
+    weight = 1 + 1 / kept
+    share = min(weight * of_pairs / inflated, 1.0) if inflated else 0.0
+    # Threes and fours of items also show as interaction, so a middling share is overstated.
+    # Squaring it leaves both ends exact; scripts/interval_coverage.py measures the result.
+    return inflated * (1 - share**2 * (1 - 1 / weight))
 
 
 class _Judge(NamedTuple):

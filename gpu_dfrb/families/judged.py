@@ -119,11 +119,13 @@ class QrelsTask(Task):
             "n_topics_left_out": n_thin,
             "n_judged_left_out": located.n_left_out,
         }
-        if n_thin or located.n_left_out:
-            self.context["notes"] += (
-                f"left out {located.n_left_out:,} judged items that are not clustered, and "
-                f"{n_thin:,} of {qrels.n_topics:,} topics with fewer than two relevant items",
-            )
+        left_out = {
+            "judged items that are not clustered": located.n_left_out,
+            f"of {qrels.n_topics:,} topics with fewer than two relevant items": n_thin,
+        }
+        self.context["notes"] += tuple(
+            f"left out {n:,} {what}" for what, n in left_out.items() if n
+        )
 
     def statistics(self, backend: Backend) -> Codes:
         return retrieval.given_totals(

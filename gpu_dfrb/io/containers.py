@@ -53,7 +53,7 @@ def read_spreadsheet(source: Source, header: bool | None, sheet: str | None) -> 
     from python_calamine import CalamineWorkbook
 
     with reading(source.name, "a spreadsheet"):
-        book = CalamineWorkbook.from_filelike(io.BytesIO(source.data))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(source.data), load_merged_cells=False)
         sheets = {title: book.get_sheet_by_name(title).to_python() for title in book.sheet_names}
     filled = [title for title, rows in sheets.items() if rows and sheet in (None, title)]
     if len(filled) != 1:

@@ -8,8 +8,6 @@ import pyarrow.compute as pc
 
 from gpu_dfrb.errors import InputError
 
-_WHOLE_FLOAT = r"^(-?\d+\.0|NA|NaN|nan|)$"
-
 
 @dataclass
 class Grid:
@@ -59,8 +57,19 @@ class Grid:
             ) from None
         values = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
         values = pc.utf8_trim_whitespace(values.fill_null("") if values.null_count else values)
-        # pandas writes whole numbers as 3.0 once their column has a gap.
-        suspect = any(value.endswith(".0") for value in values[:200].to_pylist())
-        if suspect and pc.all(pc.match_substring_regex(values, _WHOLE_FLOAT)).as_py():
-            return pc.replace_substring(values, ".0", "")
-        return values
+        return _without_decimals(values)
+
+
+def _without_decimals(values: Any) -> Any:
+    """Whole numbers as pandas writes them once a column has a gap, or as ``numpy.savetxt`` does."""
+
+    def all_match(pattern: str) -> bool:
+        pattern = f"^({pattern}|NA|NaN|nan|)$"
+        parts = values[:200], values
+        return all(pc.all(pc.match_substring_regex(part, pattern)).as_py() for part in parts)
+
+    if all_match(r"-?\d+\.0"):
+        return pc.replace_substring(values, ".0", "")
+    if all_match(r"-?\d\.\d{18}e\+0\d") and pc.min(pc.binary_length(values)).as_py() > 2:
+        return values.cast(pa.float64()).cast(pa.large_string())
+    return values

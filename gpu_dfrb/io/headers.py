@@ -63,7 +63,7 @@ class Body:
         )
         if (has_ids and named[0]) or (any(named) and not recurs):
             return True
-        if recurs or numbered:
+        if recurs or numbered or (has_ids and record[0] == record[-1]):
             return False
         if has_ids and self._patterns and all("\0" in pattern for pattern in self._patterns):
             return True

@@ -12,7 +12,7 @@ from gpu_dfrb.running.threads import Store, limit_blas, run_chunks
 
 Value = TypeVar("Value")
 
-_MOST_HALVINGS = 12
+_MOST_HALVINGS = 20
 
 
 class LocalRunner:

@@ -200,7 +200,9 @@ class _SparsePoints(Points):
         doubtful = (squares < _TIGHT * terms) & ~alone
         for shuffle in np.flatnonzero(backend.download(doubtful.any(axis=1))).tolist():
             rows, part = doubtful[shuffle], slice(shuffle, shuffle + 1)
-            squares[shuffle, rows] = self._direct_residuals(rows, deal.labels[part, rows], centroids[part])
+            squares[shuffle, rows] = self._direct_residuals(
+                rows, deal.labels[part, rows], centroids[part]
+            )
         return xp.where((squares > EXPANSION_NOISE**2 * terms) & ~alone, squares, 0.0)
 
     def _direct_residuals(self, chosen: Array, labels: Array, centroids: Array) -> Array:

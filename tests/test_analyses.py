@@ -1,0 +1,297 @@
+import inspect
+import itertools
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+from scipy import stats
+from sklearn import metrics
+from sklearn.metrics import cluster as sklearn_scores
+
+import gpu_dfrb as dfrb
+import interval_coverage
+from gpu_dfrb.analyses import variance
+from gpu_dfrb.inference import adjust_pvalues
+from workloads import embeddings, zipf_labels, zipf_pair
+
+
+@pytest.mark.parametrize("measure", ["mi", "purity", "entropy"])
+@pytest.mark.parametrize("block", [2**20, 7000])
+def test_a_study_describes_the_null_distribution(monkeypatch, measure, block):
+    monkeypatch.setattr(variance, "_BLOCK", block)
+    labels, options = zipf_pair(200, 6, 5), {"measures": measure, "n_shuffles": 20_000}
+    plain, row = (
+        dfrb.evaluate(*labels, **options)[measure],
+        dfrb.variance_study(*labels, precision=1e-3, **options)[measure],
+    )
+    null, near = plain.null_distribution, 1e-12 if block > 20_000 else 0.02 * plain.baseline_std
+    assert (row.divergence, row.baseline_std, row.pvalue) == approx(
+        (plain.divergence, plain.baseline_std, plain.pvalue)
+    )
+    for share in ("0.025", "0.5", "0.975"):
+        assert row.quantiles[share] == approx(
+            np.quantile(null, float(share), method="inverted_cdf"), abs=near
+        )
+    errors = np.abs(null - null.mean())
+    assert row.single_shuffle_error_mean == approx(errors.mean(), abs=near)
+    assert row.single_shuffle_error_95 == approx(
+        np.quantile(errors, 0.95, method="inverted_cdf"), abs=near
+    )
+    assert row.single_shuffle_error_max == approx(errors.max())
+    wrong = np.sign(np.round(plain.score - null, 12)) != np.sign(plain.score - null.mean())
+    assert row.single_shuffle_wrong_sign == approx(wrong.mean(), abs=1e-3)
+    assert row.shuffles_needed == np.ceil(null.var(ddof=1) / 1e-6)
+    assert sum(row.histogram["counts"]) == 20_000
+    for count, mean, error in zip(*row.convergence.values(), strict=True):
+        assert (mean, error) == approx((null[:count].mean(), stats.sem(null[:count])), abs=1e-9)
+
+
+def test_a_study_counts_changes_of_ranking():
+    truth, options = zipf_labels(150, 4, 0), {"measures": "nmi", "n_shuffles": 2000}
+    batch = {k: zipf_labels(150, k, k) for k in (3, 5, 9)}
+    plain = [result["nmi"] for result in dfrb.evaluate_many(truth, batch, **options).values()]
+    final, rankings = (
+        np.argsort([one.divergence for one in plain]),
+        dfrb.variance_study(truth, batch, **options).rankings,
+    )
+    assert [row.n_shuffles for row in rankings] == [1, 10, 100] and rankings[
+        0
+    ].ranking_changes > 0.3
+    for row in rankings:
+        means = [
+            one.score - one.null_distribution.reshape(-1, row.n_shuffles).mean(axis=1)
+            for one in plain
+        ]
+        orders = np.argsort(means, axis=0).T[: row.n_repeats]
+        assert row.ranking_changes == approx(np.mean((orders != final).any(axis=1)))
+        assert row.winner_changes == approx(np.mean(orders[:, -1] != final[-1]))
+
+
+def test_a_studys_memory_does_not_grow_with_its_shuffles():
+    peaks = []
+    for n_shuffles in (2, 2**21, 10**7):
+        tracemalloc.start()
+        dfrb.variance_study(
+            *zipf_pair(100, 2, 2), measures="mi", n_shuffles=n_shuffles, backend="cpu"
+        )
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < 1.2 * peaks[1]
+
+
+def test_studies_take_any_measure():
+    study = dfrb.variance_study(
+        None,
+        {"a": [0, 0, 1, 1, 2], "one": [0] * 5},
+        X=embeddings(5, 2),
+        qrels={"t": [0, 1]},
+        measures=["silhouette", "nccg"],
+        n_shuffles=100,
+    )
+    assert study["a", "nccg"].maximum == 1 and study["one", "nccg"].shuffles_needed == 1
+    assert "one: no silhouette" in str(study)
+
+
+def test_a_sweep_needs_no_clustering():
+    sweep = dfrb.variance_sweep(
+        n_items=[5, 10**4, 10**9],
+        n_clusters=[2, 8],
+        n_classes=4,
+        skew=[0, 1],
+        measures="mi",
+        n_shuffles=4000,
+    )
+    assert len(sweep) == 10 and "score" not in sweep.to_frame()
+    for row in list(sweep)[2:]:
+        freedom = (row.n_clusters - 1) * 3  # 2 n MI tends to chi-square.
+        assert 2 * row.n_items * np.array([row.baseline_mean, row.baseline_std]) == approx(
+            [freedom, (2 * freedom) ** 0.5], rel=0.08
+        )
+
+
+def test_the_dlpfc_pair_is_a_tie(data):
+    table = pd.read_csv(data / "dlpfc/metadata.tsv", sep="\t")
+    found = dfrb.compare(
+        table.layer_guess,
+        table[["GraphBased", "pseudobulk_PCA", "pseudobulk_PCA_spatial"]],
+        measure="nmi",
+    )
+    assert (
+        found.tied == ["pseudobulk_PCA_spatial", "pseudobulk_PCA"] and found.best == found.tied[0]
+    )
+    pair, flipped = found.pair(*found.tied), found.pair(*found.tied[::-1])
+    assert (pair.low, pair.high) == approx((-0.004, 0.014), abs=0.0015)
+    assert (
+        (flipped.low, flipped.high)
+        == (found["pseudobulk_PCA"].low, found["pseudobulk_PCA"].high)
+        == (-pair.high, -pair.low)
+    )
+
+
+@pytest.mark.parametrize(
+    ("scenario", "measure"), [(0, "ari"), (1, "nmi"), (3, "nmi"), (2, "purity")]
+)
+def test_intervals_cover(scenario, measure):
+    found = interval_coverage.coverage(
+        measure, 150, interval_coverage.SCENARIOS[scenario], n_resamples=60, n_shuffles=100
+    )
+    assert 0.9 <= found <= 0.99
+
+
+@pytest.mark.parametrize("measure", ["purity", "ari", "rmse", "nccg", "tables"])
+def test_comparisons_of_every_family(measure):
+    truth, noise = np.arange(120) % 4, zipf_labels(120, 4, 0)
+    if measure == "tables":
+        measure = dfrb.custom_measure(
+            lambda t: t.max(axis=2).sum(axis=1) / t.sum(axis=(1, 2)),
+            greater_is_better=True,
+            takes="tables",
+        )
+    good = np.where(np.arange(120) % 7, truth, noise)
+    data = {
+        "X": embeddings(120, 2) + 5 * truth[:, None],
+        "qrels": {t: np.arange(t, t + 16, 4) for t in range(90)},
+    }
+    found = dfrb.compare(
+        truth,
+        {"noise": noise, "good": good, "copy": good + 9},
+        measure=measure,
+        n_resamples=30,
+        **data,
+    )
+    assert (
+        sorted(found.tied) == ["copy", "good"] and found["noise"].difference_pvalue_adjusted < 0.01
+    )
+
+
+def test_a_comparison_goes_on_past_an_undefined_clustering():
+    batch = {"alone": range(40), "a": np.arange(40) % 2, "b": np.arange(40) % 3}
+    found = dfrb.compare(np.arange(40) % 2, batch, measure="pair_precision", n_resamples=30)
+    assert found.tied == ["a"] and found["alone"].tied_with_best is None and "alone" in str(found)
+    with pytest.raises(dfrb.InputError, match="at least 20"):
+        dfrb.compare([0, 1], {"a": [0, 1], "b": [0, 0]})
+
+
+def test_adjusted_pvalues():
+    pvalues = [0.04, 0.001, np.nan, 0.03, 0.5]
+    assert adjust_pvalues(pvalues, "holm") == approx([0.09, 0.004, np.nan, 0.09, 0.5], nan_ok=True)
+    assert np.delete(adjust_pvalues(pvalues, "bh"), 2) == approx(
+        stats.false_discovery_control(np.delete(pvalues, 2))
+    )
+    truth = np.arange(60) % 3
+    batch = dfrb.evaluate_many(
+        truth, {"noise": np.arange(60) // 20, "same": truth}, n_shuffles=99
+    ).adjust_pvalues()
+    assert batch["same"]["nmi"].pvalue_adjusted == 0.02 and "adjusted p" in str(batch)
+
+
+def test_baseline_shares_are_the_classes_shares(backend):
+    truth = np.repeat(["small", "middle", "large"], [10, 20, 30])
+    found = dfrb.per_cluster(
+        truth, np.repeat(["a", "b", "c"], [12, 23, 25]), n_shuffles=4, backend=backend
+    )
+    assert (found.clusters, found.classes) == (["c", "b", "a"], ["large", "middle", "small"])
+    assert found.baseline_share == approx(np.tile([30 / 60, 20 / 60, 10 / 60], (3, 1)))
+    assert found.shares_frame().loc["a", "small"].tolist() == approx(
+        [10 / 12, 1 / 6, 10 / 12 - 1 / 6]
+    )
+
+
+@pytest.mark.parametrize("strata", [None, zipf_labels(90, 3, 5)])
+@pytest.mark.parametrize("measure", ["mi", "purity", "entropy"])
+def test_each_cluster_has_its_own_baseline(measure, strata):
+    (truth, clusters), options = zipf_pair(90, 5, 3), {"n_shuffles": 3000, "strata": strata}
+    found, dealt = (
+        dfrb.per_cluster(truth, clusters, measure=measure, method="shuffle", **options),
+        dfrb.shuffles(clusters, **options),
+    )
+    for row, expected in zip(found, found.baseline_share, strict=True):
+        shares = (np.vstack([clusters, dealt]) == int(row.cluster)) @ np.eye(3)[truth] / row.size
+        null = {
+            "mi": stats.entropy(shares, np.bincount(truth), axis=1),
+            "purity": shares.max(axis=1),
+            "entropy": stats.entropy(shares, axis=1),
+        }[measure]
+        sign = -1 if measure == "entropy" else 1
+        assert (row.divergence, row.baseline_std) == approx(
+            (sign * (null[0] - null[1:].mean()), null[1:].std(ddof=1))
+        )
+        assert row.pvalue == approx(np.mean(sign * null >= sign * null[0] - 1e-9))
+        assert expected == approx(shares[1:].mean(axis=0)[list(map(int, found.classes))], abs=0.015)
+
+
+def test_a_noise_cluster_stands_out():
+    truth = np.arange(300) % 3
+    found = dfrb.per_cluster(
+        truth, np.where(np.arange(300) < 90, -1, truth), noise=-1, unassigned="cluster"
+    )
+    assert found["unassigned"].pvalue > 0.5 and found[1].pvalue_adjusted < 0.01
+
+
+DROP_INS = [
+    name
+    for name in vars(dfrb.metrics)
+    if hasattr(sklearn_scores, name) and not name.startswith("_")
+]
+
+
+@pytest.mark.parametrize("name", DROP_INS)
+def test_drop_ins_have_the_same_signatures(name):
+    ours, theirs = (
+        inspect.signature(getattr(module, name)).parameters
+        for module in (dfrb.metrics, sklearn_scores)
+    )
+    assert [(p.name, p.kind, p.default) for p in ours.values()] == [
+        (p.name, p.kind, p.default) for p in theirs.values() if p.default != "deprecated"
+    ]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@given(st.lists(st.tuples(st.integers(-1, 3), st.sampled_from("dabc")), min_size=1, max_size=30))
+def test_drop_ins_give_the_same_values(items):
+    labels = list(zip(*items, strict=True))
+    calls = [(name, {}) for name in DROP_INS] + [
+        ("v_measure_score", {"beta": 2.5}),
+        ("contingency_matrix", {"eps": 0.5}),
+    ]
+    if max(len(set(side)) for side in labels) < len(items):  # Otherwise AMI under "min" is 0 / 0.
+        informations = ("normalized_mutual_info_score", "adjusted_mutual_info_score")
+        calls += [
+            (n, {"average_method": m})
+            for n, m in itertools.product(informations, ("geometric", "max"))
+        ]
+    for name, options in calls:
+        expected = getattr(sklearn_scores, name)(*map(list, labels), **options)
+        assert getattr(dfrb.metrics, name)(*map(list, labels), **options) == approx(
+            expected, abs=1e-11
+        ), name
+
+
+def test_drop_ins_on_other_inputs():
+    truth, clusters = zipf_pair(500, 9, 7)
+    table = sklearn_scores.contingency_matrix(truth, clusters, sparse=True)
+    assert (dfrb.metrics.contingency_matrix(truth, clusters, sparse=True) != table).nnz == 0
+    assert dfrb.metrics.mutual_info_score(None, None, contingency=table) == approx(
+        metrics.mutual_info_score(truth, clusters)
+    )
+    reversed_index = pd.Series(truth), pd.Series(clusters, np.arange(500)[::-1])
+    for name in ("normalized_mutual_info_score", "adjusted_mutual_info_score"):
+        expected = getattr(metrics, name)(truth, clusters, average_method="min")
+        assert getattr(dfrb.metrics, name)(*reversed_index, average_method="min") == approx(
+            expected
+        )
+
+
+def test_standardised_mutual_information():
+    truth, clusters = [0, 0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2, 2]
+    null = [
+        metrics.mutual_info_score(truth, dealt) for dealt in set(itertools.permutations(clusters))
+    ]
+    expected = (metrics.mutual_info_score(truth, clusters) - np.mean(null)) / np.std(null)
+    assert dfrb.metrics.standardized_mutual_info_score(truth, clusters) == approx(
+        expected, rel=0.03
+    )
