@@ -1,4 +1,4 @@
-"""Time gpu_dfrb beside the fastest alternatives, in one run. Needs the extra ``test``."""
+"""Time gpu_dfrb beside the fastest alternatives, in one run. Needs the extra ``bench``."""
 
 import argparse
 import os
@@ -8,7 +8,17 @@ from importlib import import_module, metadata
 from benchmarks.report import print_rows
 from gpu_dfrb import backends
 
-SUITES = ("labels", "gpu")
+SUITES = (
+    "headline",
+    "shapes",
+    "matrices",
+    "analyses",
+    "files",
+    "commands",
+    "scale",
+    "choices",
+    "gpu",
+)
 
 
 def main() -> None:
@@ -17,7 +27,9 @@ def main() -> None:
     suites = parser.parse_args().suites or SUITES
     if unknown := set(suites) - set(SUITES):
         parser.error(f"unknown suites: {', '.join(sorted(unknown))}")
-    versions = (f"{p} {metadata.version(p)}" for p in ("numpy", "scipy", "numba", "scikit-learn"))
+    versions = (
+        f"{p} {metadata.version(p)}" for p in ("numpy", "scipy", "numba", "pandas", "scikit-learn")
+    )
     print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {', '.join(versions)}")
     for suite in suites:
         print(f"\n## {suite}\n")

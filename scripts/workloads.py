@@ -1,6 +1,9 @@
 """Seeded inputs and a timer, shared by the benchmark and the GPU check."""
 
+import os
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -64,14 +67,23 @@ def inex() -> tuple[str, Array, Array]:
     return "INEX", pd.factorize(joined["1_x"])[0], pd.factorize(joined["1_y"])[0]
 
 
-def seconds(work: Callable[[], object], repeats: int = 3) -> float:
-    """The median of some runs, after one that warms up."""
-    times = []
-    for _ in range(repeats + 1):
+def seconds(work: Callable[[], object], repeats: int = 5, enough: float = 3.0) -> float:
+    """The median of some runs, fewer if they are long. The first only warms up, unless it is very long."""
+    times: list[float] = []
+    while len(times) <= repeats and (len(times) < 2 or sum(times[1:]) < enough):
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
+        if times[0] > 8 * enough:
+            return times[0]
     return statistics.median(times[1:])
+
+
+def run_python(*arguments: object, **environment: str) -> str:
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(
+        command, check=True, capture_output=True, text=True, env=os.environ | environment
+    ).stdout
 
 
 def show_time(time_taken: float) -> str:

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import unicodedata
 from itertools import pairwise
 from pathlib import Path
 
@@ -57,6 +58,7 @@ RESAVINGS = {
     "byte-order mark": lambda lines, d: "\n".join(lines).encode("utf-8-sig"),
     "UTF-16": lambda lines, d: "\r\n".join(lines).encode("utf-16"),
     "Windows-1252": lambda lines, d: "\r\n".join(lines).encode("cp1252"),
+    "split accents": lambda lines, d: unicodedata.normalize("NFD", "\n".join(lines)),
     "gzip": lambda lines, d: gzip.compress("\n".join(lines).encode()),
     "blank rows": lambda lines, d: "\n" + "\n\n".join(lines) + f"\n{d}\n  \n",
     "comments": lambda lines, d: "\n".join(
@@ -193,6 +195,17 @@ def test_ambiguity_is_named(read, content, name, message, options, expected):
         read(content, name)
     if expected:
         assert read(content, name, **options) == expected
+
+
+def test_likely_slips_are_pointed_out(tmp_path):
+    for labels, remark in (
+        ("a b A a", "'a' and 'A' are different"),
+        ("1 2 3 noise 1", "'noise' counts"),
+    ):
+        (tmp_path / "a").write_text(
+            "".join(f"d{n} {label}\n" for n, label in enumerate(labels.split()))
+        )
+        assert remark in dfrb.read_labels(tmp_path / "a").remarks[0]
 
 
 def test_other_formats(tmp_path):

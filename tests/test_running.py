@@ -89,7 +89,7 @@ def test_a_matrix_larger_than_the_device_streams_through_it(gpu, monkeypatch, ma
     monkeypatch.setattr("dfrb_kernels.cuda.CudaBackend.strip_columns", 4)
     options = {
         "X": abs(matrix),
-        "weighting": "l:idf:l2",
+        "weighting": "l:smooth_idf:l2",
         "measures": measures_of("matrix"),
         "n_shuffles": 2,
     }

@@ -45,7 +45,7 @@ class Source:
         self.origin, self.step = origin, step
         self.matrix: Matrix = origin if isinstance(origin, Matrix) else origin.matrix
         self._made: tuple[Backend, Backend, Csr] | None = None
-        self._geometry: tuple[Csr, geometry.Geometry, float] | None = None
+        self._geometry: tuple[Backend, geometry.Geometry, float] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Source, (self.origin, self.step)
@@ -85,13 +85,14 @@ class Source:
 
     def geometry(self, backend: Backend) -> tuple[geometry.Geometry, float]:
         """With the length that 1 stands for in it."""
-        home, csr = self._on(backend)
-        if self._geometry is None or self._geometry[0] is not csr:
+        if self._geometry is None or self._geometry[0] is not backend:
+            self._geometry = None
+            home, csr = self._on(backend)
             largest, scaled, unit = self._largest(csr), csr, 1.0
             if largest and not 1e-100 < largest < 1e100:
                 unit = 2.0 ** (math.frexp(largest)[1] - 1)
                 scaled = csr._replace(values=csr.values / unit)
-            self._geometry = csr, geometry.Geometry(backend, home, scaled), unit
+            self._geometry = backend, geometry.Geometry(backend, home, scaled), unit
         return self._geometry[1:]
 
 

@@ -53,8 +53,11 @@ def read_spreadsheet(source: Source, header: bool | None, sheet: str | None) -> 
     from python_calamine import CalamineWorkbook
 
     with reading(source.name, "a spreadsheet"):
-        book = CalamineWorkbook.from_filelike(io.BytesIO(source.data), load_merged_cells=False)
-        sheets = {title: book.get_sheet_by_name(title).to_python() for title in book.sheet_names}
+        book = CalamineWorkbook.from_filelike(io.BytesIO(source.data))
+        sheets = {
+            title: book.get_sheet_by_name(title, load_merged_cells=False).to_python()
+            for title in book.sheet_names
+        }
     filled = [title for title, rows in sheets.items() if rows and sheet in (None, title)]
     if len(filled) != 1:
         raise InputError(f"Choose one sheet of {source.name} with --sheet: {', '.join(sheets)}.")

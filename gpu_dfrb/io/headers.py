@@ -4,7 +4,23 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-MISSING_WORDS = ("", "NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
+MISSING_WORDS = (
+    "",
+    "NA",
+    "N/A",
+    "#N/A",
+    "<NA>",
+    "NaN",
+    "nan",
+    "NULL",
+    "null",
+    "n/a",
+    "#DIV/0!",
+    "#NAME?",
+    "#NUM!",
+    "#REF!",
+    "#VALUE!",
+)
 
 Record = Sequence[str]
 

@@ -1,7 +1,8 @@
 """Read clusterings and true labels. Ids and labels stay text."""
 
 import re
-from collections.abc import Collection
+import unicodedata
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -16,7 +17,7 @@ from gpu_dfrb import arrow
 from gpu_dfrb.encoding import arrow_codes, without
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.io.grid import Grid
-from gpu_dfrb.io.headers import MISSING_WORDS, names_ids
+from gpu_dfrb.io.headers import MISSING_WORDS, all_numbers, names_ids
 from gpu_dfrb.io.sources import FilePath
 from gpu_dfrb.io.tables import Hints, read_grid
 from gpu_dfrb.labels import Labels, from_pairs
@@ -159,11 +160,10 @@ class LabelFile:
         absent = [code for code, value in enumerate(values) if value in MISSING_WORDS]
         codes = without(arrow_codes(cells.indices), absent)
         _refuse_non_labels(name, values, len(codes))
+        remarks = (*self._remarks, *_oddities(name, values, len(codes)))
         if items is None:
-            return Labels(name, codes, values, bool(absent), ids, remarks=tuple(self._remarks))
-        labels = replace(
-            from_pairs(name, items, codes, values, n_items), ids=ids, remarks=tuple(self._remarks)
-        )
+            return Labels(name, codes, values, bool(absent), ids, remarks=remarks)
+        labels = replace(from_pairs(name, items, codes, values, n_items), ids=ids, remarks=remarks)
         if not has_lists:
             self._check_repeats(labels, len(items))
         return labels
@@ -188,6 +188,24 @@ class LabelFile:
                 f"Most rows of {labels.name} repeat an earlier one, so {labels.describe_item(0)} "
                 "is hardly an id. Name the ids with --id-column, or the file's --layout."
             )
+
+
+def _oddities(name: str, values: list[str], n_rows: int) -> Iterator[str]:
+    """Labels are taken as written, but some look like slips."""
+    if len(values) == n_rows > 20:
+        yield f"{name} gives every item a label of its own"
+    given = [value for value in values[:2000] if value not in MISSING_WORDS]
+    spellings: dict[str, str] = {}
+    for value in given:
+        other = spellings.setdefault(
+            unicodedata.normalize("NFKC", value).casefold().rstrip("."), value
+        )
+        if other != value:
+            yield f"{other!r} and {value!r} are different labels in {name}"
+            return
+    words = [value for value in given if not all_numbers([value])]
+    if len(words) == 1 and len(given) > 3:
+        yield f"{words[0]!r} counts as a label like the numbers in {name}"
 
 
 def _refuse_non_labels(name: str, values: list[Any], n_rows: int) -> None:

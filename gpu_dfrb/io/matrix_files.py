@@ -147,17 +147,11 @@ def contents_of(
     if text_column is not None:
         return _count_words(grid, text_column, LabelFile(grid, id_column, [text_column, *besides]))
     columns = [n for n, name in enumerate(grid.names) if name not in besides]
-    first, ids = grid.names[columns[0]] if columns else "", None
-    if id_column is not None or (
-        len(columns) > 1
-        and (
-            names_ids(first)
-            or not first
-            or not all_numbers(grid.text(columns[0])[:200].to_pylist())
-        )
-    ):
-        place = columns[0] if id_column is None else grid.find(id_column)
-        ids, columns = TextIds(grid.text(place)), [n for n in columns if n != place]
+    place = _id_column(grid, columns) if id_column is None else grid.find(id_column)
+    ids, columns = (
+        None if place is None else TextIds(grid.text(place)),
+        [n for n in columns if n != place],
+    )
     values = np.empty((len(grid), len(columns)))
     for target, column in zip(values.T, columns, strict=True):
         texts = (
@@ -180,6 +174,17 @@ def contents_of(
     ):
         values = values[1:]  # pandas numbers its columns from 0.
     return Contents(values, ids, [grid.names[n] for n in columns] if grid.has_header else None)
+
+
+def _id_column(grid: Grid, columns: list[int]) -> int | None:
+    if len(columns) < 2:
+        return None
+    first = columns[0]
+    if not grid.names[first] or not all_numbers(grid.text(first)[:200].to_pylist()):
+        return first
+    # A term may be called "index" or "cell" too, but its counts would repeat.
+    named = (n for n in columns if names_ids(grid.names[n]))
+    return next((n for n in named if TextIds(grid.text(n)).is_distinct()), None)
 
 
 def _count_words(grid: Grid, text_column: str, file: LabelFile) -> Contents:

@@ -3,6 +3,7 @@
 import gzip
 import os
 import sys
+import unicodedata
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,6 +39,7 @@ class Source:
                 f"{self.name} is not text in a known encoding. Save it as UTF-8, name its "
                 "encoding with --encoding, or give it the suffix of its format."
             )
+        text = unicodedata.normalize("NFC", text)  # macOS writes an accent as a second character.
         return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 

@@ -1,6 +1,9 @@
 """Each module yields rows that time gpu_dfrb beside the fastest alternative known."""
 
+from collections.abc import Callable
 from typing import NamedTuple
+
+from workloads import seconds
 
 
 class Row(NamedTuple):
@@ -9,3 +12,16 @@ class Row(NamedTuple):
     peer: str = ""
     theirs: float | None = None
     target: str = ""
+
+
+def race(
+    work: str,
+    ours: Callable[[], object],
+    peers: dict[str, Callable[[], object]],
+    target: str = "",
+    each: int = 1,
+) -> Row:
+    """Beside the fastest of the peers."""
+    times = {name: seconds(peer) for name, peer in peers.items()}
+    fastest = min(times, key=times.__getitem__)
+    return Row(work, seconds(ours) / each, fastest, times[fastest] / each, target)

@@ -1,0 +1,90 @@
+"""Whole processes, with compiled code in the cache unless the row says otherwise."""
+
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import Row, label_peers, race
+from workloads import DATA, INEX_CLUSTERS, INEX_TRUTH, run_python, seconds, zipf_pair
+
+_command = partial(run_python, "-m", "gpu_dfrb")
+
+
+def _seconds_to_stop(*arguments: object) -> float:
+    process = subprocess.Popen(
+        [sys.executable, "-m", "gpu_dfrb", *map(str, arguments)], stderr=subprocess.DEVNULL
+    )
+    time.sleep(3)
+    start = time.perf_counter()
+    process.send_signal(signal.SIGINT)
+    process.wait()
+    return time.perf_counter() - start
+
+
+def rows() -> Iterator[Row]:
+    yield Row("`--help`", seconds(partial(_command, "--help")))
+    with tempfile.TemporaryDirectory() as folder:
+        truth, found = Path(folder, "truth.txt"), Path(folder, "found.txt")
+        for path, labels in zip((truth, found), zipf_pair(200, 5, 4), strict=True):
+            np.savetxt(path, labels, "%d")
+        importing = {
+            "`import sklearn.metrics`": partial(run_python, "-c", "import sklearn.metrics")
+        }
+        yield race(
+            "`score`, 200 items",
+            partial(_command, "score", found, "--truth", truth),
+            importing,
+            "1x",
+        )
+        yield Row(
+            "Ctrl-C to exit",
+            _seconds_to_stop("study", "--items", 10**7, "--clusters", 10**6, "--classes", 10**6),
+            target="1 s",
+        )
+    if not DATA.exists():
+        return
+    inex = partial(_command, "score", INEX_CLUSTERS, "--truth", INEX_TRUTH, "--shuffles", 10_000)
+    plain = partial(run_python, "-c", label_peers.PLAIN_SCRIPT, INEX_CLUSTERS, INEX_TRUTH)
+    yield race(
+        "`score`, INEX, 10,000 shuffles", inex, {"pandas + scikit-learn, no baseline": plain}, "1x"
+    )
+    with tempfile.TemporaryDirectory() as empty_cache:
+        start = time.perf_counter()
+        inex(NUMBA_CACHE_DIR=empty_cache)
+        yield Row("The same, the first time ever", time.perf_counter() - start, target="20 s")
+    dlpfc = DATA / "dlpfc/metadata.tsv", "--truth-column", "layer_guess"
+    every = [f"--columns={pattern}" for pattern in ("SNN_*", "*_PCA*", "*_UMAP*", "GraphBased")]
+    classic4 = DATA / "classic4/classes.txt", "--matrix", DATA / "classic4/docbyterm.mat"
+    cranfield = (
+        DATA / "cranfield/clusterings.csv",
+        "--columns=*",
+        "--qrels",
+        DATA / "cranfield/cranqrel.trec.txt",
+    )
+    for work, arguments in {
+        "`score`, DLPFC, 46 clusterings": ("score", *dlpfc, *every),
+        "`compare`, the same": ("compare", *dlpfc, *every),
+        "`study`, the same": ("study", *dlpfc, *every),
+        "`clusters`, one of them": ("clusters", *dlpfc, every[-1]),
+        "`score`, Classic4, two weightings": (
+            "score",
+            *classic4,
+            "--weighting=l:idf:l2",
+            "--weighting=c",
+        ),
+        "`score`, banking77 from raw text": (
+            "score",
+            DATA / "banking77/train.csv",
+            "--text-column=text",
+            "--weighting=l:idf:l2",
+        ),
+        "`curve`, Cranfield": ("curve", *cranfield),
+    }.items():
+        yield Row(work, seconds(partial(_command, *arguments)))
