@@ -79,7 +79,9 @@ def join(labels: Labels, items: Items) -> Aligned:
         )
     if not n_shared:
         raise InputError(f"{remarks[0]}. Spell the ids the same way in both.")
-    codes = np.where(found, labels.codes[places], np.int8(MISSING))
+    codes = labels.codes.take(places)
+    if n_shared < items.size:
+        codes = np.where(found, codes, np.int8(MISSING))
     has_missing = labels.has_missing or n_shared < items.size
     joined = replace(labels, codes=codes, has_missing=has_missing, ids=items.ids)
     return Aligned(joined, own.size - n_shared, tuple(remarks))

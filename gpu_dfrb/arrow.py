@@ -22,6 +22,8 @@ def take(array: Any, places: Codes) -> Any:
 
 def numbers(array: Any) -> Codes:
     """An array of numbers or booleans, none null."""
+    if isinstance(array, pa.ChunkedArray):
+        return numbers(array.combine_chunks())
     if pa.types.is_boolean(array.type):
         return numbers(array.cast(pa.uint8())).view(bool)
     return np.from_dlpack(array)

@@ -1,16 +1,16 @@
 """Count a clustering against true labels, with clusters and classes ranked by size."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
+from dfrb_kernels.parallel import chunks, in_parallel, split
 from dfrb_kernels.problem import Codes, Ints, ItemClasses, Table, starts_of
 from dfrb_kernels.reference.folding import count_keys
 from gpu_dfrb.devices import device_of, on_device, to_host
 from gpu_dfrb.labels import Labels
 from gpu_dfrb.ranking import Ranking
-
-_CHUNK = 2**16
 
 
 class Counts(NamedTuple):
@@ -24,7 +24,7 @@ class Counts(NamedTuple):
         return np.bincount(codes, weights=self.counts).astype(np.int64)
 
 
-def count_cells(clusters: Codes, n_codes: int, truth: Labels) -> Counts:
+def count_cells(clusters: Codes, n_codes: int, truth: Labels, n_threads: int = 1) -> Counts:
     if truth.starts is not None:
         clusters = to_host(clusters).repeat(np.diff(truth.starts))
     n_labels = len(truth.values)
@@ -35,16 +35,29 @@ def count_cells(clusters: Codes, n_codes: int, truth: Labels) -> Counts:
             found = count_keys(rows * n_labels + columns, n_codes * n_labels, device.xp)
             keys, counts = map(device.download, found)
     elif n_codes * n_labels <= len(clusters) // 4:
-        dense = np.zeros(n_codes * n_labels, np.int64)
-        # In chunks that stay in cache, so that no temporary is as long as the input.
-        for part in (slice(start, start + _CHUNK) for start in range(0, len(clusters), _CHUNK)):
-            np.add.at(dense, _keys(clusters[part], truth.codes[part], n_labels), 1)
+
+        def count(part: slice) -> Ints:
+            dense = np.zeros(n_codes * n_labels, np.int64)
+            for chunk in chunks(part):  # So that no temporary is as long as the input.
+                np.add.at(dense, _keys(clusters[chunk], truth.codes[chunk], n_labels), 1)
+            return dense
+
+        parts = split(len(clusters), min(n_threads, len(clusters) // (4 * n_codes * n_labels)))
+        dense = reduce(np.add, in_parallel(count, parts))
         keys = np.flatnonzero(dense)
         counts = dense[keys]
     else:
         keys, counts = count_keys(_keys(clusters, truth.codes, n_labels), n_codes * n_labels)
     rows = keys // n_labels
     return Counts(rows, keys - rows * n_labels, counts)
+
+
+def cell_places(clusters: Codes, truth: Labels) -> Codes:
+    """Each item's position among the cells that ``count_cells`` finds."""
+    keys = _keys(clusters, truth.codes, len(truth.values))
+    if keys.max() > 4 * len(keys):
+        return np.unique(keys, return_inverse=True)[1]
+    return (np.cumsum(np.bincount(keys) > 0) - 1)[keys]
 
 
 def _keys(rows: Codes, columns: Codes, n_columns: int) -> Ints:

@@ -5,13 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dfrb_kernels.parallel import chunks, in_parallel, split
 from dfrb_kernels.problem import Codes
 from gpu_dfrb.devices import device_of, on_device
 from gpu_dfrb.errors import InputError
 
 MISSING = -1
-
-_CHUNK = 2**16
 
 
 class Encoded(NamedTuple):
@@ -27,13 +26,13 @@ def library_of(value: object) -> str:
     return type(value).__module__.partition(".")[0]
 
 
-def encode(labels: Any, name: str) -> Encoded:
+def encode(labels: Any, name: str, n_threads: int = 1) -> Encoded:
     """Encode a one-dimensional list or array. None, NaN and masked entries are missing."""
     if isinstance(labels, np.ma.MaskedArray):
         known = ~np.ma.getmaskarray(labels)
         return _with_gaps(encode(labels.data[known], name), known)
     if isinstance(labels, np.ndarray):
-        return _encode_array(labels, name)
+        return _encode_array(labels, name, n_threads)
     if on_device(labels):
         return _encode_on_device(labels, name)
     if library_of(labels) == "pyarrow":
@@ -110,13 +109,13 @@ def _encode_list(labels: Sequence[Any], name: str) -> Encoded:
     return _factorize(np.fromiter(labels, object, len(labels)), name)
 
 
-def _encode_array(labels: Codes, name: str) -> Encoded:
+def _encode_array(labels: Codes, name: str, n_threads: int = 1) -> Encoded:
     if not labels.dtype.isnative:
         labels = labels.astype(labels.dtype.newbyteorder("="))
     if labels.dtype.kind == "b":
         return Encoded(labels.astype(np.uint8), (False, True), False)
     if labels.dtype.kind in "iu":
-        return _encode_integers(labels)
+        return _encode_integers(labels, n_threads)
     if labels.dtype.kind == "f":
         known = ~np.isnan(labels)
         whole = labels[known]
@@ -131,15 +130,20 @@ def _encode_array(labels: Codes, name: str) -> Encoded:
     return _factorize(labels, name)
 
 
-def _extremes(labels: Codes) -> tuple[int, int]:
+def _extremes(labels: Codes, n_threads: int) -> tuple[int, int]:
     """In one pass over memory: a chunk is still in cache for its second reduction."""
-    chunks = (labels[start : start + _CHUNK] for start in range(0, len(labels), _CHUNK))
-    ends = [int(end) for chunk in chunks for end in (chunk.min(), chunk.max())] or [0]
-    return min(ends), max(ends)
+
+    def ends_of(part: slice) -> list[int]:
+        return [int(end) for c in chunks(part) for end in (labels[c].min(), labels[c].max())]
+
+    ends = [
+        end for some in in_parallel(ends_of, split(len(labels), n_threads, 2**21)) for end in some
+    ]
+    return min(ends, default=0), max(ends, default=0)
 
 
-def _encode_integers(labels: Codes) -> Encoded:
-    lowest, highest = _extremes(labels)
+def _encode_integers(labels: Codes, n_threads: int = 1) -> Encoded:
+    lowest, highest = _extremes(labels, n_threads)
     room = max(len(labels), 256)
     if lowest >= 0 and highest < room:
         codes = labels.view(np.int64) if labels.dtype == np.uint64 else labels

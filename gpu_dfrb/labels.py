@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -90,7 +92,7 @@ def from_pairs(name: str, items: Codes, codes: Codes, values: Any, n_items: int)
     return Labels(name, single, values, has_missing)
 
 
-def as_labels(data: Any, name: str) -> Labels:
+def as_labels(data: Any, name: str, n_threads: int = 1) -> Labels:
     """Check and encode what a user passed."""
     if isinstance(data, Labels):
         return data
@@ -99,18 +101,19 @@ def as_labels(data: Any, name: str) -> Labels:
         raise InputError(f"{name} is empty. Give one label for each item.")
     if len(data) > MAX_ITEMS:
         raise InputError(f"{name} has {len(data):,} items, and the limit is {MAX_ITEMS:,}.")
+    data = _as_arrow_text(data)
     holds_objects = isinstance(data, Sequence) or str(getattr(data, "dtype", "")) == "object"
     try:
         if holds_objects and any(issubclass(kind, _COLLECTIONS) for kind in set(map(type, data))):
             return replace(_from_collections(data, name), ids=ids)
-        return Labels(name, *encode(data, name), ids=ids)
+        return Labels(name, *encode(data, name, n_threads), ids=ids)
     except TypeError as error:
         raise InputError(f"{name} holds something that cannot be a label ({error}).") from error
 
 
-def as_clustering(data: Any, name: str, noise: object = None) -> Labels:
+def as_clustering(data: Any, name: str, noise: object = None, n_threads: int = 1) -> Labels:
     """Like ``as_labels``, with one cluster an item, and ``noise`` as missing."""
-    labels = as_labels(data, name)
+    labels = as_labels(data, name, n_threads)
     if labels.starts is not None:
         item = int(np.argmax(np.diff(labels.starts) > 1))
         first, second = (labels.values[c] for c in labels.codes[labels.starts[item] :][:2])
@@ -153,6 +156,22 @@ def _values_and_ids(data: Any, name: str) -> tuple[Any, Ids | None]:
     return (data if isinstance(data, Sequence) else list(data)), None
 
 
+def _as_arrow_text(data: Any) -> Any:
+    """Arrow checks and hashes a long list of strings several times faster than Python."""
+    if (
+        isinstance(data, list | tuple | np.ndarray)
+        and len(data) > 10_000
+        and isinstance(data[0], str)
+    ):
+        import pyarrow as pa
+
+        with suppress(TypeError, ValueError):
+            return (
+                data if isinstance(data, np.ma.MaskedArray) else pa.array(data, pa.large_string())
+            )
+    return data
+
+
 def _arrow_values(data: Any, name: str) -> Any:
     import pyarrow as pa
 
@@ -164,10 +183,13 @@ def _arrow_values(data: Any, name: str) -> Any:
 
 
 def _from_collections(data: Any, name: str) -> Labels:
-    groups = [item if isinstance(item, _COLLECTIONS) else (item,) for item in data]
-    lengths = np.fromiter(map(len, groups), np.int64, len(groups))
-    # A set's order changes between processes, and codes follow first appearance.
-    flat = [label for group in groups for label in _in_order(group)]
+    groups = data
+    if not set(map(type, data)) <= {list, tuple}:
+        groups = [_in_order(item) if isinstance(item, _COLLECTIONS) else (item,) for item in data]
+    lengths, flat = (
+        np.fromiter(map(len, groups), np.int64, len(groups)),
+        list(chain.from_iterable(groups)),
+    )
     codes, values, _ = encode(flat, name)
     if lengths.min() == lengths.max() > 1 and len(values) <= 2 and set(values) <= {0, 1}:
         raise InputError(
@@ -177,5 +199,6 @@ def _from_collections(data: Any, name: str) -> Labels:
     return from_pairs(name, np.arange(len(groups)).repeat(lengths), codes, values, len(groups))
 
 
-def _in_order(group: Any) -> Iterable[Any]:
+def _in_order(group: Any) -> Any:
+    """A set's order changes between processes, and codes follow first appearance."""
     return sorted(group, key=repr) if isinstance(group, set | frozenset) else group

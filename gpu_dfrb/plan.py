@@ -44,7 +44,10 @@ def choose_method(method: str, margins: Margins, name: str, stratified: bool) ->
     if method != "auto":
         return method
     n_drawn = (margins.n_clusters - 1) * (margins.n_classes - 1) + margins.n_cells // 4
-    cheaper = _ITEMS_PER_CELL * n_drawn <= margins.n_items + 300
+    cheaper = (
+        _ITEMS_PER_CELL * n_drawn
+        <= margins.n_items * (2 + grid_for(margins.n_items).n_rounds) // 5 + 400
+    )
     return "table" if cheaper and not obstacle else "shuffle"
 
 

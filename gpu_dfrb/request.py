@@ -48,7 +48,9 @@ class Request:
         self._tabulated = isinstance(self._first, ContingencyTable)
         if self._tabulated and not (labels_true is None and X is None and qrels is None):
             raise InputError("A contingency table holds the truth already. Give no other data.")
-        self.truth = None if labels_true is None else as_labels(labels_true, "labels_true")
+        self.truth = (
+            None if labels_true is None else as_labels(labels_true, "labels_true", settings.threads)
+        )
         self._strata = None if settings.strata is None else as_labels(settings.strata, "strata")
         has_labels = self._tabulated or self.truth is not None
         given = {
@@ -84,7 +86,7 @@ class Request:
         return (
             data
             if isinstance(data, ContingencyTable)
-            else as_clustering(data, str(name), self.settings.noise)
+            else as_clustering(data, str(name), self.settings.noise, self.settings.threads)
         )
 
     def _defaults(self, given: dict[str, bool]) -> list[str]:

@@ -11,7 +11,7 @@ from dfrb_kernels.problem import Codes
 from gpu_dfrb.evaluation import evaluate, shuffles
 from gpu_dfrb.measures import MEASURES
 
-_RECORDED_CHECKSUM = 0xB4B32C47
+_RECORDED_CHECKSUM = 0xC74A5FD3
 
 
 class Check(NamedTuple):

@@ -7,13 +7,15 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
+from dfrb_kernels.parallel import chunks, in_parallel, split
 from dfrb_kernels.problem import Codes
 from gpu_dfrb import arrow
 from gpu_dfrb.encoding import MISSING, arrow_codes
 
-_SORT_FROM = 200_000
+_SORT_FROM = 10_000
 _CHUNK = 2**15
 _MOST_WORDS = 16
 _MASKS = np.array([2 ** (8 * n) - 1 for n in range(9)], np.uint64)
@@ -22,21 +24,32 @@ _MASKS = np.array([2 ** (8 * n) - 1 for n in range(9)], np.uint64)
 def _hashes(texts: Any) -> Codes:
     starts, data = arrow.offsets_and_bytes(texts)
     hashes = np.empty(len(texts), np.uint64)
-    for first in range(0, len(texts), _CHUNK):
-        ends = starts[first : first + _CHUNK + 1]
-        padded = np.concatenate([data[ends[0] : ends[-1]], np.zeros(8, np.uint8)])
-        words = np.ndarray(len(padded) - 7, "<u8", padded, strides=(1,))
-        begins, lengths = ends[:-1] - ends[0], np.diff(ends)
-        total = lengths.astype(np.uint64)
-        for word in range(min(-(-int(lengths.max()) // 8), _MOST_WORDS)):
-            part = words[np.minimum(begins + 8 * word, len(words) - 1)]
-            part &= _MASKS[np.clip(lengths - 8 * word, 0, 8)]
-            # A word past the end adds nothing, however long the text's neighbours are.
-            part *= np.uint64(0x9E3779B97F4A7C15 + 2 * word)
-            part ^= part >> np.uint64(29 + word)
-            total += part * np.uint64(0xBF58476D1CE4E5B9)
-        hashes[first : first + _CHUNK] = total
+
+    def fill(part: slice) -> None:
+        for chunk in chunks(part, _CHUNK):
+            hashes[chunk] = _hash_chunk(starts[chunk.start : chunk.stop + 1], data)
+
+    in_parallel(fill, _parts(len(texts)))
     return hashes
+
+
+def _parts(size: int) -> list[slice]:
+    return split(size, pa.cpu_count(), 2**16)
+
+
+def _hash_chunk(starts: Codes, data: Codes) -> Codes:
+    padded = np.concatenate([data[starts[0] : starts[-1]], np.zeros(8, np.uint8)])
+    words = np.ndarray(len(padded) - 7, "<u8", padded, strides=(1,))
+    begins, lengths = starts[:-1] - starts[0], np.diff(starts)
+    total = lengths.astype(np.uint64)
+    for word in range(min(-(-int(lengths.max()) // 8), _MOST_WORDS)):
+        part = words[np.minimum(begins + 8 * word, len(words) - 1)]
+        part &= _MASKS.take(lengths - 8 * word, mode="clip")
+        # A word past the end adds nothing, however long the text's neighbours are.
+        part *= np.uint64(0x9E3779B97F4A7C15 + 2 * word)
+        part ^= part >> np.uint64(29 + word)
+        total += part * np.uint64(0xBF58476D1CE4E5B9)
+    return total
 
 
 class TextIds:
@@ -49,8 +62,9 @@ class TextIds:
     @cached_property
     def _sorted(self) -> Codes:
         """Each text's hash, with its position in place of the last bits."""
-        keys = _hashes(self.texts) & ~self._position_mask
-        keys |= np.arange(len(self), dtype=np.uint64)
+        keys = _hashes(self.texts)
+        keys &= ~self._position_mask
+        keys |= np.arange(len(self), dtype=np.uint32)
         keys.sort()
         return keys
 
@@ -64,6 +78,10 @@ class TextIds:
         return (self._sorted[np.union1d(twins, twins + 1)] & self._position_mask).astype(np.int64)
 
     def is_distinct(self) -> bool:
+        return self._is_distinct
+
+    @cached_property
+    def _is_distinct(self) -> bool:
         suspects = self.texts
         if len(self) >= _SORT_FROM:
             suspects = arrow.take(suspects, self._sharing_hashes(self._position_mask))
@@ -73,12 +91,22 @@ class TextIds:
         if min(len(self), len(among)) < _SORT_FROM:
             return arrow_codes(pc.index_in(self.texts, value_set=among.texts))
         mask = max(self._position_mask, among._position_mask)
-        nearest = among._sorted.take(among._sorted.searchsorted(self._sorted & ~mask), mode="clip")
-        places = np.empty(len(self), np.int32)
-        places[(self._sorted & self._position_mask).view(np.int64)] = nearest & among._position_mask
-        unsure = np.flatnonzero(
-            ~arrow.numbers(pc.equal(self.texts, arrow.take(among.texts, places)))
-        )
+        own, theirs, places = self._sorted, among._sorted, np.empty(len(self), np.int32)
+
+        def propose(part: slice) -> None:
+            for chunk in chunks(part, _CHUNK):
+                wanted = own[chunk] & ~mask
+                low, high = theirs.searchsorted(wanted[[0, -1]])
+                nearest = theirs.take(low + theirs[low:high].searchsorted(wanted), mode="clip")
+                places[(own[chunk] & self._position_mask).view(np.int64)] = (
+                    nearest & among._position_mask
+                )
+
+        def confirm(part: slice) -> Codes:
+            return arrow.numbers(pc.equal(self.texts[part], arrow.take(among.texts, places[part])))
+
+        in_parallel(propose, _parts(len(self)))
+        unsure = np.flatnonzero(~np.concatenate(in_parallel(confirm, _parts(len(self)))))
         rivals = np.append(among._sharing_hashes(mask), MISSING)
         found = pc.index_in(
             arrow.take(self.texts, unsure), value_set=arrow.take(among.texts, rivals[:-1])

@@ -68,7 +68,7 @@ def inex() -> tuple[str, Array, Array]:
 
 
 def seconds(work: Callable[[], object], repeats: int = 5, enough: float = 3.0) -> float:
-    """The median of some runs, fewer if they are long. The first only warms up, unless it is very long."""
+    """The median of some runs, fewer if they are long. The first warms up, unless very long."""
     times: list[float] = []
     while len(times) <= repeats and (len(times) < 2 or sum(times[1:]) < enough):
         start = time.perf_counter()

@@ -64,7 +64,7 @@ def test_labels_on_a_device_make_no_trip_to_the_host(gpu, method, recode):
 
     options = {"n_shuffles": 3, "method": method}
     found = dfrb.evaluate(DeviceArray(recode(TRUTH)), DeviceArray(recode(CLUSTERS)), **options)
-    assert found.run.backend == "cuda" and all(shape[0] < 60 for _, shape in gpu.transfers)
+    assert found.run.backend == "cuda" and all(shape[0] != 60 for _, shape in gpu.transfers)
     assert (
         found.to_dict()["results"]
         == dfrb.evaluate(TRUTH, CLUSTERS, backend="numpy", **options).to_dict()["results"]

@@ -100,7 +100,7 @@ def _names(entry: Entry, task: LabelTask) -> tuple[list[str], list[str]]:
 
 def _cluster_scores(measure: str, margins: Margins, cells: Cells) -> Floats:
     """[shuffle, cluster]."""
-    starts = np.flatnonzero(np.diff(cells.rows, prepend=-1))
+    starts = cells.starts
     if measure == "purity":
         return (
             np.maximum.reduceat(cells.counts, starts).reshape(-1, margins.n_clusters)

@@ -10,7 +10,6 @@ without S, without T and without both, whose interaction measures that part so i
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from itertools import combinations
 from typing import Any, NamedTuple, Unpack
 
@@ -134,15 +133,12 @@ def _subsamples(n_units: int, n_removed: int, n_triples: int, seed: int) -> Iter
 
 
 def _resample(session: Session, entry: Entry, masks: list[Codes], n_units: int) -> Floats:
-    (measure,), settings = entry.task.measures, session.settings
+    (measure,), task_of = entry.task.measures, entry.family.resampler(entry.aligned)
     is_exact = measure.exact and entry.task.has_closed_forms
     divergences = np.full((len(masks), 1 if is_exact else _RESAMPLE_SHUFFLES), np.nan)
     for number, mask in enumerate(masks):
-        keep = np.unpackbits(mask, count=n_units).view(bool)
-        part = entry.family.subset(keep)
-        part.settings = replace(settings, n_shuffles=_RESAMPLE_SHUFFLES)
         try:
-            task = part.task(entry.family.subset_aligned(entry.aligned, keep))
+            task = task_of(np.unpackbits(mask, count=n_units).view(bool))
         except InputError:  # Nothing is left to score.
             break
         scoring = Scoring(session, task, session.observe(task))

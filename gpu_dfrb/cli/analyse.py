@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import pyarrow
+
 import gpu_dfrb as dfrb
 from gpu_dfrb.cli.inputs import Inputs
 from gpu_dfrb.cli.measure_options import measures_of, weightings_of
@@ -32,6 +34,8 @@ _PASSED_ON = (
 def run(options: Namespace) -> int:
     read = [*options.clusterings, *(getattr(options, name, None) for name in _READ)]
     check_destinations([options.output, options.report, options.save, options.checkpoint], read)
+    if (options.threads or 0) > 0:
+        pyarrow.set_cpu_count(options.threads)
     measures, inputs = measures_of(options), Inputs(options)
     settings = {name: getattr(options, name) for name in _PASSED_ON}
     settings |= {

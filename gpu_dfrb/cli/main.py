@@ -1,5 +1,6 @@
 """The entry point: run a command, and turn what goes wrong into one message."""
 
+import gc
 import io
 import os
 import shlex
@@ -44,8 +45,10 @@ def _fail(message: str, status: int) -> int:
 
 
 def console() -> None:
+    # Importing the numeric libraries makes many objects and little garbage.
+    gc.set_threshold(200_000)
     status = main()
-    if status in (0, 2):
-        sys.exit(status)
-    # A kernel may still be running, and standard output may be one that cannot be flushed.
+    # Every file is closed by now. Unloading those libraries would only take time, and after Ctrl-C
+    # or a closed pipe a kernel may still be running, or standard output refuse to flush.
+    sys.stderr.flush()
     os._exit(status)

@@ -64,7 +64,6 @@ class TablesFunctionFamily(Family):
         return self._inner.align(clustering)
 
     def task(self, aligned: Any) -> Task:
-        self._inner.settings = self.settings
         counted = self._inner.task(aligned)
         assert isinstance(counted, LabelTask)
         return _TablesTask(counted)

@@ -38,6 +38,10 @@ class Located(NamedTuple):
     places: Codes
     n_left_out: int
 
+    def subset(self, keep: Codes) -> "Located":
+        """Subsamples are of topics, and keep every item."""
+        return self
+
     def identity(self) -> tuple[Any, ...]:
         return self.placed.clusters, self.places, self.dealing.strata
 
@@ -50,7 +54,7 @@ class QrelsFamily(Family):
     ) -> None:
         self.qrels, self._strata, self.measures, self.settings = qrels, strata, measures, settings
         self.counted = qrels.relevant
-        self.shares: Codes = np.ones(1)
+        self.shares: Codes = np.array([np.inf])
 
     @property
     def n_units(self) -> int:
@@ -63,9 +67,6 @@ class QrelsFamily(Family):
 
     def identity(self) -> tuple[Any, ...]:
         return self.qrels.topics, self.counted, self.shares
-
-    def subset_aligned(self, aligned: Located, keep: Codes) -> Located:
-        return aligned
 
     def align(self, clustering: Labels) -> Located:
         items, places = items_of(clustering), self.qrels.places_in(clustering)

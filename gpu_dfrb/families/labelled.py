@@ -10,10 +10,9 @@ import numpy as np
 from dfrb_kernels.backend import Backend
 from dfrb_kernels.problem import MAX_ITEMS, Codes, Dealing, ItemClasses, Margins, Sampler, Table
 from dfrb_kernels.reference.folding import Cells, dealt_cells, drawn_cells
-from dfrb_kernels.scalar.statistics import BY_CLASS, GROUP_OF
 from gpu_dfrb import plan
 from gpu_dfrb.alignment import Aligned, items_of, place
-from gpu_dfrb.contingency import Counts, count_cells, item_classes, ranked_table
+from gpu_dfrb.contingency import Counts, cell_places, count_cells, item_classes, ranked_table
 from gpu_dfrb.devices import device_number, on_device, to_host
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.families.task import (
@@ -89,18 +88,23 @@ class LabelFamily(Family):
     def align(self, clustering: Labels) -> Aligned:
         return align_clustering(clustering, self._items, self.settings, self._known)
 
+    def _classes_need_order(self) -> bool:
+        """Only ties for a cluster's commonest class depend on the order of equal classes."""
+        return any(m.function or "inex_f1" in m.needs[0] for m in self.measures)
+
     def _rank_classes(self, cells: Counts) -> Classes:
         if self._classes is None:
-            # Only ties for a cluster's commonest class depend on the order of equal classes.
-            ordered = any(m.function or GROUP_OF.get(m.needs[0]) == BY_CLASS for m in self.measures)
-            ranking = rank(cells.totals(cells.classes), self.truth.codes if ordered else None)
+            ranking = rank(
+                cells.totals(cells.classes),
+                self.truth.codes if self._classes_need_order() else None,
+            )
             self._classes = Classes(ranking, cache(partial(item_classes, self.truth, ranking)))
         return self._classes
 
     def task(self, aligned: Aligned) -> "LabelTask":
         placed, seed = place(aligned.clustering, self.settings.unassigned), self.settings.seed
         scored = self if placed.kept is None else self.subset(placed.kept)
-        cells = count_cells(placed.clusters, placed.n_codes, scored.truth)
+        cells = count_cells(placed.clusters, placed.n_codes, scored.truth, self.settings.threads)
         if scored.strata is None and scored.truth.starts is None:
             clusters = rank(cells.totals(cells.clusters))
             dealing = Dealing(clusters.sizes, seed)
@@ -111,6 +115,38 @@ class LabelFamily(Family):
         task.context = context_of(aligned, placed, len(clusters.sizes), task.method, "true label")
         if placed.kept is None and self.strata is None:
             task.baseline_key = clusters.sizes.tobytes()
+        return task
+
+    def resampler(self, aligned: Aligned) -> Callable[[Codes], Task]:
+        """Where a table is all that a task needs, only the items that go are counted."""
+        truth, clustering = self.truth.on_host(), aligned.clustering.on_host()
+        ordered = self._classes_need_order()
+        if ordered or self.strata is not None or truth.starts is not None or clustering.has_missing:
+            return super().resampler(aligned)
+        whole, places = (
+            count_cells(clustering.codes, len(clustering.values), truth),
+            cell_places(clustering.codes, truth),
+        )
+
+        def task(keep: Codes) -> Task:
+            counts = whole.counts - np.bincount(
+                places[np.flatnonzero(~keep)], minlength=len(whole.counts)
+            )
+            cells = Counts(*(column[counts > 0] for column in whole._replace(counts=counts)))
+            clusters, ranking = (
+                rank(cells.totals(cells.clusters)),
+                rank(cells.totals(cells.classes)),
+            )
+            classes = Classes(ranking, lambda: item_classes(truth.subset(keep), ranking))
+            return LabelTask(
+                self,
+                clustering.name,
+                cells,
+                clusters,
+                classes,
+                Dealing(clusters.sizes, self.settings.seed),
+            )
+
         return task
 
 

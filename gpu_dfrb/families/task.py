@@ -95,8 +95,9 @@ class Family(ABC):
     def identity(self) -> tuple[Any, ...]:
         """The values and arrays that its results depend on, for a checkpoint to recognise."""
 
-    def subset_aligned(self, aligned: Any, keep: Codes) -> Any:
-        return aligned.subset(keep)
+    def resampler(self, aligned: Any) -> Callable[[Codes], Task]:
+        """From the units to keep, to a clustering's task on those."""
+        return lambda keep: self.subset(keep).task(aligned.subset(keep))
 
 
 def align_strata(strata: Labels | None, items: Items, wanted: Codes | None = None) -> Codes | None:

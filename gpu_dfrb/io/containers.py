@@ -3,8 +3,9 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -71,7 +72,13 @@ def read_spreadsheet(source: Source, header: bool | None, sheet: str | None) -> 
 
 
 def read_json_lines(name: str, text: str) -> Grid:
-    """Numbers keep their digits."""
+    """Arrow is fast, but rounds long numbers, reads dates, and takes one type for each key."""
+    from pyarrow import json as arrow_json
+
+    with suppress(pa.ArrowInvalid):
+        table = arrow_json.read_json(pa.BufferReader(text.encode()))
+        if not re.search("double|timestamp|struct", " ".join(map(str, table.schema.types))):
+            return _grid_of(name, table)
     decode, records = (
         json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str).decode,
         [],

@@ -94,7 +94,11 @@ def read_table(name: str, text: str, delimiter: str, header: bool | None) -> Gri
     ):
         del names[-1], columns[-1]  # Lines that end in a delimiter.
     remarks = skipped_remarks(name, sample, preamble)
-    return Grid(name, names, columns, preamble.header is not None, False, delimiter == ";", remarks)
+    grid = Grid(name, names, columns, preamble.header is not None, False, delimiter == ";", remarks)
+    grid.is_trimmed = text.isascii() and not any(
+        text.find(blank, start) >= 0 for blank in ' \t"' if blank != delimiter
+    )
+    return grid
 
 
 def _filled(column: Any) -> Any:
@@ -117,19 +121,24 @@ def parse(
         len(text[:start].encode()) :
     ]
     quotes = quotes and '"' in text
-    try:
-        table = arrow_csv.read_csv(
+
+    def read(**options: Any) -> Any:
+        return arrow_csv.read_csv(
             pa.BufferReader(pa.py_buffer(data if len(data) else b"\n")),
-            # Threads would call ``judge`` while Python shuts down after an error.
-            arrow_csv.ReadOptions(column_names=keys, block_size=2**26, use_threads=False),
+            arrow_csv.ReadOptions(
+                column_names=keys, block_size=2**26 if options else 2**21, use_threads=not options
+            ),
             arrow_csv.ParseOptions(
-                delimiter=delimiter,
-                quote_char=quotes and '"',
-                newlines_in_values=quotes,
-                invalid_row_handler=judge,
+                delimiter=delimiter, quote_char=quotes and '"', newlines_in_values=quotes, **options
             ),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.large_string())),
         )
+
+    try:
+        try:
+            table = read()
+        except pa.ArrowInvalid:  # Again on one thread, which may call back into Python.
+            table = read(invalid_row_handler=judge)
     except pa.ArrowInvalid as error:
         if not ragged:
             raise InputError(f"{name} is not a readable table ({error}).") from None

@@ -20,6 +20,7 @@ class Grid:
     """Whether the format gives an item several labels by repeating its id."""
     decimal_comma: bool = False
     remarks: list[str] = field(default_factory=list)
+    is_trimmed: bool = False
 
     def __post_init__(self) -> None:
         self._texts: dict[int, Any] = {}
@@ -56,7 +57,8 @@ class Grid:
                 "which is neither ids nor labels. Choose another."
             ) from None
         values = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
-        values = pc.utf8_trim_whitespace(values.fill_null("") if values.null_count else values)
+        values = values.fill_null("") if values.null_count else values
+        values = values if self.is_trimmed else pc.utf8_trim_whitespace(values)
         return _without_decimals(values)
 
 

@@ -3,11 +3,13 @@
 import io
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpu_dfrb import arrow
@@ -102,9 +104,11 @@ def _read_numbers(source: Source, key: str | None) -> Any:
         return found[_choose(name, wide if wide and key is None else numeric, key)]
     if data.startswith((b"PAR1", b"PK\x03\x04")):
         return None
+    if data.startswith(b"%%MatrixMarket") and b"\r" not in data[:200]:
+        return sparse_text.read_matrix_market(name, data)
     text = source.text()
     if text.startswith("%%MatrixMarket") or source.suffix == ".mtx":
-        return sparse_text.read_matrix_market(name, text)
+        return sparse_text.read_matrix_market(name, text.encode())
     if re.search(r"^[-+\d.,]*[ \t]+(qid:\d+[ \t]+)?\d+:[-+.\d]", text[: 2**16], re.MULTILINE):
         return sparse_text.read_svmlight(name, text)
     if source.suffix in (".mat", ".clu", ".cluto") or _has_cluto_head(text):
@@ -152,8 +156,11 @@ def contents_of(
         None if place is None else TextIds(grid.text(place)),
         [n for n in columns if n != place],
     )
-    values = np.empty((len(grid), len(columns)))
+    values = np.empty((len(columns), len(grid))).T
     for target, column in zip(values.T, columns, strict=True):
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError, TypeError):
+            target[:] = arrow.numbers(grid.raw_columns[column].cast(pa.float64()))
+            continue
         texts = (
             pc.replace_substring(grid.text(column), ",", ".")
             if grid.decimal_comma

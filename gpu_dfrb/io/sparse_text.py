@@ -15,10 +15,10 @@ from gpu_dfrb.io.word_lines import split_words
 from gpu_dfrb.matrices import check_shape
 
 
-def read_matrix_market(name: str, text: str) -> Any:
+def read_matrix_market(name: str, data: bytes) -> Any:
     from scipy.io import mminfo, mmread
 
-    data = text.encode() + b"\n"
+    data += b"\n" * (not data.endswith(b"\n"))
     with reading(name, "a Matrix Market file"):
         n_rows, n_columns, n_entries, *_ = mminfo(io.BytesIO(data))
         if n_entries > len(data):
@@ -27,9 +27,7 @@ def read_matrix_market(name: str, text: str) -> Any:
         try:
             return mmread(io.BytesIO(data), spmatrix=False)
         except ValueError as error:
-            ending = f"It ends at line {text.rstrip().count(chr(10)) + 1:,}" * (
-                "Line" not in str(error)
-            )
+            ending = f"It ends at line {data.rstrip().count(10) + 1:,}" * ("Line" not in str(error))
             raise ValueError(f"{error} {ending}".strip()) from None
 
 

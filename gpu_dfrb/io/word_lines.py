@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from dfrb_kernels.problem import Codes
 from gpu_dfrb import arrow
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.io.delimited import Sample, line_number, sample_of, skipped_remarks
+from gpu_dfrb.io.delimited import Sample, line_number, parse, sample_of, skipped_remarks
 from gpu_dfrb.io.grid import Grid
 from gpu_dfrb.io.headers import all_numbers, find_preamble
 
@@ -105,17 +105,20 @@ def read_words(
     if layout == "auto":
         is_table = names is not None and len(names) > 2 and set(map(len, records)) == {len(names)}
         layout = "table" if is_table else _guess_layout(name, records)
-    words = split_words(text[start:], line_number(text, start), separator)
-    columns = _columns(name, words, layout)
+    columns = (
+        _plain_pairs(name, text, start)
+        if layout == "id-labels" and max(map(len, records)) == 2
+        else None
+    )
+    columns = columns or _columns(
+        name, split_words(text[start:], line_number(text, start), separator), layout
+    )
     more: dict[str, Any] = {
         "repeats_ids": layout != "table",
+        "is_trimmed": separator is None and text.isascii(),
         "remarks": skipped_remarks(name, sample, preamble),
     }
-    if (
-        layout == "id-labels"
-        and len(columns[0]) > len(words.lengths)
-        and _ends_in_measurements(records)
-    ):
+    if layout == "id-labels" and len(records[0]) > 2 and _ends_in_measurements(records):
         raise InputError(
             f"{name} has numbers after each label, so it may be a table. "
             "Say which with --layout table or id-labels (--truth-layout for the truth)."
@@ -123,6 +126,17 @@ def read_words(
     if names is None or len(names) != len(columns):
         return Grid.numbered(name, columns, **more)
     return Grid(name, list(names), columns, True, **more)
+
+
+def _plain_pairs(name: str, text: str, start: int) -> list[Any] | None:
+    """The usual file, two words and one space on every line, is a table and parses as fast."""
+    if "\t" in text or text.find("#", start) >= 0:
+        return None
+    try:
+        columns = parse(name, text, start, " ", 2, quotes=False)
+    except InputError:
+        return None
+    return columns if all(pc.min(pc.binary_length(column)).as_py() for column in columns) else None
 
 
 def _ends_in_measurements(records: list[list[str]]) -> bool:

@@ -55,9 +55,7 @@ class TableFacts(Margins, Facts):
     @cached_property
     def _nlogn_totals(self) -> list[int]:
         sizes = np.concatenate([[self.n_pairs], self.class_sizes, self.cluster_sizes])
-        return np.add.reduceat(
-            st.nlogn(sizes, self.scales.item), [0, 1, 1 + self.n_classes]
-        ).tolist()
+        return np.add.reduceat(self.nlogn(sizes), [0, 1, 1 + self.n_classes]).tolist()
 
     @cached_property
     def _expected_row_nlogn(self) -> Codes:

@@ -170,6 +170,10 @@ class Backend(ABC):
     def strip_sums(self, strip: Strip, deal: Deal) -> Array:
         """[shuffle, cluster, column]: the sum of each cluster's rows."""
 
+    def squared_row_sums(self, whole: Strip, deal: Deal) -> Array | None:
+        """[shuffle, cluster]: the squared length of that sum, if there is a way to beat strips."""
+        return None
+
     @abstractmethod
     def squared_column_sums(self, columns: Csr, deal: Deal) -> Array:
         """[shuffle, cluster]: the squared length of that sum, given the matrix's transpose."""

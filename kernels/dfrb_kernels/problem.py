@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ MAX_SHUFFLES = 2**31 - 1
 MAX_TABLE_CELLS = 2**24
 MAX_TABLE_CLASSES = 2**17
 
-_NLOGN_LOOKUP_SIZE = 4096
+_NLOGN_LOOKUP_SIZE = 8192
 
 Ints = NDArray[np.int64]
 Codes = NDArray[Any]
@@ -72,16 +72,21 @@ class Margins:
         )
         return Scales(item, macro)
 
-    @cached_property
-    def _nlogn_lookup(self) -> Ints:
-        largest_cell = min(self.cluster_sizes[0], self.class_sizes[0])
-        lookup: Ints = nlogn(np.arange(min(largest_cell + 1, _NLOGN_LOOKUP_SIZE)), self.scales.item)
-        return lookup
+    def nlogn(self, counts: Ints) -> Ints:
+        """In the fixed point of ``scales.item``."""
+        lookup = _nlogn_lookup(self.scales.item)
+        return lookup[counts] if counts.max() < len(lookup) else nlogn(counts, self.scales.item)
 
     def reduction(self, groups: int) -> Reduction:
-        return Reduction(
-            self.cluster_sizes, self.class_sizes, self._nlogn_lookup, self.scales, groups
-        )
+        lookup = _nlogn_lookup(self.scales.item)
+        return Reduction(self.cluster_sizes, self.class_sizes, lookup, self.scales, groups)
+
+
+@lru_cache
+def _nlogn_lookup(scale: float) -> Ints:
+    fitting = int(2.0**62 / scale) + 1  # A finer scale is for fewer items.
+    counts = np.arange(min(fitting, _NLOGN_LOOKUP_SIZE))
+    return nlogn(counts[counts * np.log(counts + 1.0) < fitting], scale)
 
 
 class Table(NamedTuple):
@@ -136,7 +141,12 @@ class Judgements(NamedTuple):
     starts: Ints
     relevant: NDArray[np.int32]
     depths: NDArray[np.float64]
-    """Ascending numbers of items searched, at which recall is wanted. At least one."""
+    """Ascending numbers of items searched, at which recall is wanted; or only infinity."""
+
+
+@inlined
+def wants_recall(judgements: Judgements) -> bool:
+    return judgements.depths[0] < math.inf
 
 
 class Sampler(NamedTuple):

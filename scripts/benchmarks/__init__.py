@@ -1,9 +1,11 @@
 """Each module yields rows that time gpu_dfrb beside the fastest alternative known."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from workloads import seconds
+
+Peers = Mapping[str, Callable[[], object]]
 
 
 class Row(NamedTuple):
@@ -17,7 +19,7 @@ class Row(NamedTuple):
 def race(
     work: str,
     ours: Callable[[], object],
-    peers: dict[str, Callable[[], object]],
+    peers: Peers,
     target: str = "",
     each: int = 1,
 ) -> Row:

@@ -10,7 +10,7 @@ from scipy.special import rel_entr
 from sklearn import metrics
 
 import gpu_dfrb as dfrb
-from benchmarks import Row, label_peers, race
+from benchmarks import Peers, Row, label_peers, race
 from workloads import Array, seconds, zipf_labels, zipf_pair
 
 _TABLES = "SciPy `random_table`"
@@ -33,8 +33,8 @@ def _paired_bootstrap(truth: Array, batch: dict[int, Array], n_baselines: int) -
 
 
 def rows() -> Iterator[Row]:
-    labels = zipf_pair(5000, 8, 6)
-    theirs = {
+    labels, rng = zipf_pair(5000, 8, 6), np.random.default_rng(0)
+    theirs: Peers = {
         _TABLES: lambda: np.quantile(
             label_peers.patefield(*labels, 10**6), [0.025, 0.5, 0.975], axis=1
         )
@@ -75,9 +75,7 @@ def rows() -> Iterator[Row]:
     )
     mine = dfrb.custom_measure(lambda a, b: np.mean(a == b), greater_is_better=True)
     theirs = {
-        "NumPy shuffle": lambda: [
-            np.mean(truth == np.random.permutation(clusters)) for _ in range(1000)
-        ]
+        "NumPy shuffle": lambda: [np.mean(truth == rng.permutation(clusters)) for _ in range(1000)]
     }
     yield race(
         "A function of labels, 200,000 items", partial(dfrb.evaluate, *usual, measures=mine), theirs

@@ -1,4 +1,4 @@
-"""Is ``auto`` near the best method and back end, and NumPy's back end no slower than a plain loop?"""
+"""``auto`` beside the best choice, and NumPy's back end beside a plain loop."""
 
 from collections.abc import Iterator
 from functools import partial

@@ -35,7 +35,7 @@ def rows() -> Iterator[Row]:
         ours = partial(
             dfrb.evaluate, *labels, measures=HEADLINE_MEASURES, n_shuffles=n_shuffles, backend="cpu"
         )
-        theirs = {peer_name: partial(peer, *labels, n_shuffles)}
+        theirs = {peer_name: partial(peer, labels[0], labels[1], n_shuffles)}
         yield race(f"{work}, {n_shuffles:,} shuffles, each", ours, theirs, target, n_shuffles)
 
     counts = term_counts(50_000, 50_000, 120)

@@ -29,7 +29,7 @@ class Scorer:
     def __init__(self, rows: Array, columns: Array, xp: Any = np) -> None:
         self.n = n = int(rows.sum())
         largest = min(int(rows.max()), int(columns.max()))
-        self.nlogn = lambda counts: counts * xp.log(xp.maximum(counts, 1))
+        self.nlogn: Any = lambda counts: counts * xp.log(xp.maximum(counts, 1))
         if largest < 10**6:
             self.nlogn = self.nlogn(xp.arange(largest + 1)).take
         self.entropies = sum(

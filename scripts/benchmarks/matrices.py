@@ -100,7 +100,9 @@ def rows() -> Iterator[Row]:
         if "entropy" in scheme:
             corpus = Sparse2Corpus(counts, documents_columns=False)
             peers["gensim"] = lambda corpus=corpus: list(LogEntropyModel(corpus)[corpus])
-        parts = dict(zip(("local", "global_weight", "norm"), scheme.split(":"), strict=True))
+        parts: dict[str, Any] = dict(
+            zip(("local", "global_weight", "norm"), scheme.split(":"), strict=True)
+        )
         yield race(
             f"`{scheme}`, {counts.nnz / 1e6:.1f}M entries",
             partial(dfrb.weight, counts, **parts),

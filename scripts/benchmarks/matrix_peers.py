@@ -8,9 +8,11 @@ from scipy import sparse
 from workloads import Array
 
 
-def _indicator(labels: Array, dtype: Any, xp: Any = np, library: Any = sparse) -> Any:
-    columns = xp.ones(len(labels), dtype), labels, xp.arange(len(labels) + 1, dtype=np.int32)
-    return library.csc_matrix(columns).tocsr()
+def _sums(labels: Array, matrix: Any, xp: Any = np, library: Any = sparse) -> Any:
+    """An indicator by columns streams a dense matrix in order; a sparse one is faster by rows."""
+    columns = xp.ones(len(labels), matrix.dtype), labels, xp.arange(len(labels) + 1, dtype=np.int32)
+    indicator = library.csc_matrix(columns)
+    return (indicator if isinstance(matrix, np.ndarray) else indicator.tocsr()) @ matrix
 
 
 def _squares(matrix: Any) -> Array:
@@ -36,7 +38,7 @@ def rmse(matrix: Any, labels: Array, n_shuffles: int, xp: Any = np, library: Any
     """By the product of an indicator matrix with the data. ``xp`` is NumPy or CuPy."""
     total, sizes = _squares(matrix).sum(), xp.bincount(xp.asarray(labels))
     between = [
-        (_squares(_indicator(dealt, matrix.dtype, xp, library) @ matrix) / sizes).sum()
+        (_squares(_sums(dealt, matrix, xp, library)) / sizes).sum()
         for dealt in _shuffled(labels, n_shuffles, xp)
     ]
     return xp.sqrt((total - xp.stack(between)) / len(labels))
@@ -50,12 +52,12 @@ def _unit_rows(matrix: Any) -> Any:
 
 def cosine(matrix: Any, labels: Array, n_shuffles: int) -> Array:
     units = _unit_rows(matrix)
-    sums = (_indicator(dealt, units.dtype) @ units for dealt in _shuffled(labels, n_shuffles))
+    sums = (_sums(dealt, units) for dealt in _shuffled(labels, n_shuffles))
     return np.array([np.sqrt(_squares(one)).sum() / len(labels) for one in sums])
 
 
 def _centroid_products(matrix: Any, labels: Array, sizes: Array) -> tuple[Array, Array]:
-    sums = _indicator(labels, matrix.dtype) @ matrix
+    sums = _sums(labels, matrix)
     centroids = (sums.toarray() if sparse.issparse(sums) else sums) / sizes[:, None].astype(
         matrix.dtype
     )
@@ -108,12 +110,7 @@ def silhouette(matrix: Any, labels: Array, n_shuffles: int) -> Array:
 
     distances, sizes = euclidean_distances(matrix), np.bincount(labels)
     shuffles = _shuffled(labels, n_shuffles)
-    return np.array(
-        [
-            _widths((_indicator(d, distances.dtype) @ distances).T / sizes, d, sizes)
-            for d in shuffles
-        ]
-    )
+    return np.array([_widths(_sums(d, distances).T / sizes, d, sizes) for d in shuffles])
 
 
 def nccg(qrels: dict[Any, Array], labels: Array, n_shuffles: int) -> Array:

@@ -64,5 +64,5 @@ def rows() -> Iterator[Row]:
             partial(dfrb.evaluate_many, truth, _OnDemand(count)),
         )
     for n_shuffles in (10**6, 10**7):
-        call = partial(dfrb.variance_study, *zipf_pair(5000, 8, 6), n_shuffles=n_shuffles)
-        yield _measured(f"A study of {n_shuffles:,} shuffles, 8 x 6", call)
+        study = partial(dfrb.variance_study, *zipf_pair(5000, 8, 6), n_shuffles=n_shuffles)
+        yield _measured(f"A study of {n_shuffles:,} shuffles, 8 x 6", study)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import gpu_dfrb as dfrb
-from benchmarks import Row, label_peers, race
+from benchmarks import Peers, Row, label_peers, race
 from gpu_dfrb.selfcheck import measures_of
 from workloads import Array, zipf_labels, zipf_pair
 
@@ -111,7 +111,7 @@ def rows() -> Iterator[Row]:
     )
     batch = {n: np.where(small == n % 10, 0, labels) for n, labels in batch.items()}
     batch = {n: np.unique(labels, return_inverse=True)[1] for n, labels in batch.items()}
-    theirs = {
+    theirs: Peers = {
         _TABLES: lambda: [label_peers.patefield(small, labels, 1000) for labels in batch.values()]
     }
     yield race("A batch of 500, 5,000 items", partial(dfrb.evaluate_many, small, batch), theirs)

@@ -1,7 +1,6 @@
 """The Numba back end. Kernels run without the GIL; what needs none is inherited from NumPy's."""
 
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
@@ -11,10 +10,19 @@ from dfrb_kernels import interruption
 from dfrb_kernels.backend import Deal, Draw
 from dfrb_kernels.cpu import centroid_sums, expectation, shuffling, tables, weighing
 from dfrb_kernels.cpu.compiler import VECTOR, aligned_zeros
-from dfrb_kernels.cpu.dealer import Dealer, deal_members, deal_strata, label_members, place_items
+from dfrb_kernels.cpu.dealer import (
+    GUIDES,
+    Dealer,
+    deal_members,
+    deal_strata,
+    guide_shift,
+    label_members,
+    place_items,
+)
 from dfrb_kernels.cpu.matching import match_tables
 from dfrb_kernels.cpu.topics import sum_topics
 from dfrb_kernels.matrices.storage import Csr, Strip, Survey
+from dfrb_kernels.parallel import in_parallel
 from dfrb_kernels.problem import (
     Codes,
     Dealing,
@@ -34,11 +42,14 @@ from dfrb_kernels.scalar.retrieval import topic_scale
 from dfrb_kernels.scalar.statistics import BY_MATCHING, N_STATISTICS
 from dfrb_kernels.scalar.term_weights import Tally, Weigher
 from dfrb_kernels.serial.matching import N_WORK_COLUMNS
+from dfrb_kernels.serial.topics import WORK_PER_JUDGEMENT
 
 # Some tens of milliseconds a call: long beside its overhead, short for the progress bar.
 _CELLS_PER_CALL = 2**21
 _ITEMS_PER_CALL = 2**23
 _ENTRIES_PER_THREAD = 2**17
+# Strips pay while their sums stay in cache, and enough shuffles share each packed tile.
+_CLUSTERS_IN_CACHE, _SHUFFLES_PER_TILE = 400, 8
 
 
 def _match(margins: Margins, batch: Table, totals: Ints) -> None:
@@ -51,15 +62,6 @@ def _draw(margins: Margins, groups: int, seed: int, first: int, counts: Codes) -
     scratch = tables.Scratch.allocate(margins.n_classes)
     tables.draw_tables(margins.reduction(groups), np.uint64(seed), first, scratch, totals, counts)
     return totals
-
-
-def _in_parallel(work: Callable[[Any], Any], parts: Iterable[Any]) -> list[Any]:
-    first, *others = parts
-    if not others:
-        return [work(first)]
-    with ThreadPoolExecutor(len(others)) as pool:
-        futures = [pool.submit(work, part) for part in others]
-        return [work(first), *(future.result() for future in futures)]
 
 
 class CpuBackend(NumpyBackend):
@@ -126,7 +128,7 @@ class CpuBackend(NumpyBackend):
 
     def mean_nlogn(self, population: float, marks: Codes, samples: Codes) -> Codes:
         out = np.empty((len(samples), len(marks)))
-        lookup = nlogn_lookup(marks, samples)
+        lookup = nlogn_lookup()
         n_parts = max(1, min(self.n_threads, out.size // 2**12))
 
         def work(part: int) -> None:
@@ -134,7 +136,7 @@ class CpuBackend(NumpyBackend):
             expectation.mean_nlogn(population, marks, samples[part::n_parts].copy(), lookup, rows)
             out[part::n_parts] = rows
 
-        _in_parallel(work, range(n_parts))
+        in_parallel(work, range(n_parts))
         return out
 
     def draw_members(self, dealing: Dealing) -> Draw:
@@ -156,17 +158,19 @@ class CpuBackend(NumpyBackend):
 
     def draw_places(self, dealing: Dealing, items: Codes) -> Draw:
         slot_starts = starts_of(dealing.cluster_sizes)
+        signposts = np.arange(GUIDES + 1) << guide_shift(dealing.n_items)
+        guide = slot_starts[:-1].searchsorted(signposts, "right") - 1
 
         def place(first: int, count: int) -> Codes:
             out = np.empty((count, len(items)), np.uint32)
-            place_items(Dealer.allocate(dealing), items, slot_starts, first, out)
+            place_items(Dealer.allocate(dealing), items, slot_starts, guide, first, out)
             return out.view(np.int32)
 
         return place
 
     def topic_totals(self, clusters: Array, sizes: Array, judgements: Judgements) -> Array:
         totals = np.zeros((len(clusters), 1 + len(judgements.depths)), np.int64)
-        work = np.empty(len(judgements.relevant), np.int64)
+        work = np.empty(WORK_PER_JUDGEMENT * len(judgements.relevant), np.int64)
         scale = topic_scale(len(judgements.starts) - 1)
         sum_topics(judgements, clusters, sizes, scale, work, totals)
         return totals
@@ -177,6 +181,19 @@ class CpuBackend(NumpyBackend):
         tile = aligned_zeros(min(centroid_sums.TILE_ROWS, len(strip.values)) * VECTOR)
         centroid_sums.sum_strip(strip, deal.labels, tile, sums)
         return sums.reshape(count, n_clusters, VECTOR)[:, :, : len(strip.centre)]
+
+    def squared_row_sums(self, whole: Strip, deal: Deal) -> Array | None:
+        if (
+            len(deal.cluster_sizes) <= _CLUSTERS_IN_CACHE
+            and len(deal.members) >= _SHUFFLES_PER_TILE
+        ):
+            return None
+        out, total = (
+            np.empty((len(deal.members), len(deal.cluster_sizes))),
+            aligned_zeros(len(whole.centre)),
+        )
+        centroid_sums.square_clusters(whole, deal.members, deal.cluster_sizes, total, out)
+        return out
 
     def squared_column_sums(self, columns: Csr, deal: Deal) -> Array:
         (count, n_items), n_clusters, lanes = (
@@ -218,7 +235,7 @@ class CpuBackend(NumpyBackend):
         n_parts = min(self.n_threads, n_entries // max(least, _ENTRIES_PER_THREAD))
         n_parts = max(n_parts, 1)
         cuts = counts.indptr.searchsorted(np.arange(n_parts) * n_entries // n_parts).tolist()
-        return _in_parallel(lambda rows: work(*rows), pairwise([*cuts, counts.n_rows]))
+        return in_parallel(lambda rows: work(*rows), pairwise([*cuts, counts.n_rows]))
 
     def survey(self, counts: Csr, tally: Tally) -> Survey:
         def work(first: int, last: int) -> Survey:

@@ -2,11 +2,17 @@
 
 from dfrb_kernels.cpu.compiler import VECTOR, add_vector, kernel, reordering_kernel
 from dfrb_kernels.matrices.storage import Csr, Strip
-from dfrb_kernels.scalar.primitives import U32, U64, Array
+from dfrb_kernels.scalar.primitives import U32, U64, Array, inlined
 from dfrb_kernels.serial.sparse_rows import add_row, row_product
 
 TILE_ROWS = 1024
 LANES = 16
+
+
+@inlined
+def _add_row(total: Array, row: Array, centre: Array, scale: float) -> None:
+    for column in range(len(total)):
+        total[column] += (row[column] - centre[column]) * scale
 
 
 @kernel
@@ -23,6 +29,22 @@ def sum_strip(strip: Strip, labels: Array, tile: Array, sums: Array) -> None:
             clusters, own_sums = labels[shuffle, first:], sums[shuffle]
             for row in range(n_rows):
                 add_vector(own_sums, clusters[row] * VECTOR, tile, row * VECTOR)
+
+
+@reordering_kernel
+def square_clusters(whole: Strip, members: Array, sizes: Array, total: Array, out: Array) -> None:
+    """One cluster at a time, in ``total``, which is zero between them."""
+    for shuffle in range(len(members)):
+        slot = 0
+        for cluster in range(len(sizes)):
+            for item in members[shuffle, slot : slot + sizes[cluster]]:
+                _add_row(total, whole.values[U32(item)], whole.centre, whole.scales[U32(item)])
+            slot += sizes[cluster]
+            square = 0.0
+            for column in range(len(total)):
+                square += total[column] * total[column]
+                total[column] = 0.0
+            out[shuffle, cluster] = square
 
 
 @kernel

@@ -22,6 +22,8 @@ def _shift_right(typing_context: Any, a: Any, bits: Any) -> Any:
     return numba.uint32(numba.uint32, numba.uint32), generate
 
 
+_CHECKED_RELEASES = ((0, 68),)
+
 # Callers allocate, so arrays need no reference counts, which would cost more than short rows do.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
@@ -41,16 +43,26 @@ _TARGET = Target(
 )
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile on first use. Kernels release the GIL, so a thread pool runs them in parallel."""
-    return _TARGET.kernel(numba.njit, function, nogil=True, **_OPTIONS)
+    return _load_lightly(_TARGET.kernel(numba.njit, function, nogil=True, **_OPTIONS, **options))
 
 
 def reordering_kernel(function: Callable[..., Any]) -> Any:
     """A kernel whose float sums may be split across vector lanes. Never one that draws."""
-    return _TARGET.kernel(
-        numba.njit, function, nogil=True, fastmath={"reassoc", "contract"}, **_OPTIONS
-    )
+    return kernel(function, fastmath={"reassoc", "contract"})
+
+
+def _load_lightly(dispatcher: Any) -> Any:
+    """Before it reads its cache Numba imports all it could compile, which takes 0.3 s.
+
+    These kernels need none of that to run. The shortcut uses a private method, so it is taken only
+    on releases where that was checked.
+    """
+    cache = dispatcher._cache
+    if numba.version_info.short in _CHECKED_RELEASES and hasattr(cache, "_load_overload"):
+        cache.load_overload = cache._load_overload
+    return dispatcher
 
 
 VECTOR = 32

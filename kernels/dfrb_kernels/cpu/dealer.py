@@ -18,8 +18,17 @@ from dfrb_kernels.serial.dealing import (
     store_round_keys,
 )
 
-_BLOCK = 4096
+BLOCK = 4096
 _SCAN = 64
+GUIDES = 2**14
+
+
+@inlined
+def guide_shift(n_items: int) -> int:
+    shift = 0
+    while n_items >> shift >= GUIDES:
+        shift += 1
+    return shift
 
 
 class Dealer(NamedTuple):
@@ -32,7 +41,7 @@ class Dealer(NamedTuple):
 
     @classmethod
     def allocate(cls, dealing: Dealing) -> "Dealer":
-        keys, block = np.empty(KEY_WORDS, U32), np.empty(_BLOCK, U32)
+        keys, block = np.empty(KEY_WORDS, U32), np.empty(BLOCK, U32)
         return cls(grid_for(dealing.n_items), U64(dealing.seed), keys, block, np.empty(0, np.int32))
 
 
@@ -45,7 +54,7 @@ def begin_shuffle(dealer: Dealer, grid: Grid, shuffle: int, stratum: int) -> Non
 @inlined
 def deal_block(dealer: Dealer, grid: Grid, first_slot: int) -> int:
     """Fill the block with the items of the slots from ``first_slot`` on. Returns how many."""
-    points = dealer.block[: min(_BLOCK, grid.n_items - first_slot)]
+    points = dealer.block[: min(BLOCK, grid.n_items - first_slot)]
     for place in range(len(points)):
         points[place] = first_slot + place
     for round_number in range(grid.n_rounds):
@@ -68,7 +77,7 @@ def deal_block(dealer: Dealer, grid: Grid, first_slot: int) -> int:
 def deal_members(dealer: Dealer, first: int, members: Array) -> None:
     for shuffle in range(len(members)):
         begin_shuffle(dealer, dealer.grid, first + shuffle, 0)
-        for start in range(0, dealer.grid.n_items, _BLOCK):
+        for start in range(0, dealer.grid.n_items, BLOCK):
             part = members[shuffle, start:]
             for place in range(deal_block(dealer, dealer.grid, start)):
                 part[place] = dealer.block[place]
@@ -80,7 +89,7 @@ def deal_strata(dealer: Dealer, strata: Strata, first: int, members: Array) -> N
         for stratum in range(len(strata.grids)):
             grid, items = grid_of(strata, stratum), strata.items[strata.starts[stratum] :]
             begin_shuffle(dealer, grid, first + shuffle, stratum)
-            for start in range(0, grid.n_items, _BLOCK):
+            for start in range(0, grid.n_items, BLOCK):
                 slots = strata.slots[strata.starts[stratum] + start :]
                 for place in range(deal_block(dealer, grid, start)):
                     members[shuffle, U32(slots[place])] = items[dealer.block[place]]
@@ -96,9 +105,14 @@ def label_members(members: Array, clusters: Array, labels: Array) -> None:
 
 
 @kernel
-def place_items(dealer: Dealer, items: Array, slot_starts: Array, first: int, out: Array) -> None:
-    """Fill ``out[shuffle]``, uint32, with the clusters of ``items``."""
-    grid = dealer.grid
+def place_items(
+    dealer: Dealer, items: Array, slot_starts: Array, guide: Array, first: int, out: Array
+) -> None:
+    """Fill ``out[shuffle]``, uint32, with the clusters of ``items``.
+
+    ``guide`` has the clusters of evenly spaced slots, which leaves little to search.
+    """
+    grid, shift = dealer.grid, guide_shift(dealer.grid.n_items)
     for shuffle in range(len(out)):
         begin_shuffle(dealer, grid, first + shuffle, 0)
         points = out[shuffle]
@@ -112,4 +126,6 @@ def place_items(dealer: Dealer, items: Array, slot_starts: Array, first: int, ou
             slot = points[place]
             if slot >= U32(grid.n_items):
                 slot = slot_of(slot, dealer.keys, grid)
-            points[place] = cluster_of(slot, slot_starts, 0, len(slot_starts) - 1)
+            points[place] = cluster_of(
+                slot, slot_starts, guide[U64(slot >> shift)], guide[U64((slot >> shift) + 1)] + 1
+            )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dfrb_kernels.cpu.compiler import kernel
-from dfrb_kernels.cpu.dealer import Dealer, begin_shuffle, deal_block
+from dfrb_kernels.cpu.dealer import BLOCK, Dealer, begin_shuffle, deal_block
 from dfrb_kernels.problem import ItemClasses, Reduction, Table, has_several
 from dfrb_kernels.scalar import statistics as st
 from dfrb_kernels.scalar.primitives import U32, U64, Array, Number, inlined
@@ -20,11 +20,13 @@ class Counter(NamedTuple):
     seen: Array
     counts: Array
     tallies: Array
+    unfinished: Array
 
     @classmethod
     def allocate(cls, n_classes: int) -> "Counter":
         by_class, seen, counts = np.zeros((3, n_classes + 1), np.int32)
-        return cls(by_class, seen, counts, np.zeros((n_classes, st.N_CLASS_TALLIES), np.int64))
+        tallies = np.zeros((n_classes, st.N_CLASS_TALLIES), np.int64)
+        return cls(by_class, seen, counts, tallies, np.empty((2, BLOCK), U32))
 
 
 @inlined
@@ -54,9 +56,21 @@ def _deal_classes(dealer: Dealer, first_slot: int, items: ItemClasses) -> int:
 @inlined
 def _count_run(counter: Counter, dealt: Array, items: ItemClasses, n_seen: int) -> int:
     if has_several(items):
-        for item in dealt:
-            for pair in range(items.starts[item], items.starts[item + 1]):
+        # A round takes one label of each item that has any left, so no branch depends on the item.
+        pairs, ends, n_left = counter.unfinished[0], counter.unfinished[1], len(dealt)
+        for place in range(n_left):
+            pairs[place], ends[place] = (
+                items.starts[dealt[place]],
+                items.starts[dealt[place] + U32(1)],
+            )
+        while n_left:
+            n_kept = 0
+            for place in range(n_left):
+                pair, end = pairs[place], ends[place]
                 n_seen = _count(counter, items.classes[pair], n_seen)
+                pairs[U64(n_kept)], ends[U64(n_kept)] = pair + U32(1), end
+                n_kept += pair + U32(1) < end
+            n_left = n_kept
     else:
         for place in range(len(dealt)):
             n_seen = _count(counter, dealt[place], n_seen)

@@ -9,7 +9,7 @@ from dfrb_kernels.problem import Reduction
 from dfrb_kernels.scalar import hypergeometric as hg
 from dfrb_kernels.scalar import statistics as st
 from dfrb_kernels.scalar.primitives import I32, I64, U64, Array, Number, inlined
-from dfrb_kernels.scalar.random_bits import cell_uniforms
+from dfrb_kernels.scalar.random_bits import cell_uniforms, first_uniforms
 from dfrb_kernels.serial.draws import draw_cell
 from dfrb_kernels.serial.folding import fold_class, fold_row, tally_classes
 
@@ -39,19 +39,20 @@ def _store(state: Array, at: int, values: hg.Quad) -> None:
 
 
 @inlined
-def _walk_lanes(state: Array, seed: Number, first: int, cluster: int, label: int) -> None:
+def _walk_lanes(state: Array, label: int) -> None:
     """The first attempt in every lane, all of whose urns are narrow."""
-    for lane in range(LANES):
-        state[_UNIFORM + lane] = cell_uniforms(seed, first + lane, cluster, label, 0)[0]
     for lane in range(LANES):
         urn = _load_urn(state, _URN + lane)
         mode = hg.mode_of(urn)
         state[_MODE + lane] = mode
+        state[_OUTCOME + lane] = (
+            state[_UNIFORM + LANES + lane] if label & 1 else state[_UNIFORM + lane]
+        )
         _store(state, _SHAPE + lane, hg.walk_shape(urn, mode))
     walking = False
     for lane in range(LANES):
         urn = _load_urn(state, _URN + lane)
-        walk = hg.start_walk(urn, state[_MODE + lane], state[_UNIFORM + lane])
+        walk = hg.start_walk(urn, state[_MODE + lane], state[_OUTCOME + lane])
         _store(state, _WALK + lane, walk)
         walking |= walk[0] > 0.0
     steps = 0.0
@@ -74,7 +75,7 @@ def _retry_wide_lanes(state: Array, seed: Number, first: int, cluster: int, labe
     for lane in range(LANES):
         state[_PENDING + n_pending] = lane
         n_pending += hg.is_wide(_load_urn(state, _URN + lane))
-    attempt = 0
+    attempt = 1
     while n_pending:
         for place in range(n_pending):
             lane = I32(state[_PENDING + place])
@@ -104,7 +105,7 @@ def _draw_lanes(state: Array, seed: Number, first: int, cluster: int, label: int
     for lane in range(LANES):
         n_wide += hg.is_wide(_load_urn(state, _URN + lane))
     if n_wide < LANES:
-        _walk_lanes(state, seed, first, cluster, label)
+        _walk_lanes(state, label)
     if n_wide > 0:
         _retry_wide_lanes(state, seed, first, cluster, label)
     rejected = False
@@ -155,7 +156,11 @@ class Scratch(NamedTuple):
 @inlined
 def _draw_row(scratch: Scratch, seed: Number, first: int, cluster: int, scale: float) -> None:
     state, rows = scratch.state, scratch.rows
-    for label in range(len(scratch.unplaced)):
+    for label in range(len(scratch.unplaced) - 1, -1, -1):
+        if label & 1 or label == len(scratch.unplaced) - 1:
+            for lane in range(LANES):
+                pair = first_uniforms(seed, first + lane, cluster, label)
+                state[_UNIFORM + lane], state[_UNIFORM + LANES + lane] = pair
         unplaced, cells = scratch.unplaced[label], scratch.cells[label]
         uncertain = False
         for lane in range(LANES):

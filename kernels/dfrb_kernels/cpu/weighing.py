@@ -4,7 +4,16 @@ from dfrb_kernels.cpu.compiler import kernel
 from dfrb_kernels.matrices.storage import Csr
 from dfrb_kernels.scalar import term_weights as tw
 from dfrb_kernels.scalar.primitives import U64, Array
-from dfrb_kernels.serial.weighing import extent_of, row_divisor, survey_share, weigh_share
+from dfrb_kernels.serial.weighing import (
+    are_valid,
+    count_falls,
+    extent_of,
+    row_divisor,
+    tally_share,
+    weigh_share,
+)
+
+_BLOCK = 2048
 
 
 @kernel
@@ -18,14 +27,25 @@ def survey_rows(
     latest: Array,
 ) -> tuple[bool, bool]:
     """Returns (valid, distinct). ``latest`` starts at zero, and finds repeats in unsorted rows."""
-    distinct = True
-    for row in range(first, last):
-        start, end = counts.indptr[row], counts.indptr[row + 1]
-        valid, ascending = survey_share(counts, start, (start, end, 1), tally, frequencies, sums)
-        if not valid:
+    distinct, step = (
+        True,
+        1 if counts.is_dense else max(1, _BLOCK * len(counts.indptr) // len(counts.values)),
+    )
+    for top in range(first, last, step):
+        bottom = min(top + step, last)
+        start, end = counts.indptr[top], counts.indptr[bottom]
+        if not are_valid(counts, (start, end, 1), tally):
             return False, False
-        if not ascending:
-            for column in counts.indices[start:end]:
+        tally_share(counts, start, (start, end, 1), tally, frequencies, sums)
+        if counts.is_dense:
+            continue
+        n_falls = count_falls(counts.indices, (start + 1, end, 1))
+        for row in range(top + 1, bottom):  # Columns may fall where a row begins.
+            begins = counts.indptr[row]
+            if start < begins < counts.indptr[row + 1]:
+                n_falls -= count_falls(counts.indices, (begins, begins + 1, 1))
+        for row in range(top, bottom if n_falls else top):
+            for column in counts.indices[counts.indptr[row] : counts.indptr[row + 1]]:
                 distinct &= latest[U64(column)] != row + 1
                 latest[U64(column)] = row + 1
     return True, distinct
@@ -45,6 +65,7 @@ def weigh_rows(
             divisor = row_divisor(total, weights, weigher.norm)
             for place in range(len(weights)):
                 weights[place] /= divisor
-        source, target = counts.indices[start:end], indices[start:end]
-        for place in range(len(target)):
-            target[place] = source[place]
+    start, end = counts.indptr[first], counts.indptr[last]
+    source, target = counts.indices[start:end], indices[start:end]
+    for place in range(len(target)):
+        target[place] = source[place]

@@ -10,6 +10,7 @@ from dfrb_kernels.problem import Codes, Dealing, Judgements, Strata, starts_of
 from dfrb_kernels.scalar.bijection import grid_for
 from dfrb_kernels.scalar.primitives import Array
 from dfrb_kernels.scalar.retrieval import topic_scale
+from dfrb_kernels.serial.topics import WORK_PER_JUDGEMENT
 
 
 class DealingHost(Launcher):
@@ -63,7 +64,7 @@ class DealingHost(Launcher):
     def topic_totals(self, clusters: Array, sizes: Array, judgements: Judgements) -> Array:
         count, n_topics = len(clusters), len(judgements.starts) - 1
         totals = self.xp.zeros((count, 1 + len(judgements.depths)), np.int64)
-        work = self.xp.empty((count, len(judgements.relevant)), np.int64)
+        work = self.xp.empty((count, WORK_PER_JUDGEMENT * len(judgements.relevant)), np.int64)
         arguments = judgements, clusters, sizes, topic_scale(n_topics), work, totals
         self.launch_threads(dealer.sum_topics, count * n_topics, *arguments)
         return totals

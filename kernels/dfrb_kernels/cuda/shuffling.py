@@ -6,14 +6,15 @@ from dfrb_kernels.cuda.compiler import kernel
 from dfrb_kernels.cuda.layout import SHARED_CELLS, UNCLAIMED, Layout
 from dfrb_kernels.problem import ItemClasses, has_several
 from dfrb_kernels.scalar.bijection import KEY_WORDS, Grid
-from dfrb_kernels.scalar.primitives import I32, I64, U32, U64, Array, Number, inlined, wrapping_mul
+from dfrb_kernels.scalar.primitives import I32, I64, U64, Array, Number, inlined
+from dfrb_kernels.scalar.random_bits import spread_over
 from dfrb_kernels.serial.dealing import cluster_of, item_at, store_round_keys
 
 
 @inlined
 def _count(label: Number, start: int, width: int, classes: Array, counts: Array) -> None:
     """Count into a hashed row. It is at most half full, so the probing ends."""
-    cell = I64((U64(wrapping_mul(U32(label), U32(0x9E3779B9))) * U64(width)) >> U64(32))
+    cell = spread_over(label, width)
     while True:
         owner = cuda.atomic.cas(classes, start + cell, I32(UNCLAIMED), I32(label))
         if owner == UNCLAIMED or owner == label:

@@ -29,11 +29,12 @@ def draw_tables(
     shuffle = cuda.blockIdx.x * n_teams + cuda.threadIdx.x % n_teams
     member = I64(cuda.threadIdx.x // n_teams)
     n_clusters, n_classes = len(slot_starts) - 1, unplaced.shape[1]
-    cluster, label = member, -member
+    cluster, step = member, -member
     population = sample = 0.0
     for _ in range((n_clusters + team - 1) // team * n_classes + team - 1):
-        if label >= 0 and cluster < n_clusters and shuffle < len(counts):
-            if label == 0:
+        if step >= 0 and cluster < n_clusters and shuffle < len(counts):
+            label = n_classes - 1 - step
+            if step == 0:
                 population = F64(slot_starts[n_clusters] - slot_starts[cluster])
                 sample = F64(slot_starts[cluster + 1] - slot_starts[cluster])
             marked = F64(unplaced[shuffle, label])
@@ -44,9 +45,9 @@ def draw_tables(
             population, sample = population - marked, sample - count
             unplaced[shuffle, label] = I32(marked - count)
             counts[shuffle, cluster * n_classes + label] = I32(count)
-        label += 1
-        if label == n_classes:
-            cluster, label = cluster + team, 0
+        step += 1
+        if step == n_classes:
+            cluster, step = cluster + team, 0
         cuda.syncthreads()
 
 

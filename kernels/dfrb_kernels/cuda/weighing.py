@@ -6,7 +6,15 @@ from dfrb_kernels.cuda.compiler import kernel
 from dfrb_kernels.matrices.storage import Csr
 from dfrb_kernels.scalar import term_weights as tw
 from dfrb_kernels.scalar.primitives import U64, Array, inlined
-from dfrb_kernels.serial.weighing import Share, extent_of, row_divisor, survey_share, weigh_share
+from dfrb_kernels.serial.weighing import (
+    Share,
+    are_valid,
+    count_falls,
+    extent_of,
+    row_divisor,
+    tally_share,
+    weigh_share,
+)
 
 INVALID, UNSORTED = range(2)
 _MOST_THREADS = 256
@@ -30,10 +38,12 @@ def survey_rows(
     """Blocks spread their atomics over the rows of ``frequencies`` and ``sums``."""
     _, start, share = _own_share(counts, team)
     copy = cuda.blockIdx.x % len(sums)
-    valid, ascending = survey_share(counts, start, share, tally, frequencies[copy], sums[copy])
-    if not valid:
+    if are_valid(counts, share, tally):
+        tally_share(counts, start, share, tally, frequencies[copy], sums[copy])
+    else:
         cuda.atomic.max(faults, INVALID, 1)
-    if not ascending:
+    later = (share[0] + team if share[0] == start else share[0], share[1], team)
+    if not counts.is_dense and count_falls(counts.indices, later):
         cuda.atomic.max(faults, UNSORTED, 1)
 
 

@@ -64,7 +64,7 @@ class Geometry:
         return Sampler(
             lambda first, count: self._reduce(deal(first, count), needs),
             batch,
-            granule=16 if batch >= 16 else 1,
+            granule=16 if batch >= 16 and not self._source[2].is_dense else 1,
         )
 
     def _reduce(self, deal: Deal, needs: Collection[str]) -> Array:
@@ -151,12 +151,13 @@ class Geometry:
     def _cosine_silhouettes(self, deal: Deal, sizes: Array) -> Array:
         """An item's distances to a cluster sum to its size less the item's product with its sum."""
         xp, units, count = self._xp, self.directions, len(deal.labels)
-        centroids, total = units.sums(deal) / sizes[:, None], xp.zeros(count)
-        for rows, products in units.products(centroids.reshape(-1, self._n_columns)):
-            means = xp.subtract(1.0, products, out=products).reshape(len(products), count, -1)
-            to_self = 1.0 - units.square_norms[rows, None]  # An empty row is 1 from everything.
-            labels = deal.labels[:, rows].T
-            total += self._widths(means, labels, sizes, to_self, 64 * EXPANSION_NOISE).sum(axis=0)
+        opposites, total = units.sums(deal) / -sizes[:, None], xp.zeros(count)
+        for rows, products in units.products(opposites.reshape(-1, self._n_columns)):
+            own, rival, size = self._own_and_rival(
+                products.reshape(count, len(sizes), -1), deal.labels[:, rows], sizes
+            )
+            to_self = 1.0 - units.square_norms[rows]  # An empty row is 1 from everything.
+            total += self._widths((own + 1) * size - to_self, rival + 1, size, 64 * EXPANSION_NOISE)
         return total
 
     def _silhouettes(self, deal: Deal, sizes: Array) -> Array:
@@ -168,27 +169,39 @@ class Geometry:
         for start in range(0, n_items, step):
             end = min(start + step, n_items)
             distances = xp.empty((n_items, end - start))
-            for rows, products in points.products(points.dense_rows(start, end)):
-                terms = points.square_norms[rows, None] + points.square_norms[start:end]
-                squares = terms - 2 * products
-                distances[rows] = xp.sqrt(xp.where(squares > EXPANSION_NOISE * terms, squares, 0.0))
+            for rows, products in points.products(-2 * points.dense_rows(start, end)):
+                terms, squares = (
+                    points.square_norms[rows, None] + points.square_norms[start:end],
+                    distances[rows],
+                )
+                xp.add(terms, products.T, out=squares)
+                terms *= EXPANSION_NOISE
+                squares *= squares > terms
+                xp.sqrt(squares, out=squares)
             distances[xp.arange(start, end), xp.arange(end - start)] = 0.0
             for first in range(start, end, width):
                 interruption.check()
                 last = min(first + width, end)
                 strip = Strip(distances, first - start, no_centre[: last - first], no_scales)
-                means = (backend.strip_sums(strip, deal) / sizes[:, None]).transpose(2, 0, 1)
-                total += self._widths(means, deal.labels[:, first:last].T, sizes, 0.0, 0.0).sum(0)
+                means = backend.strip_sums(strip, deal) / sizes[:, None]
+                own, rival, size = self._own_and_rival(means, deal.labels[:, first:last], sizes)
+                total += self._widths(own * size, rival, size, 0.0)
         return total
 
-    def _widths(
-        self, means: Array, labels: Array, sizes: Array, to_self: Array, noise: float
-    ) -> Array:
-        """Silhouettes as [item, shuffle], from mean distances as [item, shuffle, cluster]."""
-        xp, size = self._xp, sizes[labels]
-        place = xp.arange(len(means))[:, None], xp.arange(means.shape[1])[None, :], labels
-        own = (means[place] * size - to_self) / xp.maximum(size - 1, 1.0)
-        means[place] = np.inf
-        rival = means.min(axis=2)
+    def _own_and_rival(self, means: Array, labels: Array, sizes: Array) -> tuple[Array, ...]:
+        """From [shuffle, cluster, item]: an item's own entry, its least other, and its size."""
+        xp, (count, n_clusters, n_items) = self._xp, means.shape
+        means = xp.ascontiguousarray(means)
+        places = (xp.arange(count)[:, None] * n_clusters + labels) * n_items + xp.arange(n_items)
+        own = means.reshape(-1)[places]
+        means.reshape(-1)[places] = np.inf
+        return own, means.min(axis=1), sizes[labels]
+
+    def _widths(self, own_total: Array, rival: Array, size: Array, noise: float) -> Array:
+        """Each shuffle's sum of silhouettes."""
+        xp = self._xp
+        own = own_total / xp.maximum(size - 1, 1.0)
         farther = xp.maximum(own, rival)
-        return (rival - own) / xp.where((size > 1) & (farther > noise), farther, np.inf)
+        return ((rival - own) / xp.where((size > 1) & (farther > noise), farther, np.inf)).sum(
+            axis=1
+        )

@@ -48,7 +48,7 @@ class Points(ABC):
 
     @abstractmethod
     def products(self, vectors: Array) -> Iterator[tuple[slice, Array]]:
-        """Blocks of items, and their dot products with some vectors, as [item, vector]."""
+        """Blocks of items, and their dot products with some vectors, as [vector, item]."""
 
     @abstractmethod
     def dense_rows(self, start: int, end: int) -> Array: ...
@@ -109,6 +109,12 @@ class _DensePoints(Points):
             yield columns, backend.strip_sums(strip, deal)
 
     def squared_sums(self, deal: Deal) -> Array:
+        whole = Strip(self._values, 0, self._centre, self._scales)
+        if (
+            self.home is self.backend
+            and (squares := self.backend.squared_row_sums(whole, deal)) is not None
+        ):
+            return squares
         return sum(self.backend.square_sums(sums) for _, sums in self._strips(deal))
 
     def sums(self, deal: Deal) -> Array:
@@ -126,7 +132,7 @@ class _DensePoints(Points):
         return backend.xp.where(squares > EXPANSION_NOISE**2 * self.square_norms, squares, 0.0)
 
     def products(self, vectors: Array) -> Iterator[tuple[slice, Array]]:
-        return ((rows, block @ vectors.T) for rows, block in self._blocks(len(vectors)))
+        return ((rows, vectors @ block.T) for rows, block in self._blocks(len(vectors)))
 
 
 class _SparsePoints(Points):
@@ -218,7 +224,7 @@ class _SparsePoints(Points):
         by_column = self.backend.upload(vectors.T)
         size = min(8 * self.backend.block_size, self.backend.spare_bytes() // 32)
         for rows, block in self._blocks(self.matrix, max(1, size // len(vectors))):
-            yield rows, self.backend.sparse_product(block, by_column)
+            yield rows, self.backend.sparse_product(block, by_column).T
 
     def dense_rows(self, start: int, end: int) -> Array:
         return self._densified(self.backend.upload_fields(self.matrix.rows(start, end)))

@@ -110,6 +110,6 @@ def apply(backend: Backend, counts: Csr, scheme: Scheme, fitted: Fitted, copy_in
         fitted.global_weights,
         lookup=None,
     )
-    small_counts = np.arange(1.0 if tw.needs_row(weigher) else _LOOKUP_SIZE)
+    small_counts = np.arange(_LOOKUP_SIZE if tw.takes_logs(weigher) else 1, dtype=float)
     weigher = weigher._replace(lookup=tw.local_weight(small_counts, (1.0, 1.0, 0.0), weigher))
     return backend.weigh(counts, backend.upload_fields(weigher), copy_indices)

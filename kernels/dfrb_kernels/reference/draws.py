@@ -5,7 +5,7 @@ import numpy as np
 from dfrb_kernels.problem import Codes, Margins
 from dfrb_kernels.scalar import hypergeometric as hg
 from dfrb_kernels.scalar.primitives import Array
-from dfrb_kernels.scalar.random_bits import cell_uniforms
+from dfrb_kernels.scalar.random_bits import cell_uniforms, first_uniforms
 
 # Arrays of this length stay in cache through a formula's many temporaries.
 BLOCK = 2**14
@@ -30,15 +30,20 @@ def _walk(urn: hg.Urn, u: Array) -> Array:
 def draw_cells(urn: hg.Urn, seed: int, shuffle: Array, cluster: Array, label: Array) -> Array:
     """One outcome for each position of equally long arrays."""
     outcomes, highest = hg.support(urn)
-    pending, attempt = np.flatnonzero(outcomes < highest), 0
+    uncertain, wide = outcomes < highest, hg.is_wide(urn)
+    pending, attempt = np.flatnonzero(uncertain & ~wide), 0
     while len(pending):
-        u, v = cell_uniforms(seed, shuffle[pending], cluster[pending], label[pending], attempt)
-        part = _keep(urn, pending)
-        wide = hg.is_wide(part)
-        if wide.any():
-            outcomes[pending[wide]] = hg.ratio_of_uniforms(_keep(part, wide), u[wide], v[wide])
-        if not wide.all():
-            outcomes[pending[~wide]] = _walk(_keep(part, ~wide), u[~wide])
+        place = seed, shuffle[pending], cluster[pending], label[pending]
+        if attempt:
+            u = cell_uniforms(*place, attempt)[0]
+        else:
+            u = np.choose(label[pending] & 1, first_uniforms(*place))
+        outcomes[pending] = _walk(_keep(urn, pending), u)
+        pending, attempt = pending[outcomes[pending] == hg.REJECTED], attempt + 1
+    pending, attempt = np.flatnonzero(wide), 1
+    while len(pending):
+        uniforms = cell_uniforms(seed, shuffle[pending], cluster[pending], label[pending], attempt)
+        outcomes[pending] = hg.ratio_of_uniforms(_keep(urn, pending), *uniforms)
         pending, attempt = pending[outcomes[pending] == hg.REJECTED], attempt + 1
     return outcomes
 
@@ -55,7 +60,7 @@ def draw_tables(margins: Margins, seed: int, first: int, count: int) -> Codes:
     shuffles = np.arange(first, first + count)
     for diagonal in range(n_clusters + n_classes - 1):
         rows = np.arange(max(0, diagonal - n_classes + 1), min(n_clusters, diagonal + 1))
-        columns = diagonal - rows
+        columns = n_classes - 1 - (diagonal - rows)
         urn = population[rows].ravel(), marked[columns].ravel(), sample[rows].ravel()
         place = np.tile(shuffles, len(rows)), rows.repeat(count), columns.repeat(count)
         drawn = draw_cells(urn, seed, *place).reshape(len(rows), count)

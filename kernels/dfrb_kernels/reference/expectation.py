@@ -1,5 +1,7 @@
 """Cells' expected n log n with whole-array operations."""
 
+from functools import cache
+
 import numpy as np
 
 from dfrb_kernels.scalar.expectation import count_nlogn, neighbour_ratios, reach_of
@@ -9,17 +11,15 @@ from dfrb_kernels.scalar.primitives import Array
 _BLOCK = 2**15
 
 
-def nlogn_lookup(marks: Array, samples: Array) -> Array:
-    """Of the first counts: no more than the cells can use, or would save time on."""
-    return count_nlogn(
-        np.arange(min(marks.max(), samples.max(), 2**12 + len(marks) * len(samples)) + 1)
-    )
+@cache
+def nlogn_lookup() -> Array:
+    return count_nlogn(np.arange(2.0**14))
 
 
 def mean_nlogn(population: float, marks: Array, samples: Array) -> Array:
     """As [sample, mark]. Cells of about the same spread are summed together."""
     marked, sample = (grid.ravel() for grid in np.meshgrid(marks, samples))
-    reach, lookup = reach_of((population, marked, sample)), nlogn_lookup(marks, samples)
+    reach, lookup = reach_of((population, marked, sample)), nlogn_lookup()
 
     def nlogn(counts: Array) -> Array:
         if counts.max() < len(lookup):

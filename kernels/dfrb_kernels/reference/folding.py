@@ -26,13 +26,18 @@ class Cells(NamedTuple):
     classes: Codes
     counts: Ints
 
+    @property
+    def starts(self) -> Ints:
+        """Where each row begins. None is empty."""
+        return self.rows.searchsorted(np.arange(self.rows[-1] + 1))
+
 
 def count_keys(keys: Codes, n_keys: int, xp: Any = np) -> tuple[Ints, Ints]:
     """The distinct keys in order, and how often each occurs."""
     if n_keys > 4 * len(keys):
         return xp.unique(keys, return_counts=True)
     counts = xp.bincount(keys, minlength=n_keys)
-    present = xp.flatnonzero(counts)
+    present = xp.flatnonzero(counts > 0)
     return present, counts[present]
 
 
@@ -43,7 +48,7 @@ def cells_of(margins: Margins, keys: Ints, counts: Codes) -> Cells:
 
 
 def drawn_cells(margins: Margins, tables: Codes) -> Cells:
-    keys = np.flatnonzero(tables)
+    keys = np.flatnonzero(tables > 0)
     return cells_of(margins, keys, tables.reshape(-1)[keys])
 
 
@@ -69,12 +74,9 @@ def given_cells(table: Table) -> Cells:
 def fold(margins: Margins, groups: int, cells: Cells) -> Ints:
     """Statistics as [shuffle, statistic]."""
     how, (rows, _, counts) = margins.reduction(groups), cells
-    starts = np.flatnonzero(np.diff(rows, prepend=-1))
+    starts = cells.starts
     n_tables = len(starts) // margins.n_clusters
-    if counts.max() < len(how.nlogn_lookup):
-        nlogn = how.nlogn_lookup[counts]
-    else:
-        nlogn = st.nlogn(counts, how.scales.item)
+    nlogn = margins.nlogn(counts)
     largest = np.maximum.reduceat(counts, starts)
     squares, row_nlogn = np.add.reduceat(counts * counts, starts), np.add.reduceat(nlogn, starts)
 

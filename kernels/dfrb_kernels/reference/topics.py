@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dfrb_kernels.problem import Codes, Ints, Judgements
+from dfrb_kernels.problem import Codes, Ints, Judgements, wants_recall
 from dfrb_kernels.scalar.retrieval import nccg_term, recall_term, search_key, split_key, topic_scale
 
 
@@ -20,6 +20,8 @@ def topic_totals(clusters: Codes, sizes: Ints, judgements: Judgements) -> Ints:
     firsts, n_relevant = np.flatnonzero(np.diff(search, prepend=-1)), np.tile(n_relevant, count)
     ranks = np.arange(len(search)) - firsts[search]
     nccg = nccg_term(np.add.reduceat(counts * ranks, firsts), n_relevant, scale)
+    if not wants_recall(judgements):
+        return np.column_stack([nccg.reshape(count, -1).sum(axis=1), np.zeros(count, np.int64)])
 
     size = sizes[cluster]
     searched, found = np.cumsum(size) - size, np.cumsum(counts) - counts

@@ -1,6 +1,8 @@
 """One hypergeometric draw: how many of ``sample`` items out of ``population`` are ``marked``.
 
-All counts are floats holding whole numbers. Both methods are exact rejection samplers.
+A table is drawn row by row, each from its last class to its first: the largest class, whose draw
+would cost most, takes what is left. All counts are floats holding whole numbers. Both methods are
+exact rejection samplers.
 
 Narrow distributions are inverted by a walk outward from the mode, on the ratios of neighbouring
 probabilities. The mode's own probability is only bounded from below, which is far cheaper than

@@ -5,12 +5,14 @@ The key is the seed. The counter is (shuffle, cluster, class, attempt) for a tab
 """
 
 from dfrb_kernels.scalar.primitives import (
+    I64,
     U32,
     U64,
     Number,
     float_from,
     inlined,
     wrapping_add,
+    wrapping_mul,
 )
 
 ROUND_KEYS = 0xFFFFFFFF
@@ -46,3 +48,17 @@ def cell_uniforms(
     """The two uniforms behind one attempt at one cell of one shuffle's table."""
     w0, w1, w2, w3 = philox(seed, shuffle, cluster, label, attempt)
     return uniform(w0, w1), uniform(w2, w3)
+
+
+@inlined
+def first_uniforms(
+    seed: Number, shuffle: Number, cluster: Number, label: Number
+) -> tuple[Number, Number]:
+    """For attempt 0, which only a walk makes and which needs one: (an even class's, the next's)."""
+    return cell_uniforms(seed, shuffle, cluster, label >> 1, 0)
+
+
+@inlined
+def spread_over(number: Number, n_places: Number) -> Number:
+    """A small integer's place in a hash table (Fibonacci hashing)."""
+    return I64((U64(wrapping_mul(U32(number), U32(0x9E3779B9))) * U64(n_places)) >> U64(32))

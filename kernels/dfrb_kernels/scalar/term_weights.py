@@ -37,7 +37,7 @@ class Weigher(NamedTuple):
     """The augmented weight's K: one value, or one for each row."""
     global_weights: Array
     lookup: Array
-    """The local weights of small whole counts, where they need no more than the count."""
+    """The local weights of small whole counts, if they take logarithms."""
 
 
 @inlined
@@ -48,13 +48,14 @@ def is_valid(count: Number, tally: Tally) -> Number:
 
 @inlined
 def column_term(count: Number, column: Number, tally: Tally) -> Number:
-    """Shares of the total keep squares from overflowing, and give an even spread exactly 0."""
+    """Shares of the total keep squares from overflowing, and keep an even spread near 0."""
     if tally.kind <= TOTAL:
         return count
     total = larger(tally.totals[column], _TINY)
     if tally.kind == SQUARED_SHARE:
         return (count / total) * (count / total)
-    return count / total * log(larger(count * tally.n_rows / total, _TINY))
+    share = count / total
+    return share * log(larger(share * tally.n_rows, _TINY))
 
 
 @inlined
@@ -63,23 +64,33 @@ def needs_row(weigher: Weigher) -> bool:
 
 
 @inlined
-def local_weight(count: Number, row: tuple[Number, Number, Number], weigher: Weigher) -> Number:
-    """``row`` is the document's (largest count, length, K)."""
+def takes_logs(weigher: Weigher) -> bool:
+    return weigher.local == LOG or weigher.local == ALT_LOG
+
+
+@inlined
+def plain_weight(count: Number, row: tuple[Number, Number, Number], weigher: Weigher) -> Number:
+    """The local weights that take no logarithm. ``row`` is the document's (largest, length, K)."""
     largest, length, floor = row
     if weigher.local == BINARY:
         weight = 1.0
     elif weigher.local == TF:
-        return count
+        weight = count
     elif weigher.local == AUGMENTED:
         weight = floor + (1.0 - floor) * (count / larger(largest, _TINY))
-    elif weigher.local == LOG:
-        weight = log1p(count) * weigher.log_scale
-    elif weigher.local == ALT_LOG:
-        weight = 1.0 + log(larger(count, 1.0)) * weigher.log_scale
     else:
         damping = weigher.k1 * (1.0 - weigher.b + weigher.b * length / weigher.mean_length)
         weight = (weigher.k1 + 1.0) * (count / larger(count + damping, _TINY))
     return select(count > 0.0, weight, 0.0)  # Sparse input can store zeros.
+
+
+@inlined
+def local_weight(count: Number, row: tuple[Number, Number, Number], weigher: Weigher) -> Number:
+    if weigher.local == LOG:
+        return log1p(count) * weigher.log_scale
+    if weigher.local == ALT_LOG:
+        return select(count > 0.0, 1.0 + log(larger(count, 1.0)) * weigher.log_scale, 0.0)
+    return plain_weight(count, row, weigher)
 
 
 @inlined

@@ -2,15 +2,18 @@
 
 from dfrb_kernels.scalar import hypergeometric as hg
 from dfrb_kernels.scalar.primitives import Number, inlined
-from dfrb_kernels.scalar.random_bits import cell_uniforms
+from dfrb_kernels.scalar.random_bits import cell_uniforms, first_uniforms
 
 
 @inlined
 def draw_cell(urn: hg.Urn, seed: Number, shuffle: int, cluster: int, label: int) -> Number:
     wide, mode = hg.is_wide(urn), hg.mode_of(urn)
-    attempt, outcome = 0, hg.REJECTED
+    attempt, outcome = 1 if wide else 0, hg.REJECTED
     while outcome == hg.REJECTED:
-        u, v = cell_uniforms(seed, shuffle, cluster, label, attempt)
+        if attempt:
+            u, v = cell_uniforms(seed, shuffle, cluster, label, attempt)
+        else:
+            u = v = first_uniforms(seed, shuffle, cluster, label)[label & 1]
         if wide:
             outcome = hg.ratio_of_uniforms(urn, u, v)
         else:

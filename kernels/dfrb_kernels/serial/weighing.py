@@ -2,7 +2,7 @@
 
 from dfrb_kernels.matrices.storage import Csr
 from dfrb_kernels.scalar import term_weights as tw
-from dfrb_kernels.scalar.primitives import F64, I64, U64, Array, Number, inlined, larger
+from dfrb_kernels.scalar.primitives import F64, I32, I64, U64, Array, Number, inlined, larger
 from dfrb_kernels.serial.folding import add_at
 
 Share = tuple[int, int, int]
@@ -15,23 +15,35 @@ def _column(counts: Csr, entry: Number, row_start: int) -> Number:
 
 
 @inlined
-def survey_share(
+def are_valid(counts: Csr, share: Share, tally: tw.Tally) -> bool:
+    valid = True
+    for entry in range(*share):
+        valid &= tw.is_valid(F64(counts.values[U64(entry)]), tally)
+    if not counts.is_dense:
+        for entry in range(*share):
+            valid &= U64(I64(counts.indices[U64(entry)])) < U64(counts.n_columns)
+    return valid
+
+
+@inlined
+def count_falls(indices: Array, share: Share) -> int:
+    """How many entries' columns are no higher than the previous entry's."""
+    n_falls = 0
+    for entry in range(*share):
+        n_falls += indices[U64(entry)] <= indices[U64(entry - 1)]
+    return n_falls
+
+
+@inlined
+def tally_share(
     counts: Csr, row_start: int, share: Share, tally: tw.Tally, frequencies: Array, sums: Array
-) -> tuple[bool, bool]:
-    """Add to the columns' figures. Returns (all are valid, all columns ascend)."""
-    valid = ascending = True
-    for at in range(*share):
-        entry = U64(at)
-        count, column = F64(counts.values[entry]), _column(counts, entry, row_start)
-        if at > row_start:
-            ascending &= _column(counts, U64(at - 1), row_start) < column
-        if U64(column) >= U64(counts.n_columns) or not tw.is_valid(count, tally):
-            valid = False
-        elif count > 0.0:
-            add_at(frequencies, U64(column), 1)
-            if tally.kind != tw.NOTHING:
-                add_at(sums, U64(column), tw.column_term(count, U64(column), tally))
-    return valid, ascending
+) -> None:
+    """Add valid entries to their columns' figures."""
+    for entry in range(*share):
+        count, column = counts.values[U64(entry)], U64(_column(counts, U64(entry), row_start))
+        add_at(frequencies, column, I32(count > 0))
+        if tally.kind != tw.NOTHING and count > 0:
+            add_at(sums, column, tw.column_term(F64(count), column, tally))
 
 
 @inlined
@@ -56,15 +68,21 @@ def weigh_share(
     """Store the weights, and return their part of the norm."""
     about = (extent[0], extent[1], weigher.floors[row if len(weigher.floors) > 1 else 0])
     row_start, total = counts.indptr[row], 0.0
-    for at in range(*share):
-        entry = U64(at)
-        count = counts.values[entry]
-        if count < len(weigher.lookup) and count == I64(count):
-            weight = weigher.lookup[U64(I64(count))]
-        else:
-            weight = tw.local_weight(F64(count), about, weigher)
-        weight *= weigher.global_weights[U64(_column(counts, entry, row_start))]
-        out[entry] = weight
+    if len(weigher.lookup) > 1:
+        for entry in range(*share):
+            count = counts.values[U64(entry)]
+            if count < len(weigher.lookup) and count == I64(count):
+                out[U64(entry)] = weigher.lookup[U64(I64(count))]
+            else:
+                out[U64(entry)] = tw.local_weight(F64(count), about, weigher)
+    else:
+        for entry in range(*share):
+            out[U64(entry)] = tw.plain_weight(F64(counts.values[U64(entry)]), about, weigher)
+    for entry in range(*share):
+        weight = (
+            out[U64(entry)] * weigher.global_weights[U64(_column(counts, U64(entry), row_start))]
+        )
+        out[U64(entry)] = weight
         total += tw.norm_term(weight, weigher.norm)
     return total
 
