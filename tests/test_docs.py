@@ -1,0 +1,38 @@
+"""The manual's examples run, and its links and lists are whole."""
+
+import doctest
+import re
+import shlex
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+import gpu_dfrb as dfrb
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_and_links(page, cli):
+    text, names = page.read_text(encoding="utf-8"), {}
+    for language, code in re.findall(r"```(python|console)\n(.*?)```", text, re.DOTALL):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), names)
+        for command in re.findall(r"^\$ gpu-dfrb (.*)", code, re.MULTILINE):
+            assert cli(*shlex.split(command))[0] == 0, command
+    for target in re.findall(r"\]\(([^)#]+)", text):
+        assert (page.parent / target).exists(), target
+
+
+@pytest.mark.parametrize("module", ["evaluation", "weighting"])
+def test_docstring_examples(module):
+    outcome = doctest.testmod(import_module(f"gpu_dfrb.{module}"))
+    assert outcome.attempted and not outcome.failed
+
+
+def test_every_measure_and_public_name_is_documented():
+    text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    assert [name for name in dfrb.MEASURES if f"`{name}`" not in text] == []
+    assert [name for name in dfrb.__all__ if getattr(dfrb, name) and name not in text] == []
