@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from dfrb_kernels.matrices.storage import Csr, Strip, Survey
 from dfrb_kernels.problem import (
@@ -24,7 +25,8 @@ Draw = Callable[[int, int], Array]
 """From (first shuffle, number of shuffles) to an array of the back end's, a row for each."""
 
 
-class Deal(NamedTuple):
+@dataclass
+class Deal:
     """Some clusterings with the same sizes, in the back end's arrays."""
 
     members: Array
@@ -32,6 +34,8 @@ class Deal(NamedTuple):
     labels: Array
     """[shuffle, item]: clusters, int32."""
     cluster_sizes: Ints
+    arranged: Any = None
+    """What ``strip_sums`` works out once for all the strips."""
 
 
 class Backend(ABC):
@@ -191,7 +195,8 @@ class Backend(ABC):
         """[shuffle, row]: dot product with that centroid."""
 
     @abstractmethod
-    def sparse_product(self, rows: Csr, dense: Array) -> Array: ...
+    def multiplier(self, vectors: Array) -> Callable[[Csr], Array]:
+        """From sparse rows to their dot products with the vectors, as [row, vector]."""
 
     # Term weights
 

@@ -9,7 +9,6 @@ import numpy as np
 from dfrb_kernels import interruption
 from dfrb_kernels.backend import Deal, Draw
 from dfrb_kernels.cpu import centroid_sums, expectation, shuffling, tables, weighing
-from dfrb_kernels.cpu.compiler import VECTOR, aligned_zeros
 from dfrb_kernels.cpu.dealer import (
     GUIDES,
     Dealer,
@@ -21,6 +20,7 @@ from dfrb_kernels.cpu.dealer import (
 )
 from dfrb_kernels.cpu.matching import match_tables
 from dfrb_kernels.cpu.topics import sum_topics
+from dfrb_kernels.cpu.vectors import VECTOR, aligned_zeros
 from dfrb_kernels.matrices.storage import Csr, Strip, Survey
 from dfrb_kernels.parallel import in_parallel
 from dfrb_kernels.problem import (
@@ -177,10 +177,17 @@ class CpuBackend(NumpyBackend):
 
     def strip_sums(self, strip: Strip, deal: Deal) -> Array:
         count, n_clusters = len(deal.labels), len(deal.cluster_sizes)
-        sums = aligned_zeros(count * n_clusters * VECTOR).reshape(count, -1)
+        if deal.arranged is None:
+            n_tiles = -(-len(strip.values) // centroid_sums.TILE_ROWS)
+            deal.arranged = (
+                np.empty(deal.labels.shape, np.uint16),
+                np.zeros((count, n_tiles, n_clusters), np.uint16),
+            )
+            centroid_sums.sort_tiles(deal.labels, *deal.arranged)
+        sums = aligned_zeros(count * n_clusters * VECTOR).reshape(count, n_clusters, VECTOR)
         tile = aligned_zeros(min(centroid_sums.TILE_ROWS, len(strip.values)) * VECTOR)
-        centroid_sums.sum_strip(strip, deal.labels, tile, sums)
-        return sums.reshape(count, n_clusters, VECTOR)[:, :, : len(strip.centre)]
+        centroid_sums.sum_strip(strip, *deal.arranged, tile.reshape(-1, VECTOR), sums)
+        return sums[:, :, : len(strip.centre)]
 
     def squared_row_sums(self, whole: Strip, deal: Deal) -> Array | None:
         if (
@@ -224,10 +231,18 @@ class CpuBackend(NumpyBackend):
         centroid_sums.sparse_own_products(rows, labels, centroids, out)
         return out
 
-    def sparse_product(self, rows: Csr, dense: Array) -> Array:
-        out = np.zeros((rows.n_rows, dense.shape[1]))
-        centroid_sums.add_sparse_product(rows, dense, out)
-        return out
+    def multiplier(self, vectors: Array) -> Callable[[Csr], Array]:
+        n_strips, (n_vectors, length) = -(-len(vectors) // VECTOR), vectors.shape
+        strips = aligned_zeros(n_strips * length * VECTOR).reshape(n_strips, length, VECTOR)
+        for strip, first in zip(strips, range(0, n_vectors, VECTOR), strict=True):
+            strip[:, : n_vectors - first] = vectors[first : first + VECTOR].T
+
+        def multiply(rows: Csr) -> Array:
+            out = np.zeros((rows.n_rows, n_strips, VECTOR))
+            centroid_sums.add_sparse_product(rows, strips, out)
+            return out.reshape(rows.n_rows, -1)[:, :n_vectors]
+
+        return multiply
 
     def _over_rows(self, counts: Csr, work: Callable[[int, int], Any], least: int = 0) -> list[Any]:
         """Run on ranges of rows with equal entries, each of at least ``least``."""

@@ -1,11 +1,12 @@
 """Sums over clusters. Each part of the matrix serves several shuffles while it is in cache."""
 
-from dfrb_kernels.cpu.compiler import VECTOR, add_vector, kernel, reordering_kernel
+from dfrb_kernels.cpu.compiler import kernel, reordering_kernel
+from dfrb_kernels.cpu.vectors import add_rows
 from dfrb_kernels.matrices.storage import Csr, Strip
-from dfrb_kernels.scalar.primitives import U32, U64, Array, inlined
+from dfrb_kernels.scalar.primitives import I64, U32, U64, Array, inlined
 from dfrb_kernels.serial.sparse_rows import add_row, row_product
 
-TILE_ROWS = 1024
+TILE_ROWS = 2048
 LANES = 16
 
 
@@ -16,19 +17,38 @@ def _add_row(total: Array, row: Array, centre: Array, scale: float) -> None:
 
 
 @kernel
-def sum_strip(strip: Strip, labels: Array, tile: Array, sums: Array) -> None:
-    """Add to ``sums[shuffle, cluster * VECTOR + column]``. ``tile`` is zero past the strip."""
-    for first in range(0, len(strip.values), TILE_ROWS):
-        n_rows = min(TILE_ROWS, len(strip.values) - first)
-        for row in range(n_rows):
-            source, packed = strip.values[first + row, strip.start :], tile[row * VECTOR :]
-            scale = strip.scales[first + row]
+def sort_tiles(labels: Array, order: Array, ends: Array) -> None:
+    """Group each tile's rows in ``order[shuffle]``, up to ``ends[shuffle, tile, cluster]``."""
+    for shuffle in range(len(labels)):
+        for number in range(ends.shape[1]):
+            first, places = number * TILE_ROWS, ends[shuffle, number]
+            clusters, rows = labels[shuffle, first : first + TILE_ROWS], order[shuffle, first:]
+            for cluster in clusters:
+                places[U32(cluster)] += 1
+            start = 0
+            for cluster in range(len(places)):
+                places[cluster], start = start, start + places[cluster]
+            for row in range(len(clusters)):
+                rows[places[U32(clusters[row])]] = row
+                places[U32(clusters[row])] += 1
+
+
+@kernel
+def sum_strip(strip: Strip, order: Array, ends: Array, tile: Array, sums: Array) -> None:
+    """Add to ``sums[shuffle, cluster]``. ``tile`` is zero past the strip's columns."""
+    for number in range(ends.shape[1]):
+        first = number * TILE_ROWS
+        for row in range(min(TILE_ROWS, len(strip.values) - first)):
+            source, scale = strip.values[first + row, strip.start :], strip.scales[first + row]
             for column in range(len(strip.centre)):
-                packed[column] = (source[column] - strip.centre[column]) * scale
-        for shuffle in range(len(labels)):
-            clusters, own_sums = labels[shuffle, first:], sums[shuffle]
-            for row in range(n_rows):
-                add_vector(own_sums, clusters[row] * VECTOR, tile, row * VECTOR)
+                tile[row, column] = (source[column] - strip.centre[column]) * scale
+        for shuffle in range(len(order)):
+            rows, start = order[shuffle, first:], 0
+            for cluster in range(ends.shape[2]):
+                end = I64(ends[shuffle, number, cluster])
+                if end > start:
+                    add_rows(sums[shuffle, cluster], tile, rows[start:end], None)
+                start = end
 
 
 @reordering_kernel
@@ -107,11 +127,10 @@ def dense_residuals(rows: Array, labels: Array, centroids: Array, out: Array) ->
             out[shuffle, row] = total
 
 
-@reordering_kernel
-def add_sparse_product(rows: Csr, dense: Array, out: Array) -> None:
-    for row in range(len(out)):
-        target = out[row]
-        for entry in range(rows.indptr[row], rows.indptr[row + 1]):
-            value, source = rows.values[entry], dense[rows.indices[entry]]
-            for column in range(len(target)):
-                target[column] += value * source[column]
+@kernel
+def add_sparse_product(rows: Csr, strips: Array, out: Array) -> None:
+    """``strips`` is [strip, the dense matrix's row, VECTOR], and ``out`` [row, strip, VECTOR]."""
+    for strip in range(len(strips)):
+        for row in range(len(out)):
+            entries = slice(rows.indptr[row], rows.indptr[row + 1])
+            add_rows(out[row, strip], strips[strip], rows.indices[entries], rows.values[entries])

@@ -5,7 +5,6 @@ from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import ir
 from numba.extending import intrinsic, overload
 
 from dfrb_kernels.compilation import Target
@@ -63,33 +62,3 @@ def _load_lightly(dispatcher: Any) -> Any:
     if numba.version_info.short in _CHECKED_RELEASES and hasattr(cache, "_load_overload"):
         cache.load_overload = cache._load_overload
     return dispatcher
-
-
-VECTOR = 32
-
-
-@intrinsic
-def add_vector(typing_context: Any, target: Any, at: Any, source: Any, start: Any) -> Any:
-    """``target[at:at + VECTOR] += source[start:start + VECTOR]`` on flat float64 arrays.
-
-    LLVM unrolls so short a loop into scalars before it would vectorise it.
-    """
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = ir.VectorType(ir.DoubleType(), VECTOR)
-
-        def pointer(n: int) -> Any:
-            data = context.make_array(signature.args[n])(context, builder, arguments[n]).data
-            return builder.bitcast(builder.gep(data, [arguments[n + 1]]), vector.as_pointer())
-
-        total = builder.fadd(builder.load(pointer(0), align=8), builder.load(pointer(2), align=8))
-        builder.store(total, pointer(0), align=8)
-
-    return numba.void(target, numba.intp, source, numba.intp), generate
-
-
-def aligned_zeros(size: int, dtype: Any = np.float64) -> Any:
-    """Starts on a cache line, so that no vector straddles two."""
-    array = np.zeros(size + 64, dtype)
-    start = -array.ctypes.data % 64 // array.itemsize
-    return array[start : start + size]

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dfrb_kernels.cpu.compiler import aligned_zeros, kernel
+from dfrb_kernels.cpu.compiler import kernel
+from dfrb_kernels.cpu.vectors import aligned_zeros
 from dfrb_kernels.problem import Reduction
 from dfrb_kernels.scalar import hypergeometric as hg
 from dfrb_kernels.scalar import statistics as st
@@ -135,9 +136,9 @@ class Scratch(NamedTuple):
     rows: Array
     """Each lane's Row, field by field."""
     unplaced: Array
-    """[class, lane]: items not yet dealt."""
+    """[class from the last, lane]: items not yet dealt. Backward loops would not vectorise."""
     cells: Array
-    """[class, lane]: the latest row."""
+    """Likewise: the latest row."""
     all_classes: Array
     tallies: Array
 
@@ -156,12 +157,13 @@ class Scratch(NamedTuple):
 @inlined
 def _draw_row(scratch: Scratch, seed: Number, first: int, cluster: int, scale: float) -> None:
     state, rows = scratch.state, scratch.rows
-    for label in range(len(scratch.unplaced) - 1, -1, -1):
-        if label & 1 or label == len(scratch.unplaced) - 1:
+    for step in range(len(scratch.unplaced)):
+        label = len(scratch.unplaced) - 1 - step
+        if label & 1 or step == 0:
             for lane in range(LANES):
                 pair = first_uniforms(seed, first + lane, cluster, label)
                 state[_UNIFORM + lane], state[_UNIFORM + LANES + lane] = pair
-        unplaced, cells = scratch.unplaced[label], scratch.cells[label]
+        unplaced, cells = scratch.unplaced[step], scratch.cells[step]
         uncertain = False
         for lane in range(LANES):
             state[_MARKED + lane] = unplaced[lane]
@@ -194,7 +196,7 @@ def draw_tables(
         for label in range(n_classes):
             population += how.class_sizes[label]
             for lane in range(LANES):
-                scratch.unplaced[label, lane] = how.class_sizes[label]
+                scratch.unplaced[n_classes - 1 - label, lane] = how.class_sizes[label]
         for cluster in range(len(how.cluster_sizes)):
             for lane in range(LANES):
                 scratch.state[_POPULATION + lane] = population
@@ -203,7 +205,7 @@ def draw_tables(
             population -= how.cluster_sizes[cluster]
             _draw_row(scratch, seed, first + start, cluster, how.scales.item)
             for lane in range(n_lanes):
-                row, cells = _load_row(scratch.rows, lane), scratch.cells[:, lane]
+                row, cells = _load_row(scratch.rows, lane), scratch.cells[::-1, lane]
                 fold_row(cluster, row, how, totals[start + lane])
                 if how.groups & st.BY_CLASS:
                     tallies = scratch.tallies[lane]

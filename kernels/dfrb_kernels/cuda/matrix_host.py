@@ -1,5 +1,7 @@
 """The host's side of matrix work."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from dfrb_kernels.backend import Deal
@@ -17,8 +19,6 @@ _COLUMN_COPIES = 16
 
 class MatrixHost(Launcher):
     strip_columns = 64
-    _runs: tuple[Array, Array] = (None, None)
-    """The latest cluster sizes, and their runs on the device."""
 
     def row_numbers(self, matrix: Csr) -> Array:
         return self.xp.searchsorted(matrix.indptr, self.xp.arange(len(matrix.values)), "right") - 1
@@ -34,9 +34,9 @@ class MatrixHost(Launcher):
         return (array * array).sum(axis=-1)
 
     def strip_sums(self, strip: Strip, deal: Deal) -> Array:
-        if self._runs[0] is not deal.cluster_sizes:
-            self._runs = deal.cluster_sizes, self.upload(cut_runs(deal.cluster_sizes, _RUN_SLOTS))
-        runs, count, width = self._runs[1], len(deal.members), len(strip.centre)
+        if deal.arranged is None:
+            deal.arranged = self.upload(cut_runs(deal.cluster_sizes, _RUN_SLOTS))
+        runs, count, width = deal.arranged, len(deal.members), len(strip.centre)
         sums = self.xp.zeros((count, len(deal.cluster_sizes), width))
         arguments = strip, deal.members, runs, sums
         self.launch_threads(centroid_sums.sum_strip, count * len(runs) * width, *arguments)
@@ -81,11 +81,16 @@ class MatrixHost(Launcher):
             )
         return out
 
-    def sparse_product(self, rows: Csr, dense: Array) -> Array:
-        out = self.xp.zeros((rows.n_rows, dense.shape[1]))
-        if len(rows.values):
-            self.launch_threads(centroid_sums.sparse_product, out.size, rows, dense, out)
-        return out
+    def multiplier(self, vectors: Array) -> Callable[[Csr], Array]:
+        by_column = self.upload(vectors.T)
+
+        def multiply(rows: Csr) -> Array:
+            out = self.xp.zeros((rows.n_rows, len(vectors)))
+            if len(rows.values):
+                self.launch_threads(centroid_sums.sparse_product, out.size, rows, by_column, out)
+            return out
+
+        return multiply
 
     def _row_team(self, counts: Csr) -> int:
         wanted = len(counts.values) // (counts.n_rows * _ENTRIES_PER_THREAD)

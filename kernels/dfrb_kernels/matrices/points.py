@@ -221,10 +221,10 @@ class _SparsePoints(Points):
         return backend.xp.concatenate(squares)
 
     def products(self, vectors: Array) -> Iterator[tuple[slice, Array]]:
-        by_column = self.backend.upload(vectors.T)
+        multiply = self.backend.multiplier(vectors)
         size = min(8 * self.backend.block_size, self.backend.spare_bytes() // 32)
         for rows, block in self._blocks(self.matrix, max(1, size // len(vectors))):
-            yield rows, self.backend.sparse_product(block, by_column).T
+            yield rows, multiply(block).T
 
     def dense_rows(self, start: int, end: int) -> Array:
         return self._densified(self.backend.upload_fields(self.matrix.rows(start, end)))

@@ -1,5 +1,6 @@
 """The NumPy back end. It compiles nothing and never imports Numba."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -116,7 +117,9 @@ class NumpyBackend(Backend):
     def strip_sums(self, strip: Strip, deal: Deal) -> Array:
         block = strip.values[:, strip.start : strip.start + len(strip.centre)] - strip.centre
         block *= strip.scales[:, None]
-        sums = _indicator(deal.labels, len(deal.cluster_sizes)) @ block
+        if deal.arranged is None:
+            deal.arranged = _indicator(deal.labels, len(deal.cluster_sizes))
+        sums = deal.arranged @ block
         return sums.reshape(len(deal.labels), len(deal.cluster_sizes), -1)
 
     def squared_column_sums(self, columns: Csr, deal: Deal) -> Array:
@@ -148,8 +151,9 @@ class NumpyBackend(Backend):
             ]
         )
 
-    def sparse_product(self, rows: Csr, dense: Array) -> Array:
-        return _as_scipy(rows) @ dense
+    def multiplier(self, vectors: Array) -> Callable[[Csr], Array]:
+        by_column = self.upload(vectors.T)
+        return lambda rows: _as_scipy(rows) @ by_column
 
     def survey(self, counts: Csr, tally: Tally) -> Survey:
         return weighing.survey(counts, tally)

@@ -1,0 +1,55 @@
+"""Sums of short rows, held in vector registers. LLVM would unroll such loops into scalars."""
+
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+VECTOR = 32
+
+
+@intrinsic
+def add_rows(typing_context: Any, target: Any, source: Any, rows: Any, weights: Any) -> Any:
+    """``target[:VECTOR] += sum(weights[i] * source[rows[i], :VECTOR])``, in contiguous float64.
+
+    ``source`` has VECTOR columns, and ``weights`` may be None.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector, lanes = (
+            ir.VectorType(ir.DoubleType(), VECTOR),
+            ir.VectorType(ir.IntType(32), VECTOR),
+        )
+
+        def array(n: int) -> Any:
+            return context.make_array(signature.args[n])(context, builder, arguments[n])
+
+        def element(n: int, index: Any) -> Any:
+            return builder.load(builder.gep(array(n).data, [index]))
+
+        out, table = (builder.bitcast(array(n).data, vector.as_pointer()) for n in (0, 1))
+        total = cgutils.alloca_once_value(builder, builder.load(out, align=8))
+        with cgutils.for_range(builder, array(2).nitems) as loop:
+            row = context.cast(builder, element(2, loop.index), rows.dtype, numba.intp)
+            term = builder.load(builder.gep(table, [row]), align=8)
+            if weights != numba.none:
+                weight = builder.insert_element(
+                    vector(None), element(3, loop.index), ir.IntType(32)(0)
+                )
+                term = builder.fmul(
+                    term, builder.shuffle_vector(weight, weight, lanes(None)), flags=["contract"]
+                )
+            builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
+        builder.store(builder.load(total), out, align=8)
+
+    return numba.void(target, source, rows, weights), generate
+
+
+def aligned_zeros(size: int, dtype: Any = np.float64) -> Any:
+    """Starts on a cache line, so that no vector straddles two."""
+    array = np.zeros(size + 64, dtype)
+    start = -array.ctypes.data % 64 // array.itemsize
+    return array[start : start + size]
