@@ -8,9 +8,9 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, 
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dfrb_kernels.matrices.weighting import Fitted
-from gpu_dfrb.devices import on_device, to_host
 from gpu_dfrb.errors import InputError, check_choice
 from gpu_dfrb.evaluation import evaluate
+from gpu_dfrb.inputs.devices import on_device, to_host
 from gpu_dfrb.measures import look_up
 from gpu_dfrb.settings import Settings
 from gpu_dfrb.weighting import Weighting, run_weighting

@@ -8,13 +8,13 @@ import numpy as np
 from dfrb_kernels.backend import Backend
 from dfrb_kernels.problem import Codes, Dealing, Sampler
 from gpu_dfrb import backends, plan
-from gpu_dfrb.alignment import items_of
 from gpu_dfrb.baselines import Scorer
 from gpu_dfrb.choices import DEFAULT_SHUFFLES
 from gpu_dfrb.errors import InputError
+from gpu_dfrb.families.ranking import plan_dealing
 from gpu_dfrb.families.task import Job, align_strata
-from gpu_dfrb.labels import as_clustering, as_labels
-from gpu_dfrb.ranking import plan_dealing
+from gpu_dfrb.inputs.alignment import items_of
+from gpu_dfrb.inputs.labels import as_clustering, as_labels
 from gpu_dfrb.request import Request
 from gpu_dfrb.results.scores import BatchResult, MeasureResult, Result
 from gpu_dfrb.running.local import LocalRunner

@@ -13,13 +13,13 @@ import numpy as np
 
 from dfrb_kernels.reference import NumpyBackend
 from gpu_dfrb import backends, plan
-from gpu_dfrb.contingency import count_cells
 from gpu_dfrb.errors import InputError, check_choice
 from gpu_dfrb.evaluation import evaluate
+from gpu_dfrb.families.contingency import count_cells
 from gpu_dfrb.families.labelled import LabelFamily, LabelTask
 from gpu_dfrb.families.tabulated import ContingencyTable, TableFamily
 from gpu_dfrb.families.task import Family
-from gpu_dfrb.labels import Labels, as_clustering
+from gpu_dfrb.inputs.labels import Labels, as_clustering
 from gpu_dfrb.measures import MEASURES
 from gpu_dfrb.settings import Settings, between
 

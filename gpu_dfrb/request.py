@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from gpu_dfrb import backends
-from gpu_dfrb.encoding import library_of
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.families.custom import LabelsFunctionFamily, TablesFunctionFamily
 from gpu_dfrb.families.judged import QrelsFamily
@@ -12,10 +11,11 @@ from gpu_dfrb.families.labelled import LabelFamily
 from gpu_dfrb.families.matrix import MatrixFamily, Source
 from gpu_dfrb.families.tabulated import ContingencyTable, TableFamily
 from gpu_dfrb.families.task import Family
-from gpu_dfrb.labels import as_clustering, as_labels
-from gpu_dfrb.matrices import as_matrix
+from gpu_dfrb.inputs.encoding import library_of
+from gpu_dfrb.inputs.labels import as_clustering, as_labels
+from gpu_dfrb.inputs.matrices import as_matrix
+from gpu_dfrb.inputs.qrels import as_qrels
 from gpu_dfrb.measures import MEASURES, Measure, look_up
-from gpu_dfrb.qrels import as_qrels
 from gpu_dfrb.settings import Settings
 from gpu_dfrb.weighting import as_weightings
 

@@ -12,9 +12,9 @@ from dfrb_kernels.matrices import weighting as kernels
 from dfrb_kernels.matrices.storage import Csr
 from dfrb_kernels.scalar.term_weights import LOCAL_WEIGHTS, NORMS
 from gpu_dfrb import backends
-from gpu_dfrb.devices import to_host
 from gpu_dfrb.errors import InputError, check_choice
-from gpu_dfrb.matrices import Matrix, as_matrix, move, move_back, surveyed
+from gpu_dfrb.inputs.devices import to_host
+from gpu_dfrb.inputs.matrices import Matrix, as_matrix, move, move_back, surveyed
 from gpu_dfrb.plan import Cost
 from gpu_dfrb.settings import Settings, between
 

@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gpu_dfrb as dfrb
-from gpu_dfrb import arrow, text_ids
+from gpu_dfrb.inputs import arrow, text_ids
 from gpu_dfrb.io.label_files import LabelFile
 from gpu_dfrb.io.sources import Source
 from gpu_dfrb.io.tables import Hints, grid_of

@@ -9,12 +9,12 @@ from dfrb_kernels.backend import Backend
 from dfrb_kernels.problem import Codes, ItemClasses, Margins, Sampler
 from dfrb_kernels.reference.folding import Cells, given_cells
 from gpu_dfrb import inference
-from gpu_dfrb.alignment import place
 from gpu_dfrb.choices import ADJUSTMENTS, CLUSTER_MEASURES, DEFAULT_SHUFFLES
 from gpu_dfrb.errors import check_choice
 from gpu_dfrb.families.labelled import Draws, LabelFamily, LabelTask, sample_cells
 from gpu_dfrb.families.task import Job
 from gpu_dfrb.inference import Floats
+from gpu_dfrb.inputs.alignment import place
 from gpu_dfrb.request import Request
 from gpu_dfrb.results.findings import Breakdown
 from gpu_dfrb.running.session import Entry, Session

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow
 
 import gpu_dfrb as dfrb
-from gpu_dfrb.cli.inputs import Inputs
+from gpu_dfrb.cli.files import Inputs
 from gpu_dfrb.cli.measure_options import measures_of, weightings_of
 from gpu_dfrb.errors import BackendError, InputError
 from gpu_dfrb.io.output import check_destinations, replacing

@@ -12,9 +12,9 @@ from dfrb_kernels.backend import Backend
 from dfrb_kernels.problem import MAX_TABLE_CELLS, Codes, Dealing, ItemClasses, Margins, Sampler
 from dfrb_kernels.reference.folding import Cells, given_cells
 from gpu_dfrb import plan
-from gpu_dfrb.alignment import Aligned, items_of, place
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.families.labelled import Draws, LabelTask, sample_cells
+from gpu_dfrb.families.ranking import plan_dealing
 from gpu_dfrb.families.task import (
     Family,
     Job,
@@ -24,10 +24,10 @@ from gpu_dfrb.families.task import (
     context_of,
     kept_of,
 )
-from gpu_dfrb.labels import Labels
+from gpu_dfrb.inputs.alignment import Aligned, items_of, place
+from gpu_dfrb.inputs.labels import Labels
 from gpu_dfrb.measures import Measure
 from gpu_dfrb.measures.facts import Facts
-from gpu_dfrb.ranking import plan_dealing
 from gpu_dfrb.settings import Settings
 
 Function = Callable[..., Any]

@@ -9,8 +9,8 @@ from dfrb_kernels import retrieval
 from dfrb_kernels.backend import Backend
 from dfrb_kernels.problem import Codes, Dealing, Judgements, Sampler, starts_of
 from gpu_dfrb import plan
-from gpu_dfrb.alignment import Aligned, Placed, items_of, place
 from gpu_dfrb.errors import InputError
+from gpu_dfrb.families.ranking import Ranking, plan_dealing
 from gpu_dfrb.families.task import (
     Family,
     Job,
@@ -20,11 +20,11 @@ from gpu_dfrb.families.task import (
     context_of,
     kept_of,
 )
-from gpu_dfrb.labels import Labels
+from gpu_dfrb.inputs.alignment import Aligned, Placed, items_of, place
+from gpu_dfrb.inputs.labels import Labels
+from gpu_dfrb.inputs.qrels import Qrels
 from gpu_dfrb.measures import Measure
 from gpu_dfrb.measures.retrieval import TopicFacts
-from gpu_dfrb.qrels import Qrels
-from gpu_dfrb.ranking import Ranking, plan_dealing
 from gpu_dfrb.settings import Settings
 
 

@@ -11,10 +11,15 @@ from dfrb_kernels.backend import Backend
 from dfrb_kernels.problem import MAX_ITEMS, Codes, Dealing, ItemClasses, Margins, Sampler, Table
 from dfrb_kernels.reference.folding import Cells, dealt_cells, drawn_cells
 from gpu_dfrb import plan
-from gpu_dfrb.alignment import Aligned, items_of, place
-from gpu_dfrb.contingency import Counts, cell_places, count_cells, item_classes, ranked_table
-from gpu_dfrb.devices import device_number, on_device, to_host
 from gpu_dfrb.errors import InputError
+from gpu_dfrb.families.contingency import (
+    Counts,
+    cell_places,
+    count_cells,
+    item_classes,
+    ranked_table,
+)
+from gpu_dfrb.families.ranking import Ranking, plan_dealing, rank
 from gpu_dfrb.families.task import (
     Family,
     Job,
@@ -24,10 +29,11 @@ from gpu_dfrb.families.task import (
     context_of,
     kept_of,
 )
-from gpu_dfrb.labels import Labels
+from gpu_dfrb.inputs.alignment import Aligned, items_of, place
+from gpu_dfrb.inputs.devices import device_number, on_device, to_host
+from gpu_dfrb.inputs.labels import Labels
 from gpu_dfrb.measures import MEASURES, Measure
 from gpu_dfrb.measures.table_facts import TableFacts
-from gpu_dfrb.ranking import Ranking, plan_dealing, rank
 from gpu_dfrb.settings import Settings
 
 

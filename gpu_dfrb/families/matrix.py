@@ -12,8 +12,8 @@ from dfrb_kernels.matrices.restructuring import keep_rows
 from dfrb_kernels.matrices.storage import Csr
 from dfrb_kernels.problem import Codes, Dealing, Sampler
 from gpu_dfrb import plan
-from gpu_dfrb.alignment import Aligned, Items, place
 from gpu_dfrb.errors import InputError
+from gpu_dfrb.families.ranking import members_of, plan_dealing
 from gpu_dfrb.families.task import (
     Family,
     Job,
@@ -23,12 +23,12 @@ from gpu_dfrb.families.task import (
     context_of,
     kept_of,
 )
-from gpu_dfrb.ids import Ids, same_ids
-from gpu_dfrb.labels import Labels
-from gpu_dfrb.matrices import Matrix, fault_in, move, surveyed
+from gpu_dfrb.inputs.alignment import Aligned, Items, place
+from gpu_dfrb.inputs.ids import Ids, same_ids
+from gpu_dfrb.inputs.labels import Labels
+from gpu_dfrb.inputs.matrices import Matrix, fault_in, move, surveyed
 from gpu_dfrb.measures import Measure
 from gpu_dfrb.measures.geometry import MatrixFacts
-from gpu_dfrb.ranking import members_of, plan_dealing
 from gpu_dfrb.settings import Settings
 from gpu_dfrb.weighting import Weighting, fit_weights
 

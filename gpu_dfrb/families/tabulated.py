@@ -7,14 +7,14 @@ from typing import Any, Self
 import numpy as np
 
 from dfrb_kernels.problem import MAX_ITEMS, Codes, Dealing, Ints, ItemClasses, slot_clusters
-from gpu_dfrb.contingency import Counts
-from gpu_dfrb.devices import to_host
 from gpu_dfrb.errors import InputError
+from gpu_dfrb.families.contingency import Counts
 from gpu_dfrb.families.labelled import Classes, LabelTask
+from gpu_dfrb.families.ranking import rank
 from gpu_dfrb.families.task import Family
-from gpu_dfrb.matrices import as_matrix
+from gpu_dfrb.inputs.devices import to_host
+from gpu_dfrb.inputs.matrices import as_matrix
 from gpu_dfrb.measures import Measure
-from gpu_dfrb.ranking import rank
 from gpu_dfrb.settings import Settings
 
 _NO_ITEMS = "A contingency table does not say which item is which, so tables cannot be paired."

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from gpu_dfrb import arrow
 from gpu_dfrb.errors import InputError
+from gpu_dfrb.inputs import arrow
 from gpu_dfrb.io.grid import Grid
 from gpu_dfrb.io.headers import Preamble, find_preamble
 

@@ -13,15 +13,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dfrb_kernels.problem import Codes
-from gpu_dfrb import arrow
-from gpu_dfrb.encoding import arrow_codes, without
 from gpu_dfrb.errors import InputError
+from gpu_dfrb.inputs import arrow
+from gpu_dfrb.inputs.encoding import arrow_codes, without
+from gpu_dfrb.inputs.labels import Labels, from_pairs
+from gpu_dfrb.inputs.text_ids import TextIds
 from gpu_dfrb.io.grid import Grid
 from gpu_dfrb.io.headers import MISSING_WORDS, all_numbers, names_ids
 from gpu_dfrb.io.sources import FilePath
 from gpu_dfrb.io.tables import Hints, read_grid
-from gpu_dfrb.labels import Labels, from_pairs
-from gpu_dfrb.text_ids import TextIds
 
 
 def read_labels(

@@ -12,8 +12,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpu_dfrb import arrow
 from gpu_dfrb.errors import InputError, check_choice
+from gpu_dfrb.inputs import arrow
+from gpu_dfrb.inputs.matrices import Matrix, as_matrix, check_shape
+from gpu_dfrb.inputs.text_ids import TextIds
 from gpu_dfrb.io import containers, sparse_text
 from gpu_dfrb.io.grid import Grid
 from gpu_dfrb.io.headers import all_numbers, names_ids
@@ -21,8 +23,6 @@ from gpu_dfrb.io.label_files import LabelFile
 from gpu_dfrb.io.output import replacing
 from gpu_dfrb.io.sources import FilePath, Source, open_source, suffix_of
 from gpu_dfrb.io.tables import Hints, grid_of
-from gpu_dfrb.matrices import Matrix, as_matrix, check_shape
-from gpu_dfrb.text_ids import TextIds
 
 WRITABLE = (".mtx", ".npz", ".npy", ".svm", ".csv")
 

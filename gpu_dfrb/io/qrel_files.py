@@ -4,13 +4,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpu_dfrb import arrow
-from gpu_dfrb.encoding import arrow_codes
 from gpu_dfrb.errors import InputError
+from gpu_dfrb.inputs import arrow
+from gpu_dfrb.inputs.encoding import arrow_codes
+from gpu_dfrb.inputs.qrels import Qrels
+from gpu_dfrb.inputs.text_ids import TextIds
 from gpu_dfrb.io.sources import FilePath, open_source
 from gpu_dfrb.io.word_lines import split_words
-from gpu_dfrb.qrels import Qrels
-from gpu_dfrb.text_ids import TextIds
 
 
 def read_qrels(path: FilePath, *, encoding: str | None = None) -> Qrels:

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from dfrb_kernels.problem import Codes
-from gpu_dfrb import arrow
 from gpu_dfrb.errors import InputError
+from gpu_dfrb.inputs import arrow
+from gpu_dfrb.inputs.matrices import check_shape
 from gpu_dfrb.io.containers import reading
 from gpu_dfrb.io.word_lines import split_words
-from gpu_dfrb.matrices import check_shape
 
 
 def read_matrix_market(name: str, data: bytes) -> Any:

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow.compute as pc
 
 from dfrb_kernels.problem import Codes
-from gpu_dfrb import arrow
 from gpu_dfrb.errors import InputError
+from gpu_dfrb.inputs import arrow
 from gpu_dfrb.io.delimited import Sample, line_number, parse, sample_of, skipped_remarks
 from gpu_dfrb.io.grid import Grid
 from gpu_dfrb.io.headers import all_numbers, find_preamble

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from dfrb_kernels.problem import Codes
-from gpu_dfrb.devices import to_host
 from gpu_dfrb.errors import InputError
+from gpu_dfrb.inputs.devices import to_host
 
 FORMAT_VERSION = 1
 _APPLICATION = int.from_bytes(b"dfrb")

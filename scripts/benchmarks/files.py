@@ -16,8 +16,8 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 import gpu_dfrb as dfrb
 from benchmarks import Row, race
-from gpu_dfrb.alignment import items_of, join
-from gpu_dfrb.labels import as_labels
+from gpu_dfrb.inputs.alignment import items_of, join
+from gpu_dfrb.inputs.labels import as_labels
 from workloads import embeddings, term_counts, zipf_labels
 
 

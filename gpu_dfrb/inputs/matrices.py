@@ -11,10 +11,17 @@ from dfrb_kernels.matrices.restructuring import dense_array, sum_duplicates, wra
 from dfrb_kernels.matrices.storage import Csr, Survey
 from dfrb_kernels.problem import MAX_ITEMS
 from dfrb_kernels.scalar.term_weights import Tally, is_valid
-from gpu_dfrb.devices import adopt, array_module, device_number, device_of, on_device, to_host
-from gpu_dfrb.encoding import library_of
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.ids import Ids
+from gpu_dfrb.inputs.devices import (
+    adopt,
+    array_module,
+    device_number,
+    device_of,
+    on_device,
+    to_host,
+)
+from gpu_dfrb.inputs.encoding import library_of
+from gpu_dfrb.inputs.ids import Ids
 
 # Memory follows a matrix's sides as well as its entries, so a nearly empty one may not be vast.
 ALWAYS_ALLOWED_SIDE, SIDE_PER_ENTRY = 2**26, 16

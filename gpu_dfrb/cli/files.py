@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from gpu_dfrb.errors import InputError
+from gpu_dfrb.inputs.labels import Labels
 from gpu_dfrb.io.label_files import LabelFile
 from gpu_dfrb.io.tables import Hints, read_grid
-from gpu_dfrb.labels import Labels
 
 
 class Clusterings(Mapping[str, Any]):
@@ -197,9 +197,9 @@ class Inputs:
 
 
 def _with_row_ids(matrix: Any, options: Namespace) -> Any:
-    from gpu_dfrb import arrow
+    from gpu_dfrb.inputs import arrow
+    from gpu_dfrb.inputs.text_ids import TextIds
     from gpu_dfrb.io.sources import open_source
-    from gpu_dfrb.text_ids import TextIds
 
     lines = open_source(options.row_ids, options.encoding).text().split("\n")
     ids = TextIds(arrow.strings([line.strip() for line in lines if line.strip()]))

@@ -7,8 +7,8 @@ import numpy as np
 
 from dfrb_kernels.parallel import chunks, in_parallel, split
 from dfrb_kernels.problem import Codes
-from gpu_dfrb.devices import device_of, on_device
 from gpu_dfrb.errors import InputError
+from gpu_dfrb.inputs.devices import device_of, on_device
 
 MISSING = -1
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from dfrb_kernels.problem import Codes
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.ids import first_repeat, id_at, index_of, positions
-from gpu_dfrb.labels import Labels
+from gpu_dfrb.inputs.ids import first_repeat, id_at, index_of, positions
+from gpu_dfrb.inputs.labels import Labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Qrels:
         places = np.flatnonzero(chosen)
         if isinstance(self.items, list):
             return len({self.items[place] for place in places.tolist()})
-        from gpu_dfrb import arrow
+        from gpu_dfrb.inputs import arrow
 
         return len(arrow.take(self.items.texts, places).unique())
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dfrb_kernels.problem import Codes
-from gpu_dfrb.encoding import MISSING
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.ids import Ids, first_repeat, id_at, positions, same_ids
-from gpu_dfrb.labels import Labels
+from gpu_dfrb.inputs.encoding import MISSING
+from gpu_dfrb.inputs.ids import Ids, first_repeat, id_at, positions, same_ids
+from gpu_dfrb.inputs.labels import Labels
 
 
 class Items(NamedTuple):

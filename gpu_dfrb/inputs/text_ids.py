@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from dfrb_kernels.parallel import chunks, in_parallel, split
 from dfrb_kernels.problem import Codes
-from gpu_dfrb import arrow
-from gpu_dfrb.encoding import MISSING, arrow_codes
+from gpu_dfrb.inputs import arrow
+from gpu_dfrb.inputs.encoding import MISSING, arrow_codes
 
 _SORT_FROM = 10_000
 _CHUNK = 2**15

@@ -8,9 +8,9 @@ import numpy as np
 from dfrb_kernels.parallel import chunks, in_parallel, split
 from dfrb_kernels.problem import Codes, Ints, ItemClasses, Table, starts_of
 from dfrb_kernels.reference.folding import count_keys
-from gpu_dfrb.devices import device_of, on_device, to_host
-from gpu_dfrb.labels import Labels
-from gpu_dfrb.ranking import Ranking
+from gpu_dfrb.families.ranking import Ranking
+from gpu_dfrb.inputs.devices import device_of, on_device, to_host
+from gpu_dfrb.inputs.labels import Labels
 
 
 class Counts(NamedTuple):

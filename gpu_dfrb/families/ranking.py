@@ -6,7 +6,7 @@ import numpy as np
 
 from dfrb_kernels.problem import Codes, Dealing, Ints, Strata, starts_of
 from dfrb_kernels.scalar.bijection import SMALL_STRATUM, grid_for
-from gpu_dfrb.devices import to_host
+from gpu_dfrb.inputs.devices import to_host
 
 _CHUNK = 2**16
 

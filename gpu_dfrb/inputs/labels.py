@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from dfrb_kernels.problem import MAX_ITEMS, Codes, Ints, starts_of
-from gpu_dfrb.devices import adopt, on_device, to_host
-from gpu_dfrb.encoding import MISSING, encode, library_of, without
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.ids import Ids, id_at, index_of
+from gpu_dfrb.inputs.devices import adopt, on_device, to_host
+from gpu_dfrb.inputs.encoding import MISSING, encode, library_of, without
+from gpu_dfrb.inputs.ids import Ids, id_at, index_of
 
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 

@@ -1,0 +1,1 @@
+"""What users pass in: checked once, encoded, and paired by id."""
