@@ -67,14 +67,14 @@ def inex() -> tuple[str, Array, Array]:
     return "INEX", pd.factorize(joined["1_x"])[0], pd.factorize(joined["1_y"])[0]
 
 
-def seconds(work: Callable[[], object], repeats: int = 5, enough: float = 3.0) -> float:
+def seconds(work: Callable[[], object], repeats: int = 5, enough: float = 1.5) -> float:
     """The median of some runs, fewer if they are long. The first warms up, unless very long."""
     times: list[float] = []
     while len(times) <= repeats and (len(times) < 2 or sum(times[1:]) < enough):
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
-        if times[0] > 8 * enough:
+        if times[0] > 4 * enough:
             return times[0]
     return statistics.median(times[1:])
 

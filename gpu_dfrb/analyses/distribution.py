@@ -114,18 +114,12 @@ class Distribution:
     def _convergence(self) -> dict[str, list[float]]:
         counts, varies = self._steps, not self.moments.constant
         sums, squares = self._sums[:, self._marks.searchsorted(counts)] * varies
-        return convergence_of(counts, self._origin, self._unit, sums, squares)
-
-
-def convergence_of(
-    counts: Any, origin: float, unit: float, sums: Floats, squares: Floats
-) -> dict[str, list[float]]:
-    variances = np.maximum(squares - sums * sums / counts, 0) / np.maximum(counts - 1, 1)
-    return {
-        "n_shuffles": counts.tolist(),
-        "baseline_mean": (origin + unit * sums / counts).tolist(),
-        "standard_error": (unit * np.sqrt(variances / counts)).tolist(),
-    }
+        variances = np.maximum(squares - sums * sums / counts, 0) / np.maximum(counts - 1, 1)
+        return {
+            "n_shuffles": counts.tolist(),
+            "baseline_mean": (self._origin + self._unit * sums / counts).tolist(),
+            "standard_error": (self._unit * np.sqrt(variances / counts)).tolist(),
+        }
 
 
 def shuffles_for(std: float, precision: float) -> int:

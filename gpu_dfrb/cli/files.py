@@ -41,6 +41,7 @@ class Inputs:
         self._kept: dict[Path, LabelFile] = {}
         self.remarks: dict[str, None] = {}
         self._noisy: dict[str, None] = {}
+        self._rows_by_position = False
         for path in self._paths:
             if str(path) != "-" and not path.exists():
                 raise InputError(f"Cannot read {path}: No such file or directory. Check the path.")
@@ -150,6 +151,10 @@ class Inputs:
         self.remarks |= dict.fromkeys(labels.remarks)
         if self._options.noise is None and labels.codes_of(-1):
             self._noisy[labels.name] = None
+        if self._rows_by_position and labels.ids is not None:
+            self.remarks[
+                "the matrix has no ids (--row-ids), so its rows follow the clustering's"
+            ] = None
         if self.truth is not None and (labels.ids is None) != (self.truth.ids is None):
             self.remarks["not every file has ids, so some items were paired by their order"] = None
         return labels
@@ -183,6 +188,9 @@ class Inputs:
                 path, hints, options.matrix_key, options.text_column, None
             )
         matrix = matrix_files.as_named_matrix(str(path), contents, options.transpose)
+        self._rows_by_position = (
+            matrix.ids is None and not options.row_ids and path not in self._paths
+        )
         return matrix if options.row_ids is None else _with_row_ids(matrix, options)
 
     def notes(self) -> list[str]:

@@ -120,7 +120,7 @@ class LabelFamily(Family):
         task = LabelTask(self, aligned.clustering.name, cells, clusters, classes, dealing)
         task.context = context_of(aligned, placed, len(clusters.sizes), task.method, "true label")
         if placed.kept is None and self.strata is None:
-            task.baseline_key = clusters.sizes.tobytes()
+            task.baseline_key = clusters.fingerprint()
         return task
 
     def resampler(self, aligned: Aligned) -> Callable[[Codes], Task]:

@@ -188,7 +188,7 @@ class _MatrixTask(Task):
             .plus(plan.dealing_cost(n_items, n_passes))
         )
         if placed.kept is None and family.strata is None:
-            self.baseline_key = ranking.sizes.tobytes()
+            self.baseline_key = ranking.fingerprint()
 
     def _check_limits(self, name: str) -> None:
         n_cells = self.facts.n_clusters * self._source.matrix.csr.n_columns

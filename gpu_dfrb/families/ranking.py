@@ -1,5 +1,6 @@
 """Rank clusters by size, and lay out the slots that shuffles deal items to."""
 
+import hashlib
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,10 @@ class Ranking(NamedTuple):
     """Those codes."""
     ranks: Codes
     """Each code's place in that order."""
+
+    def fingerprint(self) -> bytes:
+        """Equal for equal sizes, and short however many there are."""
+        return hashlib.sha256(self.sizes.data).digest()
 
 
 def rank(sizes: Ints, codes: Codes | None = None) -> Ranking:

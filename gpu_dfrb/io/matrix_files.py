@@ -1,18 +1,17 @@
-"""Read and write matrices. Nothing is ever unpickled."""
+"""Read matrices. Nothing is ever unpickled."""
 
 import io
 import re
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpu_dfrb.errors import InputError, check_choice
+from gpu_dfrb.errors import InputError
 from gpu_dfrb.inputs import arrow
 from gpu_dfrb.inputs.matrices import Matrix, as_matrix, check_shape
 from gpu_dfrb.inputs.text_ids import TextIds
@@ -20,11 +19,8 @@ from gpu_dfrb.io import containers, sparse_text
 from gpu_dfrb.io.grid import Grid
 from gpu_dfrb.io.headers import all_numbers, names_ids
 from gpu_dfrb.io.label_files import LabelFile
-from gpu_dfrb.io.output import replacing
 from gpu_dfrb.io.sources import FilePath, Source, open_source, suffix_of
 from gpu_dfrb.io.tables import Hints, grid_of
-
-WRITABLE = (".mtx", ".npz", ".npy", ".svm", ".csv")
 
 
 class Contents(NamedTuple):
@@ -58,7 +54,8 @@ def as_named_matrix(name: str, contents: Contents, transpose: bool) -> Matrix:
     if hasattr(values, "nnz"):
         check_shape(name, values.shape, values.nnz)
         with containers.reading(name, "a sparse matrix"):
-            getattr(values, "check_format", lambda full_check: None)(full_check=True)
+            if hasattr(values, "check_format"):
+                values.check_format(full_check=True)
     if transpose:
         values, ids = values.T, columns and TextIds(arrow.strings(columns))
     if ids is not None and not ids.is_distinct():
@@ -211,32 +208,6 @@ def _count_words(grid: Grid, text_column: str, file: LabelFile) -> Contents:
     )
     ids = TextIds(grid.text(file.id_column)) if has_ids and file.id_column is not None else None
     return Contents(counts, ids, vectoriser.get_feature_names_out().tolist())
-
-
-def write_matrix(path: Path, values: Any) -> None:
-    from scipy import sparse
-    from scipy.io import mmwrite
-
-    check_choice("suffix for a matrix", suffix := path.suffix.lower(), WRITABLE)
-    if suffix in (".npy", ".csv") and sparse.issparse(values):
-        if values.shape[0] * values.shape[1] > 2**27:
-            raise InputError(f"{path} would hold every zero of {values.shape}. Write .npz or .mtx.")
-        values = values.toarray()
-    with replacing(path) as file:
-        if suffix == ".mtx":
-            mmwrite(file, values, symmetry="general")
-        elif suffix == ".npz":
-            sparse.save_npz(file, sparse.csr_array(values), compressed=False)
-        elif suffix == ".npy":
-            np.save(file, values)
-        elif suffix == ".csv":
-            np.savetxt(file, values, "%.17g", ",")
-        else:
-            from sklearn.datasets import dump_svmlight_file
-
-            rows = sparse.csr_matrix(values)
-            rows.indices, rows.indptr = rows.indices.astype(np.int32), rows.indptr.astype(np.int32)
-            dump_svmlight_file(rows, np.zeros(values.shape[0]), file, zero_based=False)
 
 
 def read_counts(path: FilePath, hints: Hints) -> Any:

@@ -12,7 +12,7 @@ from workloads import Array, seconds, zipf_labels, zipf_pair
 
 
 def _measured(work: str, call: Callable[[], object], input_bytes: int = 0) -> Row:
-    time_taken = seconds(call)
+    time_taken = seconds(call, repeats=1)
     tracemalloc.start()
     call()
     peak = tracemalloc.get_traced_memory()[1]
