@@ -89,4 +89,8 @@ def _checks() -> Iterator[Check]:
         weighting="c:entropy:l2",
         **on_rows,
     )
+    wide = csr_array(np.tile(counts[:, :3], (9, 1)))
+    yield check(
+        "sparse scores of many clusters", None, np.arange(216) % 190, X=wide, tolerance=1e-9
+    )
     yield Check("assignments", partial(shuffles, uneven, **fixed))

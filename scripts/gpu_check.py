@@ -78,6 +78,14 @@ def cases(shrink: int) -> Iterator[Check]:
         )
         yield case(f"{name} centroids", (None, few), 32, slow, X=matrix)
         yield case(f"{name} silhouette", (None, few[:head]), 64, ["silhouette"], X=matrix[:head])
+    tall = term_counts(less(50_000, 220), less(50_000, 5), less(120, 2))
+    yield case(
+        "sparse sums, outside shared memory",
+        (None, np.arange(tall.shape[0]) % 200),
+        300,
+        quick,
+        X=tall,
+    )
     for scheme in ("a:smooth_idf:l2", "c:entropy:l1", "bm25:normal:none"):
         parts = dict(zip(("local", "global_weight", "norm"), scheme.split(":"), strict=True))
         yield Check(f"weights {scheme}", partial(_weights, counts, **parts), 1e-9)

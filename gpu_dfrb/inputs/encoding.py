@@ -93,7 +93,7 @@ def _encode_on_device(labels: Any, name: str) -> Encoded:
         if labels.dtype.kind in "iu" and int(labels.min()) >= 0:
             if (highest := int(labels.max())) < len(labels):
                 return Encoded(labels, range(highest + 1), False)
-        elif labels.dtype.kind == "f" and not bool((labels == device.xp.floor(labels)).all()):
+        elif labels.dtype.kind == "f" and not bool((labels % 1 == 0).all()):
             return _encode_array(device.download(labels), name)  # Gaps, or an error to word.
         distinct, codes = device.xp.unique(labels, return_inverse=True)
         return Encoded(codes, device.download(distinct).tolist(), False)

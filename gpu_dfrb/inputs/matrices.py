@@ -1,6 +1,7 @@
 """Take a user's matrix as plain arrays, check it on a back end, and give one back."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -63,6 +64,12 @@ def as_matrix(data: Any, name: str) -> Matrix:
     """Shares the user's arrays where it can, and never writes to them."""
     if isinstance(data, Matrix):
         return data
+    values = getattr(data, "data", None) if hasattr(data, "tocsr") else data
+    with device_of(values).selected() if on_device(values) else nullcontext():
+        return _as_matrix(data, name)
+
+
+def _as_matrix(data: Any, name: str) -> Matrix:
     if library_of(data) == "pandas" and hasattr(data, "sparse") and data.ndim == 2:
         sparse = _from_sparse(data.sparse.to_coo(), name)
         return Matrix(name, sparse.csr, sparse.rebuild, data.index)

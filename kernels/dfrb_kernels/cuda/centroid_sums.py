@@ -37,11 +37,14 @@ def _flush(sums: Array, cluster: int, squares: Array) -> None:
 
 @inlined
 def _square_own_columns(
-    columns: Csr, first: int, step: int, labels: Array, sums: Array, squares: Array
+    columns: Csr, worker: int, n_teams: int, all_labels: Array, sums: Array, all_squares: Array
 ) -> None:
+    """A worker takes one shuffle and every ``n_teams``-th column, in ``sums`` that are its own."""
+    team, shuffle = divmod(worker, all_squares.shape[1])
+    labels, squares = all_labels[:, shuffle], all_squares[:, shuffle]
     for cluster in range(len(sums)):
         sums[cluster] = 0.0
-    for column in range(first, len(columns.indptr) - 1, step):
+    for column in range(team, len(columns.indptr) - 1, n_teams):
         start, end = columns.indptr[column], columns.indptr[column + 1]
         for entry in range(start, end):
             sums[labels[U32(columns.indices[U64(entry)])]] += columns.values[U64(entry)]
@@ -54,26 +57,28 @@ def _square_own_columns(
 
 
 @kernel
-def square_columns(
-    columns: Csr, labels: Array, n_teams: int, n_active: int, far_sums: Array, squares: Array
+def square_columns_near(
+    columns: Csr, labels: Array, n_teams: int, n_active: int, squares: Array
 ) -> None:
     """Add to ``squares[cluster, shuffle]``, given ``labels[item, shuffle]``.
 
-    A thread takes one shuffle and every ``n_teams``-th column, with a sum for each cluster that is
-    its own. Those are in shared memory if ``n_active`` threads' fit, and else in ``far_sums``.
+    ``n_active`` threads of a block work: as many as have room for their sums in shared memory.
     """
-    near_sums = cuda.shared.array(SHARED_SUMS, float64)
-    n_clusters, count = squares.shape
+    shared = cuda.shared.array(SHARED_SUMS, float64)
     worker = cuda.blockIdx.x * n_active + cuda.threadIdx.x
-    team, shuffle = divmod(worker, count)
-    if cuda.threadIdx.x >= n_active or team >= n_teams:
-        return
-    own_labels, own_squares = labels[:, shuffle], squares[:, shuffle]
-    if n_clusters * n_active <= SHARED_SUMS:
-        near = near_sums[cuda.threadIdx.x : n_clusters * n_active : n_active]
-        _square_own_columns(columns, team, n_teams, own_labels, near, own_squares)
-    else:
-        _square_own_columns(columns, team, n_teams, own_labels, far_sums[:, worker], own_squares)
+    if cuda.threadIdx.x < n_active and worker < n_teams * squares.shape[1]:
+        sums = shared[cuda.threadIdx.x : len(squares) * n_active : n_active]
+        _square_own_columns(columns, worker, n_teams, labels, sums, squares)
+
+
+@kernel
+def square_columns_far(
+    columns: Csr, labels: Array, n_teams: int, sums: Array, squares: Array
+) -> None:
+    """The same for many clusters, with ``sums[cluster, worker]`` in global memory."""
+    worker = cuda.grid(1)
+    if worker < sums.shape[1]:
+        _square_own_columns(columns, worker, n_teams, labels, sums[:, worker], squares)
 
 
 @kernel

@@ -40,7 +40,8 @@ class Device:
 
     def upload(self, array: Array) -> Array:
         if isinstance(array, self.xp.ndarray):
-            return self.xp.ascontiguousarray(array)
+            here = array if array.device.id == self.number else array.copy()
+            return self.xp.ascontiguousarray(here)
         return self.xp.array(array, order="C", blocking=True)
 
     def adopt(self, foreign: Any) -> Array:

@@ -55,12 +55,15 @@ class MatrixHost(Launcher):
         labels = self.upload(deal.labels.T.astype(np.uint8 if n_clusters <= 256 else np.uint32))
         n_teams = max(1, min(columns.n_rows, device.resident_threads // count))
         n_active = min(centroid_sums.SHARED_SUMS // n_clusters // WARP * WARP, device.block_threads)
-        far_sums = xp.empty((1, 1))
-        if not n_active:
+        if n_active >= min(3 * WARP, device.block_threads):
+            arguments = columns, labels, n_teams, n_active, squares
+            device.launch(
+                centroid_sums.square_columns_near, -(-n_teams * count // n_active), *arguments
+            )
+        else:
             n_teams = max(1, min(n_teams, self.spare_bytes() // (16 * n_clusters * count)))
-            n_active, far_sums = device.block_threads, xp.empty((n_clusters, n_teams * count))
-        arguments = columns, labels, n_teams, n_active, far_sums, squares
-        device.launch(centroid_sums.square_columns, -(-n_teams * count // n_active), *arguments)
+            arguments = columns, labels, n_teams, xp.empty((n_clusters, n_teams * count)), squares
+            self.launch_threads(centroid_sums.square_columns_far, n_teams * count, *arguments)
         return squares.T
 
     def add_sparse_sums(self, rows: Csr, labels: Array, sums: Array) -> None:
@@ -94,7 +97,7 @@ class MatrixHost(Launcher):
 
     def _row_team(self, counts: Csr) -> int:
         wanted = len(counts.values) // (counts.n_rows * _ENTRIES_PER_THREAD)
-        return power_of_two(min(wanted, self.device.block_threads))
+        return power_of_two(min(wanted, WARP, self.device.block_threads))
 
     def survey(self, counts: Csr, tally: Tally) -> Survey:
         xp, team = self.xp, self._row_team(counts)

@@ -34,7 +34,8 @@ class Cells(NamedTuple):
 
 def count_keys(keys: Codes, n_keys: int, xp: Any = np) -> tuple[Ints, Ints]:
     """The distinct keys in order, and how often each occurs."""
-    if n_keys > 4 * len(keys):
+    # CuPy's bincount gives each of a GPU's many blocks a histogram of its own.
+    if n_keys > 4 * len(keys) or (xp is not np and n_keys > 2**16):
         return xp.unique(keys, return_counts=True)
     counts = xp.bincount(keys, minlength=n_keys)
     present = xp.flatnonzero(counts > 0)
