@@ -67,7 +67,7 @@ def inex() -> tuple[str, Array, Array]:
     return "INEX", pd.factorize(joined["1_x"])[0], pd.factorize(joined["1_y"])[0]
 
 
-def seconds(work: Callable[[], object], repeats: int = 5, enough: float = 1.5) -> float:
+def seconds(work: Callable[[], object], repeats: int = 25, enough: float = 1.5) -> float:
     """The median of some runs, fewer if they are long. The first warms up, unless very long."""
     times: list[float] = []
     while len(times) <= repeats and (len(times) < 2 or sum(times[1:]) < enough):

@@ -13,6 +13,7 @@ import tracemalloc
 import weakref
 from collections.abc import Mapping
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -312,7 +313,9 @@ def command(*arguments, **options):
 def test_a_stopped_command_resumes(tmp_path, sent):
     np.savetxt(tmp_path / "a.txt", zipf_labels(20_000, 30, 0), "%d")
     arguments = "score", "a.txt", "--truth", "a.txt", "--shuffles", 300_000, "--format", "json"
-    process, state = command(*arguments, "--checkpoint", "state", cwd=tmp_path), tmp_path / "state"
+    # A background job inherits an ignored Ctrl-C.
+    listening, state = partial(signal.signal, signal.SIGINT, signal.SIG_DFL), tmp_path / "state"
+    process = command(*arguments, "--checkpoint", "state", cwd=tmp_path, preexec_fn=listening)
     while process.poll() is None and not (state.exists() and state.stat().st_size > 100_000):
         time.sleep(0.01)
     process.send_signal(sent)

@@ -19,7 +19,10 @@ _command = partial(run_python, "-m", "gpu_dfrb")
 
 def _seconds_to_stop(*arguments: object) -> float:
     process = subprocess.Popen(
-        [sys.executable, "-m", "gpu_dfrb", *map(str, arguments)], stderr=subprocess.DEVNULL
+        [sys.executable, "-m", "gpu_dfrb", *map(str, arguments)],
+        stderr=subprocess.DEVNULL,
+        # A background job inherits an ignored Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     time.sleep(3)
     start = time.perf_counter()

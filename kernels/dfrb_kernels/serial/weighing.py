@@ -57,6 +57,13 @@ def extent_of(values: Array, share: Share) -> tuple[float, float]:
 
 
 @inlined
+def _store(local: float, entry: Number, column: Number, weigher: tw.Weigher, out: Array) -> float:
+    weight = local * weigher.global_weights[U64(column)]
+    out[entry] = weight
+    return tw.norm_term(weight, weigher.norm)
+
+
+@inlined
 def weigh_share(
     counts: Csr,
     row: int,
@@ -68,22 +75,22 @@ def weigh_share(
     """Store the weights, and return their part of the norm."""
     about = (extent[0], extent[1], weigher.floors[row if len(weigher.floors) > 1 else 0])
     row_start, total = counts.indptr[row], 0.0
-    if len(weigher.lookup) > 1:
-        for entry in range(*share):
-            count = counts.values[U64(entry)]
+    if tw.takes_logs(weigher):
+        for at in range(*share):
+            entry = U64(at)
+            count = counts.values[entry]
             if count < len(weigher.lookup) and count == I64(count):
-                out[U64(entry)] = weigher.lookup[U64(I64(count))]
+                local = weigher.lookup[U64(I64(count))]
             else:
-                out[U64(entry)] = tw.local_weight(F64(count), about, weigher)
-    else:
-        for entry in range(*share):
-            out[U64(entry)] = tw.plain_weight(F64(counts.values[U64(entry)]), about, weigher)
-    for entry in range(*share):
-        weight = (
-            out[U64(entry)] * weigher.global_weights[U64(_column(counts, U64(entry), row_start))]
-        )
-        out[U64(entry)] = weight
-        total += tw.norm_term(weight, weigher.norm)
+                local = tw.local_weight(F64(count), about, weigher)
+            total += _store(local, entry, _column(counts, entry, row_start), weigher, out)
+    else:  # In a loop of their own, the divisions vectorise.
+        for at in range(*share):
+            out[U64(at)] = tw.plain_weight(F64(counts.values[U64(at)]), about, weigher)
+        for at in range(*share):
+            total += _store(
+                out[U64(at)], U64(at), _column(counts, U64(at), row_start), weigher, out
+            )
     return total
 
 
