@@ -75,7 +75,10 @@ class Margins:
     def nlogn(self, counts: Ints) -> Ints:
         """In the fixed point of ``scales.item``."""
         lookup = _nlogn_lookup(self.scales.item)
-        return lookup[counts] if counts.max() < len(lookup) else nlogn(counts, self.scales.item)
+        found = lookup.take(counts, mode="clip")
+        if (large := counts >= len(lookup)).any():
+            found[large] = nlogn(counts[large], self.scales.item)
+        return found
 
     def reduction(self, groups: int) -> Reduction:
         lookup = _nlogn_lookup(self.scales.item)
