@@ -1,0 +1,112 @@
+"""Runs stay within memory, and carry on with less."""
+
+import tracemalloc
+import weakref
+from collections.abc import Mapping
+
+import numpy as np
+import pytest
+from pytest import approx
+
+import gpu_dfrb as dfrb
+from dfrb_kernels.problem import Sampler
+from gpu_dfrb.running import threads
+from gpu_dfrb.selfcheck import measures_of, scores
+from running_support import LABELS
+from workloads import embeddings, term_counts, zipf_labels, zipf_pair
+
+
+def peak_bytes(work):
+    work()
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_tables_take_little_memory_beside_the_input():
+    truth, clusters = zipf_pair(4 * 10**6, 100, 30)
+    assert (
+        peak_bytes(lambda: dfrb.evaluate(truth, clusters, n_shuffles=64, backend="cpu"))
+        < truth.nbytes / 8
+    )
+
+
+def test_a_batch_holds_one_clustering_at_a_time_and_prepares_the_truth_once(monkeypatch):
+    from gpu_dfrb.families import labelled
+
+    alive, prepared, prepare = [], [], labelled.item_classes
+    monkeypatch.setattr(
+        labelled, "item_classes", lambda *given: prepared.append(1) or prepare(*given)
+    )
+
+    class OnDemand(Mapping):
+        def __getitem__(self, k):
+            assert sum(earlier() is not None for earlier in alive) <= 1
+            alive.append(weakref.ref(labels := zipf_labels(400, k, k)))
+            return labels
+
+        def __iter__(self):
+            return iter(range(2, 12))
+
+        def __len__(self):
+            return 10
+
+    assert (
+        len(dfrb.evaluate_many(LABELS[0], OnDemand(), method="shuffle", n_shuffles=3))
+        == len(alive)
+        == 10
+    )
+    assert len(prepared) == 1
+
+
+@pytest.mark.parametrize(
+    "matrix", [embeddings(40, 9), term_counts(40, 30, 9)], ids=["dense", "sparse"]
+)
+def test_a_matrix_larger_than_the_device_streams_through_it(gpu, monkeypatch, matrix):
+    monkeypatch.setattr("dfrb_kernels.cuda.CudaBackend.strip_columns", 4)
+    options = {
+        "X": abs(matrix),
+        "weighting": "l:smooth_idf:l2",
+        "measures": measures_of("matrix"),
+        "n_shuffles": 2,
+    }
+    found = scores(None, np.arange(40) % 3, backend="cuda", memory_limit=6000, **options)
+    assert max(np.prod(shape) for _, shape in gpu.transfers) < matrix.size / 2
+    assert found == approx(scores(None, np.arange(40) % 3, backend="numpy", **options), rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"method": "table"}, {"method": "shuffle"}, {"X": embeddings(40, 30), "measures": "rmse"}],
+)
+def test_running_out_of_device_memory_shrinks_the_work(gpu, monkeypatch, options):
+    from simulated_gpu import ArrayModule
+
+    failures = []
+
+    def scarce(allocate):
+        def limited(*arguments):
+            if (array := allocate(*arguments)).size > 400:
+                failures.append(array.size)
+                raise MemoryError
+            return array
+
+        return limited
+
+    monkeypatch.setattr(gpu, "upload", scarce(gpu.upload))
+    monkeypatch.setattr(ArrayModule, "zeros", staticmethod(scarce(gpu.xp.zeros)), raising=False)
+    found = scores(*zipf_pair(40, 4, 3), n_shuffles=60, backend="cuda", **options)
+    assert failures and found == approx(
+        scores(*zipf_pair(40, 4, 3), n_shuffles=60, backend="numpy", **options), rel=1e-12
+    )
+
+
+def test_memory_that_never_suffices_is_an_error():
+    def run(first, count):
+        raise MemoryError
+
+    with pytest.raises(MemoryError):
+        threads.run_chunks(Sampler(run, 64), range(640), lambda *_: None, 2)

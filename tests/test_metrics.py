@@ -1,0 +1,80 @@
+"""The drop-in replacements for scikit-learn's scores."""
+
+import inspect
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+from sklearn import metrics
+from sklearn.metrics import cluster as sklearn_scores
+
+import gpu_dfrb as dfrb
+from workloads import zipf_pair
+
+DROP_INS = [
+    name
+    for name in vars(dfrb.metrics)
+    if hasattr(sklearn_scores, name) and not name.startswith("_")
+]
+
+
+@pytest.mark.parametrize("name", DROP_INS)
+def test_drop_ins_have_the_same_signatures(name):
+    ours, theirs = (
+        inspect.signature(getattr(module, name)).parameters
+        for module in (dfrb.metrics, sklearn_scores)
+    )
+    assert [(p.name, p.kind, p.default) for p in ours.values()] == [
+        (p.name, p.kind, p.default) for p in theirs.values() if p.default != "deprecated"
+    ]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@given(st.lists(st.tuples(st.integers(-1, 3), st.sampled_from("dabc")), min_size=1, max_size=30))
+def test_drop_ins_give_the_same_values(items):
+    labels = list(zip(*items, strict=True))
+    calls = [(name, {}) for name in DROP_INS] + [
+        ("v_measure_score", {"beta": 2.5}),
+        ("contingency_matrix", {"eps": 0.5}),
+    ]
+    if max(len(set(side)) for side in labels) < len(items):  # Otherwise AMI under "min" is 0 / 0.
+        informations = ("normalized_mutual_info_score", "adjusted_mutual_info_score")
+        calls += [
+            (n, {"average_method": m})
+            for n, m in itertools.product(informations, ("geometric", "max"))
+        ]
+    for name, options in calls:
+        expected = getattr(sklearn_scores, name)(*map(list, labels), **options)
+        assert getattr(dfrb.metrics, name)(*map(list, labels), **options) == approx(
+            expected, abs=1e-11
+        ), name
+
+
+def test_drop_ins_on_other_inputs():
+    truth, clusters = zipf_pair(500, 9, 7)
+    table = sklearn_scores.contingency_matrix(truth, clusters, sparse=True)
+    assert (dfrb.metrics.contingency_matrix(truth, clusters, sparse=True) != table).nnz == 0
+    assert dfrb.metrics.mutual_info_score(None, None, contingency=table) == approx(
+        metrics.mutual_info_score(truth, clusters)
+    )
+    reversed_index = pd.Series(truth), pd.Series(clusters, np.arange(500)[::-1])
+    for name in ("normalized_mutual_info_score", "adjusted_mutual_info_score"):
+        expected = getattr(metrics, name)(truth, clusters, average_method="min")
+        assert getattr(dfrb.metrics, name)(*reversed_index, average_method="min") == approx(
+            expected
+        )
+
+
+def test_standardised_mutual_information():
+    truth, clusters = [0, 0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2, 2]
+    null = [
+        metrics.mutual_info_score(truth, dealt) for dealt in set(itertools.permutations(clusters))
+    ]
+    expected = (metrics.mutual_info_score(truth, clusters) - np.mean(null)) / np.std(null)
+    assert dfrb.metrics.standardized_mutual_info_score(truth, clusters) == approx(
+        expected, rel=0.03
+    )
