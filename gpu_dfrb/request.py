@@ -1,6 +1,6 @@
 """Check a call's inputs, and sort its measures into families."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from gpu_dfrb import backends
@@ -25,6 +25,22 @@ _NEEDS = {
     "matrix": "a matrix (X, or --matrix)",
     "qrels": "relevance judgements (qrels, or --qrels)",
 }
+
+
+class OnDemand(Mapping[Any, Any]):
+    """Each clustering is made when it is asked for, so a batch is never in memory at once."""
+
+    def __init__(self, makers: Mapping[Any, Callable[[], Any]]) -> None:
+        self._makers = makers
+
+    def __getitem__(self, name: Any) -> Any:
+        return self._makers[name]()
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._makers)
+
+    def __len__(self) -> int:
+        return len(self._makers)
 
 
 class Request:

@@ -2,7 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import product
 from typing import Any, Unpack
 
@@ -16,7 +17,7 @@ from gpu_dfrb.choices import DEFAULT_STUDY_SHUFFLES
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.families.tabulated import ContingencyTable, with_margins
 from gpu_dfrb.inference import Floats
-from gpu_dfrb.request import Request, as_batch
+from gpu_dfrb.request import OnDemand, Request, as_batch
 from gpu_dfrb.results.findings import Study, Sweep
 from gpu_dfrb.running.session import Session
 from gpu_dfrb.settings import Options, Settings, between, whole
@@ -133,21 +134,10 @@ def skewed_sizes(n_items: int, n_groups: int, skew: float) -> Ints:
     return sizes
 
 
-class _Shapes(Mapping[tuple[int, int, int, float], ContingencyTable]):
-    def __init__(self, shapes: list[tuple[int, int, int, float]]) -> None:
-        self._shapes = shapes
-
-    def __getitem__(self, shape: tuple[int, int, int, float]) -> ContingencyTable:
-        n_items, n_clusters, n_classes, skew = shape
-        return with_margins(
-            skewed_sizes(n_items, n_clusters, skew), skewed_sizes(n_items, n_classes, skew)
-        )
-
-    def __iter__(self) -> Iterator[tuple[int, int, int, float]]:
-        return iter(self._shapes)
-
-    def __len__(self) -> int:
-        return len(self._shapes)
+def _table_of(n_items: int, n_clusters: int, n_classes: int, skew: float) -> ContingencyTable:
+    return with_margins(
+        skewed_sizes(n_items, n_clusters, skew), skewed_sizes(n_items, n_classes, skew)
+    )
 
 
 def variance_sweep(
@@ -182,9 +172,8 @@ def variance_sweep(
     if not shapes:
         raise InputError("No combination has at least as many items as clusters and as classes.")
     settings = Settings(n_shuffles, seed, backend, **options)
-    document = study(
-        Request(None, _Shapes(shapes), None, None, measures, settings), precision
-    ).to_dict()
+    tables = OnDemand({shape: partial(_table_of, *shape) for shape in shapes})
+    document = study(Request(None, tables, None, None, measures, settings), precision).to_dict()
     by_name = {str(shape): dict(zip((*counts, "skew"), shape, strict=True)) for shape in shapes}
     of_clustering = {
         "clustering",

@@ -3,34 +3,17 @@
 import os
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.inputs.labels import Labels
 from gpu_dfrb.io.label_files import LabelFile
 from gpu_dfrb.io.tables import Hints, read_grid
-
-
-class Clusterings(Mapping[str, Any]):
-    """Each is read when it is asked for, so a batch of files is never in memory at once."""
-
-    def __init__(self, readers: dict[str, Callable[[], Any]]) -> None:
-        self._readers = readers
-
-    def __getitem__(self, name: str) -> Any:
-        return self._readers[name]()
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._readers)
-
-    def __len__(self) -> int:
-        return len(self._readers)
+from gpu_dfrb.request import OnDemand
 
 
 class Inputs:
@@ -61,7 +44,7 @@ class Inputs:
             strata_path = self._truth_path if in_truth else self._own_table("--strata")
         self.strata = self._column(strata_path, options.strata_column, "--strata-column")
         if self.truth is not None and self.truth.starts is not None:
-            several = self.truth.describe_item(int(np.argmax(np.diff(self.truth.starts) > 1)))
+            several = self.truth.describe_item(int(self.truth.with_several()[0]))
             self.remarks[f"{self.truth.name} gives {several} and others several labels"] = None
 
     def _own_table(self, option: str) -> Path:
@@ -108,7 +91,7 @@ class Inputs:
         self.remarks |= dict.fromkeys(labels.remarks)
         return labels
 
-    def clusterings(self) -> Clusterings:
+    def clusterings(self) -> OnDemand:
         options, readers = self._options, dict[str, Callable[[], Any]]()
         patterns, unused = options.columns or [], set(options.columns or ())
         for path, short_name in zip(self._paths, _short_names(self._paths), strict=True):
@@ -141,7 +124,7 @@ class Inputs:
             options.id_column in file.grid.names for file in self._kept.values()
         ):
             self.file(self._paths[0]).grid.find(options.id_column)
-        return Clusterings(readers)
+        return OnDemand(readers)
 
     def _read(self, path: Path, column: int | None) -> Labels:
         file = self.file(path, keep=len(self._paths) == 1)
@@ -209,7 +192,7 @@ def _with_row_ids(matrix: Any, options: Namespace) -> Any:
     from gpu_dfrb.inputs.text_ids import TextIds
     from gpu_dfrb.io.sources import open_source
 
-    lines = open_source(options.row_ids, options.encoding).text().split("\n")
+    lines = open_source(options.row_ids, options.encoding).text.split("\n")
     ids = TextIds(arrow.strings([line.strip() for line in lines if line.strip()]))
     if len(ids) != matrix.csr.n_rows or not ids.is_distinct():
         turn = " Its columns do match: pass --transpose." * (len(ids) == matrix.csr.n_columns)

@@ -54,9 +54,7 @@ def _floors(text: str | None) -> Any:
 
     try:
         return (
-            np.array(open_source(text).text().split(), float)
-            if Path(text).is_file()
-            else float(text)
+            np.array(open_source(text).text.split(), float) if Path(text).is_file() else float(text)
         )
     except ValueError as error:
         raise InputError(f"--k takes a number, or a file with one for each row: {error}.") from None

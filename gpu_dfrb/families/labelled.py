@@ -67,7 +67,7 @@ class LabelFamily(Family):
             m.name for m in measures if not (m.several_labels or m.family == "tables function")
         ]
         if truth.starts is not None and refused:
-            item = truth.describe_item(int(np.argmax(np.diff(truth.starts) > 1)))
+            item = truth.describe_item(int(truth.with_several()[0]))
             allowed = (name for name, measure in MEASURES.items() if measure.several_labels)
             raise InputError(
                 f"{truth.name} gives some items several labels (first: {item}), and "

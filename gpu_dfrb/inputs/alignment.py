@@ -8,7 +8,7 @@ import numpy as np
 from dfrb_kernels.problem import Codes
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.inputs.encoding import MISSING
-from gpu_dfrb.inputs.ids import Ids, first_repeat, id_at, positions, same_ids
+from gpu_dfrb.inputs.ids import Ids, describe_at, first_repeat, positions, same_ids
 from gpu_dfrb.inputs.labels import Labels
 
 
@@ -20,7 +20,7 @@ class Items(NamedTuple):
     ids: Ids | None
 
     def describe(self, position: int) -> str:
-        return f"item {position}" if self.ids is None else repr(id_at(self.ids, position))
+        return describe_at(self.ids, position)
 
 
 def items_of(labels: Labels) -> Items:

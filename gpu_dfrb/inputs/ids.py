@@ -31,6 +31,11 @@ def id_at(ids: Ids, position: int) -> object:
     )
 
 
+def describe_at(ids: Ids | None, position: int) -> str:
+    """An item as messages name it."""
+    return f"item {position}" if ids is None else repr(id_at(ids, position))
+
+
 def first_repeat(ids: Ids) -> int | None:
     """The position of an id's second use. Files are free of them once read."""
     return None if _from_file(ids) or ids.is_unique else int(ids.duplicated().argmax())

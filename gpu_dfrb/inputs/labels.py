@@ -13,7 +13,7 @@ from dfrb_kernels.problem import MAX_ITEMS, Codes, Ints, starts_of
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.inputs.devices import adopt, on_device, to_host
 from gpu_dfrb.inputs.encoding import MISSING, encode, library_of, without
-from gpu_dfrb.inputs.ids import Ids, id_at, index_of
+from gpu_dfrb.inputs.ids import Ids, describe_at, index_of
 
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
@@ -40,7 +40,11 @@ class Labels:
         return f"<Labels {self.name!r}: {len(self):,} items>"
 
     def describe_item(self, position: int) -> str:
-        return f"item {position}" if self.ids is None else repr(id_at(self.ids, position))
+        return describe_at(self.ids, position)
+
+    def with_several(self) -> Ints:
+        """The positions of the items that have more than one label."""
+        return np.flatnonzero(() if self.starts is None else np.diff(self.starts) > 1)
 
     def on_host(self) -> "Labels":
         return replace(self, codes=to_host(self.codes)) if on_device(self.codes) else self
@@ -115,7 +119,7 @@ def as_clustering(data: Any, name: str, noise: object = None, n_threads: int = 1
     """Like ``as_labels``, with one cluster an item, and ``noise`` as missing."""
     labels = as_labels(data, name, n_threads)
     if labels.starts is not None:
-        item = int(np.argmax(np.diff(labels.starts) > 1))
+        item = int(labels.with_several()[0])
         first, second = (labels.values[c] for c in labels.codes[labels.starts[item] :][:2])
         raise InputError(
             f"{labels.name} puts {labels.describe_item(item)} in several clusters ({first!r} and "

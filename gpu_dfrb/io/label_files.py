@@ -170,7 +170,7 @@ class LabelFile:
 
     def _check_repeats(self, labels: Labels, n_rows: int) -> None:
         if labels.starts is not None and not self.grid.repeats_ids:
-            clashes = np.flatnonzero(np.diff(labels.starts) > 1)
+            clashes = labels.with_several()
             examples = (
                 f"{labels.describe_item(item)} has "
                 + " and ".join(

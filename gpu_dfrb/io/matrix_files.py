@@ -103,7 +103,7 @@ def _read_numbers(source: Source, key: str | None) -> Any:
         return None
     if data.startswith(b"%%MatrixMarket") and b"\r" not in data[:200]:
         return sparse_text.read_matrix_market(name, data)
-    text = source.text()
+    text = source.text
     if text.startswith("%%MatrixMarket") or source.suffix == ".mtx":
         return sparse_text.read_matrix_market(name, text.encode())
     if re.search(r"^[-+\d.,]*[ \t]+(qid:\d+[ \t]+)?\d+:[-+.\d]", text[: 2**16], re.MULTILINE):

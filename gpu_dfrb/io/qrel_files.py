@@ -16,7 +16,7 @@ from gpu_dfrb.io.word_lines import split_words
 def read_qrels(path: FilePath, *, encoding: str | None = None) -> Qrels:
     """Lines of ``topic iteration item grade``, or of ``topic item grade`` under BEIR's header."""
     source = open_source(path, encoding)
-    text = source.text()
+    text = source.text
     has_header = text.startswith("query-id")
     words, width = split_words("#" * has_header + text), 3 if has_header else 4
     if not len(words.lengths):

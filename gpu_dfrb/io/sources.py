@@ -6,6 +6,7 @@ import sys
 import unicodedata
 import zlib
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from bs4.dammit import UnicodeDammit
@@ -22,6 +23,7 @@ class Source:
     suffix: str
     encoding: str | None
 
+    @cached_property
     def text(self) -> str:
         """With plain line ends, from UTF-8, UTF-16 with a byte-order mark, or Windows-1252."""
         if self.encoding is None:

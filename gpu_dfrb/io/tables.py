@@ -38,7 +38,7 @@ def grid_of(source: Source, hints: Hints) -> Grid:
         return containers.read_array(source)
     if source.data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return containers.read_spreadsheet(source, hints.header, hints.sheet)
-    name, text, layout = source.name, source.text(), hints.layout
+    name, text, layout = source.name, source.text, hints.layout
     if source.suffix in (".jsonl", ".ndjson") or re.match(r'\s*\{\s*"', text):
         return containers.read_json_lines(name, text)
     if re.match(r'\s*\[\s*[\[{"\d]', text) and source.suffix == ".json":
