@@ -41,6 +41,11 @@ class Scoring:
         near_baseline = 1e-12 * abs(shuffled_score) if unbounded else margin
         return Observed(score, measure.sign, best, margin, near_baseline)
 
+    def roughly_observed(self, measure: Measure) -> Observed:
+        """With margins that suit any bounded measure, and cost nothing to find."""
+        best = measure.best_value(self.task.facts)
+        return Observed(self.scores[measure.name], measure.sign, best, 0.0, 1e-12 * abs(best))
+
     @cached_property
     def _job(self) -> Job:
         return self.task.job()
@@ -92,7 +97,8 @@ class Scorer:
             found |= self._sampled(entry, scoring)
         results = []
         for measure in entry.task.measures:
-            fields = entry.task.context | found[measure.name]
+            fields = entry.context | found[measure.name]
+            fields["ranked_by"] = self._session.request.ranked_by[measure.name]
             if "shortfall" in fields:
                 fields["notes"] = (*fields.get("notes", ()), fields.pop("shortfall"))
             results.append(MeasureResult(measure=measure.name, **fields))

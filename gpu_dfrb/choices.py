@@ -3,7 +3,8 @@
 BACKENDS = ("auto", "cuda", "cpu", "numpy")
 METHODS = ("auto", "shuffle", "table", "exact")
 UNASSIGNED_POLICIES = ("drop", "singletons", "cluster")
-ADJUSTMENTS = ("holm", "bh")
+ADJUSTMENTS = ("bonferroni", "holm", "bh")
+RANKING_FIGURES = ("divergence", "adjusted")
 LAYOUTS = ("auto", "table", "labels", "id-label", "id-labels", "cluster-item", "members")
 CLUSTER_MEASURES = ("mi", "purity", "entropy")
 DEFAULT_SHUFFLES = 1000

@@ -1,7 +1,11 @@
 """The errors that users see."""
 
 from collections.abc import Iterable
+from contextvars import ContextVar
 from difflib import get_close_matches
+
+on_command_line = ContextVar("on_command_line", default=False)
+"""Whether messages name the command's options, or Python's arguments."""
 
 
 class InputError(ValueError):
@@ -18,3 +22,13 @@ def check_choice(what: str, value: object, choices: Iterable[str]) -> None:
         close = get_close_matches(str(value).lower(), names, n=1)
         guess = f" Did you mean {close[0]!r}?" if close else ""
         raise InputError(f"Unknown {what} {value!r}.{guess} Choose from: {', '.join(names)}.")
+
+
+def option(name: str, value: object = None) -> str:
+    """An option as this user would type it: ``noise=-1`` or ``--noise -1``."""
+    if not on_command_line.get():
+        return f"{name}=" if value is None else f"{name}={value!r}"
+    flag = f"--{name.replace('_', '-')}"
+    if isinstance(value, bool):
+        value = "yes" if value else "no"
+    return flag if value is None else f"{flag} {value}"

@@ -1,6 +1,7 @@
 """gpu_dfrb inside scikit-learn: a transformer, and a scorer for model selection."""
 
 import math
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -8,10 +9,12 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, 
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dfrb_kernels.matrices.weighting import Fitted
+from gpu_dfrb.choices import RANKING_FIGURES
 from gpu_dfrb.errors import InputError, check_choice
 from gpu_dfrb.evaluation import evaluate
 from gpu_dfrb.inputs.devices import on_device, to_host
 from gpu_dfrb.measures import look_up
+from gpu_dfrb.results.ranks import ranking_figure
 from gpu_dfrb.settings import Settings
 from gpu_dfrb.weighting import Weighting, run_weighting
 
@@ -78,11 +81,19 @@ class TermWeighter(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # ty
 class DivergenceScorer:
     """What ``make_scorer`` returns."""
 
-    def __init__(self, measure: Any, field: str, options: dict[str, Any]) -> None:
+    def __init__(self, measure: Any, field: str | None, options: dict[str, Any]) -> None:
         (self.measure,) = look_up([measure])
-        check_choice("field", field, ("divergence", "adjusted", "zscore"))
-        self.field, self.options = field, options
-        Settings(**options)
+        settings, self.options = Settings(**options), options
+        if field is not None:
+            check_choice("field", field, (*RANKING_FIGURES, "zscore"))
+            settings.refuse("make_scorer with a field", "rank_by")
+        self.field = field or self.measure.ranked_by(settings.rank_by)
+        if settings.unassigned == "drop":
+            warnings.warn(
+                "With unassigned='drop', a search favours the clustering that leaves out the most "
+                "hard items. 'singletons' scores every candidate on the same items.",
+                stacklevel=3,
+            )
 
     def __call__(self, estimator: Any, X: Any, y: Any = None) -> float:
         labels = (
@@ -94,17 +105,21 @@ class DivergenceScorer:
         truth = None if y is None else np.asarray(y)
         matrix = X if self.measure.family == "matrix" else None
         result = evaluate(truth, labels, X=matrix, measures=[self.measure], **self.options)
-        return getattr(result[self.measure.name], self.field)
+        one = result[self.measure.name]
+        if self.field == "zscore":
+            return one.zscore
+        return ranking_figure(vars(one) | {"ranked_by": self.field})
 
     def __repr__(self) -> str:
         return f"make_scorer({self.measure.name!r}, field={self.field!r})"
 
 
 def make_scorer(
-    measure: Any = "nmi", *, field: str = "divergence", **options: Any
+    measure: Any = "nmi", *, field: str | None = None, **options: Any
 ) -> DivergenceScorer:
     """A ``scoring=`` for GridSearchCV and cross_validate. Higher is better for every measure.
 
+    The score is the figure that ranks the measure, unless ``rank_by`` or ``field`` names another.
     Label measures use ``y`` and matrix measures ``X``. An estimator that cannot ``predict`` is
     fitted again on the fold being scored. ``options`` are those of ``evaluate``.
     """

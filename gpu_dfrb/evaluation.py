@@ -63,6 +63,8 @@ def evaluate(
     unassigned, noise
         Items with no cluster are an error, unless ``unassigned`` is "drop", "singletons" or
         "cluster". ``noise`` is a cluster label, such as -1, that means no cluster.
+    rank_by
+        "divergence" or "adjusted": what ranks a batch. By default, each measure's own figure.
     tolerance, max_shuffles
         Go on past ``n_shuffles`` until each standard error is at most ``tolerance``.
     n_threads, memory_limit, device
@@ -81,7 +83,7 @@ def evaluate(
     """
     settings = Settings(n_shuffles, seed, backend, **options)
     request = Request(labels_true, {"labels_pred": labels_pred}, X, qrels, measures, settings)
-    return score_all(request)["labels_pred"]
+    return score_all(request, ranked=False)["labels_pred"]
 
 
 def evaluate_many(
@@ -98,14 +100,15 @@ def evaluate_many(
 ) -> BatchResult:
     """``evaluate`` for each entry of a dict, or column of a DataFrame, of clusterings.
 
-    Each result is what ``evaluate`` gives for that clustering alone. Entries are fetched one at a
-    time, so a mapping that loads them on demand keeps memory low.
+    Each result is what ``evaluate`` gives for that clustering alone, with a ``rank`` unless the
+    clusterings were scored on different items. Entries are fetched one at a time, so a mapping
+    that loads them on demand keeps memory low.
     """
     settings = Settings(n_shuffles, seed, backend, **options)
     return score_all(Request(labels_true, clusterings, X, qrels, measures, settings))
 
 
-def score_all(request: Request) -> BatchResult:
+def score_all(request: Request, ranked: bool = True) -> BatchResult:
     found: dict[Any, list[MeasureResult]] = {name: [] for name in request.names}
     if request.settings.method == "exact":
         request.settings.refuse("The method 'exact'", "tolerance")
@@ -117,9 +120,10 @@ def score_all(request: Request) -> BatchResult:
     order = [measure.name for measure in request.measures]
     for results in found.values():
         results.sort(key=lambda result: order.index(result.measure))
-    return BatchResult(
+    batch = BatchResult(
         {name: Result(str(name), results, run) for name, results in found.items()}, run
     )
+    return batch.with_ranks(session.obstacle_to_ranks) if ranked else batch
 
 
 def shuffles(

@@ -36,6 +36,27 @@ class Observed(NamedTuple):
     baseline_margin: float = 0.0
     """The same, near the shuffles' scores."""
 
+    def unit(self, figure: str, baseline: Any) -> Any:
+        """What a divergence is divided by to give ``figure``, at each of some baseline means.
+
+        A baseline that already has the best value leaves nothing to adjust by.
+        """
+        if figure == "divergence":
+            return 1.0
+        headroom = self.sign * (self.best - baseline)
+        return np.where(headroom > self.baseline_margin, headroom, 1.0)
+
+    def figure(self, figure: str, baseline: Any) -> Any:
+        """The divergence or the adjusted score, at each of some baseline means."""
+        return self.sign * (self.score - baseline) / self.unit(figure, baseline)
+
+    def figure_by_shuffle(self, figure: str, null: Floats) -> Floats:
+        """Values whose mean is the figure, and whose spread gives its Monte Carlo error."""
+        mean = null.mean()
+        value = self.figure(figure, mean)
+        pull = (1 - value if figure == "adjusted" else 1.0) / self.unit(figure, mean)
+        return value - self.sign * pull * (null - mean)
+
 
 @dataclass
 class Moments:
@@ -162,12 +183,14 @@ def cautious_error(null: Floats, observed: Observed) -> float:
 
 
 def adjust_pvalues(pvalues: Any, method: str = "holm") -> Floats:
-    """Holm's bound on any false positive, or Benjamini and Hochberg's ("bh") on their share."""
+    """Bonferroni's or Holm's bound on any false positive, or with "bh" on their expected share."""
     check_choice("adjustment", method, ADJUSTMENTS)
     adjusted = np.array(pvalues, float)
     order = np.argsort(adjusted, kind="stable")[: np.count_nonzero(~np.isnan(adjusted))]
     ranks = np.arange(1, len(order) + 1)
-    if method == "holm":
+    if method == "bonferroni":
+        adjusted *= len(order)
+    elif method == "holm":
         adjusted[order] = np.maximum.accumulate(adjusted[order] * ranks[::-1])
     else:
         adjusted[order] = np.minimum.accumulate((adjusted[order] * len(order) / ranks)[::-1])[::-1]

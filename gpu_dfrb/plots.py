@@ -1,6 +1,7 @@
 """Pictures of results. Each function draws on ``ax`` or a new figure, and returns the figure."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,17 @@ from gpu_dfrb.errors import InputError
 from gpu_dfrb.inference import Observed
 from gpu_dfrb.results.findings import Breakdown, Comparison, RecallCurve, Sweep
 from gpu_dfrb.results.formatting import printable
+from gpu_dfrb.results.layouts import figure_title
+from gpu_dfrb.results.ranks import ranking_figure
 from gpu_dfrb.results.scores import BatchResult
 from gpu_dfrb.weighting import LETTERS, weight
 
 PLATEAU = 0.95
-"""The plateau is where the divergence is at least this share of its peak."""
+"""The plateau is where the ranking figure is at least this share of its peak."""
 
 _SCORE, _BASELINE, _DIVERGENCE = "#D55E00", "#8A94A0", "#0072B2"
 _MOST_BARS, _MOST_SIDE = 60, 60
+_RANDOM = "random, same sizes"
 
 
 def _text(name: Any, longest: int = 36) -> str:
@@ -73,7 +77,7 @@ def histogram(one: Any, ax: Any = None) -> Any:
         ax.axvline(one.score, color=_SCORE, linewidth=2, label=label)
         ax.legend(frameon=False, loc="upper center")
     ax.set(
-        xlabel=f"{_text(one.measure)} of random clusterings",
+        xlabel=f"{_text(one.measure)} of random assignments to clusters of the same sizes",
         ylabel="shuffles",
         ylim=(0, 1.2 * max(bins["counts"])),
     )
@@ -116,58 +120,57 @@ def _ladder(ax: Any, names: list[str]) -> Any:
     return ax
 
 
+def _standing(results: Sequence[Any]) -> str:
+    """For an axis: the measure, and what ranks it."""
+    first = results[0]
+    how = f"ranked by {first.ranked_by}" if first.rank else "different items, so no ranks"
+    return f"{_text(first.measure)} ({how})"
+
+
 def ranking(batch: BatchResult, measure: Any = None, ax: Any = None) -> Any:
-    """The best clusterings, each with a bar from its baseline to its score."""
+    """The best clusterings. Each bar's length is the figure that ranks."""
     names, results = zip(*_contest(batch, measure)[:_MOST_BARS], strict=True)
-    ax, places = _ladder(ax, list(names)), np.arange(len(names))
+    ax, places, figure = _ladder(ax, list(names)), np.arange(len(names)), results[0].ranked_by
     baselines, scores = np.array([[one.baseline_mean, one.score] for one in results]).T
-    ax.hlines(places, baselines, scores, color=_DIVERGENCE, linewidth=3, label="divergence")
-    ax.plot(baselines, places, "o", color=_BASELINE, markersize=7, label="baseline")
+    ends = baselines, scores
+    if figure == "adjusted":
+        ends = np.zeros(len(results)), np.array([ranking_figure(vars(one)) for one in results])
+    ax.hlines(places, *ends, color=_DIVERGENCE, linewidth=3, label=figure)
+    ax.plot(baselines, places, "o", color=_BASELINE, markersize=7, label=_RANDOM)
     ax.plot(scores, places, "o", color=_SCORE, markersize=4.5, label="score")
     ax.legend(frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))
-    ax.set_xlabel(_text(results[0].measure))
+    ax.set_xlabel(_standing(results))
     return ax.figure
 
 
 def by_cluster_count(batch: BatchResult, measure: Any = None, ax: Any = None) -> Any:
-    """Score, baseline and divergence against the number of clusters, with the plateau shaded.
+    """Score, baseline and ranking figure against the number of clusters, with the plateau shaded.
 
     Lines join the best clustering of each size. The plateau is often broad, and is not the true K.
     """
     results, ax = [one for _, one in _contest(batch, measure)], _axes(ax, 3.8, 6.5)
-    best = sorted({one.n_clusters: one for one in reversed(results)}.items())
-    for field, label, colour in (
-        ("score", "score", _SCORE),
-        ("baseline_mean", "baseline", _BASELINE),
-        ("divergence", "divergence", _DIVERGENCE),
+    sizes = np.array([one.n_clusters for one in results])
+    figures = np.array([ranking_figure(vars(one)) for one in results])
+    counts, best = np.unique(sizes, return_index=True)
+    for values, label, colour in (
+        (np.array([one.score for one in results]), "score", _SCORE),
+        (np.array([one.baseline_mean for one in results]), _RANDOM, _BASELINE),
+        (figures, results[0].ranked_by, _DIVERGENCE),
     ):
-        ax.plot(
-            [k for k, _ in best],
-            [getattr(one, field) for _, one in best],
-            "o-",
-            color=colour,
-            markersize=4,
-            label=label,
-        )
-        ax.plot(
-            [one.n_clusters for one in results],
-            [getattr(one, field) for one in results],
-            ".",
-            color=colour,
-            alpha=0.35,
-        )
-    if results[0].divergence > 0:
-        near = [k for k, one in best if one.divergence >= PLATEAU * results[0].divergence]
-        label = f"plateau: {near[0]:,}" + f" to {near[-1]:,}" * (len(near) > 1)
+        ax.plot(counts, values[best], "o-", color=colour, markersize=4, label=label)
+        ax.plot(sizes, values, ".", color=colour, alpha=0.35)
+    if results[0].rank and figures[0] > 0:
+        near = counts[figures[best] >= PLATEAU * figures[0]]
+        label = f"plateau: {near[0]:,}" + (f" to {near[-1]:,}" if len(near) > 1 else "")
         ax.axvspan(
             near[0] / 1.04, near[-1] * 1.04, color=_DIVERGENCE, alpha=0.1, linewidth=0, label=label
         )
-    if best[-1][0] > 10 * best[0][0]:
+    if counts[-1] > 10 * counts[0]:
         ax.set_xscale("log")
         ax.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
     else:
         ax.locator_params(axis="x", integer=True)
-    ax.set(xlabel="clusters", ylabel=_text(results[0].measure))
+    ax.set(xlabel="clusters", ylabel=_standing(results))
     ax.legend(frameon=False, ncols=4, loc="lower center", bbox_to_anchor=(0.5, 1), columnspacing=1)
     return ax.figure
 
@@ -181,7 +184,7 @@ def intervals(comparison: Comparison, ax: Any = None) -> Any:
         ax.plot([row.low, row.high], [place, place], color=colour, linewidth=2)
         ax.plot(row.difference, place, "o", color=colour, markersize=4.5)
     ax.axvline(0, color="black", linewidth=0.8)
-    ax.set_xlabel(f"divergence in {_text(rows[0].measure)}, less the best's")
+    ax.set_xlabel(f"{_text(figure_title(vars(rows[0])), 70)}, less the best's")
     return ax.figure
 
 
@@ -210,7 +213,7 @@ def heat_map(breakdown: Breakdown, ax: Any = None) -> Any:
         fontsize=8,
     )
     ax.set(xlabel="class", ylabel="cluster")
-    ax.figure.colorbar(image, ax=ax, label="share less the baseline's")
+    ax.figure.colorbar(image, ax=ax, label="share less a random assignment's")
     return ax.figure
 
 
@@ -229,7 +232,7 @@ def recall(curve: RecallCurve, ax: Any = None) -> Any:
         chance[row.clustering].append((row.share, row.baseline_mean))
     _lines(ax, chance, "--")
     ax.legend(_lines(ax, found), list(map(_text, found)), frameon=False)
-    ax.set(xlabel="share of the items searched", ylabel="recall (dashed: baseline)")
+    ax.set(xlabel="share of the items searched", ylabel=f"recall (dashed: {_RANDOM})")
     return ax.figure
 
 

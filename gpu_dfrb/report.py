@@ -19,6 +19,7 @@ from gpu_dfrb.io.output import replacing
 from gpu_dfrb.results import findings
 from gpu_dfrb.results.base import Reportable
 from gpu_dfrb.results.formatting import printable, render_html
+from gpu_dfrb.results.ranks import best_first
 from gpu_dfrb.results.scores import BatchResult, Result
 
 _MOST_BASELINES = 12
@@ -80,8 +81,9 @@ def write_report(
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
         f"<title>Divergence from a random baseline</title><style>{_STYLE}</style></head><body>",
         "<h1>Divergence from a random baseline</h1>",
-        "<p>A baseline deals the same items at random into clusters of the same sizes. Divergence "
-        "is how much better a clustering scores than its baselines do on average.</p>",
+        f"<p>The baseline is {_safe(document['run']['baseline'])}. Divergence is how much better a "
+        "clustering scores than that does on average, and adjusted is the same as a share of the "
+        "way to a perfect score.</p>",
         *([table, *pictures] if len(document["results"]) <= 20 else [*pictures, table]),
         "<h2>To repeat this run</h2>",
         f"<pre>{_safe(command)}</pre>" if command else "",
@@ -121,7 +123,7 @@ def _sections(result: Any, subject: str = "") -> Iterator[Section]:
     if isinstance(result, BatchResult):
         yield from _score_sections(result)
     elif isinstance(result, findings.Study):
-        for row in sorted(result, key=lambda row: -row.divergence)[:_MOST_BASELINES]:
+        for row in sorted(result, key=lambda row: best_first(row.rank))[:_MOST_BASELINES]:
             yield f"{_title(row)}: {row.clustering}", _baseline_figures(row.clustering, row)
     elif isinstance(result, findings.Sweep):
         for measure in dict.fromkeys(row.measure for row in result):
@@ -134,12 +136,12 @@ def _sections(result: Any, subject: str = "") -> Iterator[Section]:
                 [(plots.sweep(result, measure, field), text) for field, text in fields.items()],
             )
     elif isinstance(result, findings.Comparison):
-        yield "Against the best", [(plots.intervals(result), "Blue intervals include zero: a tie.")]
+        yield "Against the best", [(plots.intervals(result), "Blue rows tie with the best.")]
     elif isinstance(result, findings.RecallCurve):
         yield "Recall", [(plots.recall(result), "Each topic searches its best clusters first.")]
     else:
         with suppress(InputError):  # Too many shares to hold.
-            caption = "Red classes are commoner in a cluster than chance would make them."
+            caption = "Red classes are commoner in a cluster than a random assignment makes them."
             yield f"Cluster by cluster{subject}", [(plots.heat_map(result), caption)]
 
 
@@ -151,16 +153,18 @@ def _score_sections(batch: BatchResult) -> Iterator[Section]:
             if math.isfinite(result[key].divergence)
         ]
         figures = []
+        best = min(rows, key=lambda row: best_first(row[1].rank), default=None)
+        is_ranked = best is not None and best[1].rank is not None
         if len(rows) > 1:
-            figures.append(
-                (plots.ranking(batch, key), "Ranked by divergence, the length of the bar.")
-            )
-        if len({one.n_clusters for _, one in rows}) > 2:
+            order = "From the best down" if is_ranked else "In the order given"
+            caption = f"{order}. The length of a bar is the {first.ranked_by} figure."
+            figures.append((plots.ranking(batch, key), caption))
+        if is_ranked and len({one.n_clusters for _, one in rows}) > 2:
             caption = (
-                f"The plateau is within {1 - plots.PLATEAU:.0%} of the peak divergence. "
-                "It is a range worth a look, not the true number of clusters."
+                f"The plateau is within {1 - plots.PLATEAU:.0%} of the peak {first.ranked_by} "
+                "figure. It is a range worth a look, not the true number of clusters."
             )
             figures.append((plots.by_cluster_count(batch, key), caption))
-        if rows:
-            figures += _baseline_figures(*max(rows, key=lambda row: row[1].divergence))
+        if best is not None:
+            figures += _baseline_figures(*best)
         yield _title(first), figures

@@ -4,15 +4,16 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from gpu_dfrb import backends
-from gpu_dfrb.errors import InputError
+from gpu_dfrb.errors import InputError, option
 from gpu_dfrb.families.custom import LabelsFunctionFamily, TablesFunctionFamily
 from gpu_dfrb.families.judged import QrelsFamily
 from gpu_dfrb.families.labelled import LabelFamily
 from gpu_dfrb.families.matrix import MatrixFamily, Source
 from gpu_dfrb.families.tabulated import ContingencyTable, TableFamily
 from gpu_dfrb.families.task import Family
+from gpu_dfrb.inputs.alignment import items_of
 from gpu_dfrb.inputs.encoding import library_of
-from gpu_dfrb.inputs.labels import as_clustering, as_labels
+from gpu_dfrb.inputs.labels import Labels, as_clustering, as_labels
 from gpu_dfrb.inputs.matrices import as_matrix
 from gpu_dfrb.inputs.qrels import as_qrels
 from gpu_dfrb.measures import MEASURES, Measure, look_up
@@ -81,6 +82,7 @@ class Request:
         for measure in self.measures:
             if not given[measure.family]:
                 raise InputError(f"{measure.name} needs {_NEEDS.get(measure.family, 'the items')}.")
+        self.ranked_by = {one.name: one.ranked_by(settings.rank_by) for one in self.measures}
         if settings.method == "exact" and (
             inexact := [m.name for m in self.measures if not m.exact]
         ):
@@ -104,6 +106,17 @@ class Request:
             if isinstance(data, ContingencyTable)
             else as_clustering(data, str(name), self.settings.noise, self.settings.threads)
         )
+
+    def notes_on(self, clustering: Any) -> list[str]:
+        """What was assumed in reading a clustering, and the labels that it is scored against."""
+        inputs = (self.truth, self._strata, clustering)
+        notes = [note for one in inputs if isinstance(one, Labels) for note in one.remarks]
+        if isinstance(clustering, Labels) and self.settings.noise is None and clustering.uses(-1):
+            notes.append(
+                f"-1 counts as an ordinary cluster. If it means noise, pass {option('noise', -1)} "
+                f"and choose a policy with {option('unassigned')}"
+            )
+        return list(dict.fromkeys(notes))
 
     def _defaults(self, given: dict[str, bool]) -> list[str]:
         several = self.truth is not None and self.truth.starts is not None
@@ -139,7 +152,8 @@ class Request:
                 MatrixFamily(counts, s, strata, self._of("matrix"), settings) for s in schemes
             ]
         if self._of("qrels"):
-            families.append(QrelsFamily(as_qrels(qrels), strata, self._of("qrels"), settings))
+            judged, first = as_qrels(qrels), items_of(self._first)
+            families.append(QrelsFamily(judged, first, strata, self._of("qrels"), settings))
         families += [
             TablesFunctionFamily(self._label_family([m])) for m in self._of("tables function")
         ]

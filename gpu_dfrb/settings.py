@@ -20,6 +20,7 @@ class Options(TypedDict, total=False):
     method: str
     unassigned: str | None
     noise: Any
+    rank_by: str | None
     tolerance: float | None
     max_shuffles: int
     n_threads: int | None
@@ -40,6 +41,7 @@ class Settings:
     method: str = "auto"
     unassigned: str | None = None
     noise: Any = None
+    rank_by: str | None = None
     tolerance: float | None = None
     max_shuffles: int = choices.DEFAULT_MAX_SHUFFLES
     n_threads: int | None = None
@@ -57,6 +59,8 @@ class Settings:
         check_choice("method", self.method, choices.METHODS)
         if self.unassigned is not None:
             check_choice("unassigned policy", self.unassigned, choices.UNASSIGNED_POLICIES)
+        if self.rank_by is not None:
+            check_choice("figure to rank by", self.rank_by, choices.RANKING_FIGURES)
         if self.n_threads is not None:
             self.n_threads = whole("n_threads", self.n_threads, 1, 4096)
         if self.tolerance is not None:

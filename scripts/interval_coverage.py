@@ -1,6 +1,7 @@
-"""Measure how often the 95% interval of ``compare`` covers the true difference."""
+"""Measure how often the intervals of ``compare`` cover, and how often it calls an equal worse."""
 
 import argparse
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,10 +16,9 @@ class Scenario(NamedTuple):
 
     n_items: int
     n_classes: int
-    first: tuple[int, float]
-    second: tuple[int, float]
+    clusterings: tuple[tuple[int, float], ...]
 
-    def draw(self, seed: int) -> tuple[Any, dict[str, Any]]:
+    def draw(self, seed: int) -> tuple[Any, dict[int, Any]]:
         rng, weights = np.random.default_rng(seed), 1 / np.arange(1, self.n_classes + 1)
         truth = rng.choice(self.n_classes, self.n_items, p=weights / weights.sum())
 
@@ -32,17 +32,38 @@ class Scenario(NamedTuple):
                 rng.integers(n_clusters, size=len(truth)),
             )
 
-        return truth, {"first": clustering(*self.first), "second": clustering(*self.second)}
+        return truth, {number: clustering(*one) for number, one in enumerate(self.clusterings)}
+
+    def __str__(self) -> str:
+        kinds = [f"{k} ({signal})" for k, signal in dict.fromkeys(self.clusterings)]
+        return (
+            " against ".join(kinds) if len(kinds) > 1 else f"{len(self.clusterings)} of {kinds[0]}"
+        )
 
 
-SCENARIOS = (
-    Scenario(600, 4, (4, 0.6), (4, 0.55)),
-    Scenario(600, 4, (4, 0.6), (200, 0.7)),
-    Scenario(600, 4, (4, 0.9), (200, 0.15)),
-    Scenario(600, 4, (4, 0.0), (200, 0.0)),
-    Scenario(600, 30, (30, 0.3), (300, 0.3)),
+PAIRS = (
+    Scenario(600, 4, ((4, 0.6), (4, 0.55))),
+    Scenario(600, 4, ((4, 0.6), (200, 0.7))),
+    Scenario(600, 4, ((4, 0.9), (200, 0.15))),
+    Scenario(600, 4, ((4, 0.0), (200, 0.0))),
+    Scenario(600, 30, ((30, 0.3), (300, 0.3))),
 )
+EQUALS = (
+    Scenario(600, 4, ((4, 0.6),) * 12),
+    Scenario(600, 4, ((4, 0.0),) * 12),
+    Scenario(600, 4, ((200, 0.7),) * 12),
+    Scenario(600, 30, ((30, 0.3),) * 12),
+    Scenario(600, 4, ((4, 0.6),) * 3),
+)
+MEASURES = ("nmi", "ari", "purity")
 _ONE_CORE: dict[str, Any] = {"backend": "cpu", "n_threads": 1, "progress": False}
+
+
+def _comparisons(measure: str, n_trials: int, scenario: Scenario, **options: Any) -> list[Any]:
+    return [
+        dfrb.compare(truth, batch, measure=measure, seed=seed, **_ONE_CORE, **options)
+        for seed, (truth, batch) in enumerate(map(scenario.draw, range(n_trials)))
+    ]
 
 
 def coverage(measure: str, n_trials: int, scenario: Scenario, **options: Any) -> float:
@@ -52,33 +73,37 @@ def coverage(measure: str, n_trials: int, scenario: Scenario, **options: Any) ->
         found = dfrb.evaluate_many(
             *scenario.draw(seed), measures=measure, n_shuffles=32, seed=seed, **_ONE_CORE
         )
-        differences.append(found["first"][measure].divergence - found["second"][measure].divergence)
-    n_covered = 0
-    for seed in range(n_trials):
-        truth, clusterings = scenario.draw(seed)
-        compared = dfrb.compare(
-            truth, clusterings, measure=measure, seed=seed, **_ONE_CORE, **options
-        )
-        pair = compared.pair("first", "second")
-        n_covered += pair.low <= float(np.mean(differences)) <= pair.high
-    return n_covered / n_trials
+        first, second = (getattr(r[measure], r[measure].ranked_by) for r in found.values())
+        differences.append(first - second)
+    pairs = [one.pair(0, 1) for one in _comparisons(measure, n_trials, scenario, **options)]
+    return sum(pair.low <= float(np.mean(differences)) <= pair.high for pair in pairs) / n_trials
+
+
+def false_verdicts(measure: str, n_trials: int, scenario: Scenario, **options: Any) -> float:
+    """The share of batches of equally good clusterings in which any is called worse."""
+    compared = _comparisons(measure, n_trials, scenario, **options)
+    return sum(len(one.tied) < len(one) for one in compared) / n_trials
+
+
+def print_table(rate: Callable[..., float], scenarios: Sequence[Scenario], n_trials: int) -> None:
+    with ProcessPoolExecutor() as pool:
+        rows = [
+            pool.map(partial(rate, n_trials=n_trials, scenario=one), MEASURES) for one in scenarios
+        ]
+        print(f"| Classes | Clusters (signal) | {' | '.join(MEASURES)} |\n{'| --- ' * 5}|")
+        for scenario, shares in zip(scenarios, rows, strict=True):
+            cells = " | ".join(f"{share:.1%}" for share in shares)
+            print(f"| {scenario.n_classes} | {scenario} | {cells} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=400)
-    n_trials, measures = parser.parse_args().trials, ("nmi", "ari", "purity")
-    with ProcessPoolExecutor() as pool:
-        columns = [
-            pool.map(partial(coverage, measure, n_trials), SCENARIOS) for measure in measures
-        ]
-        print(f"| Classes | Clusters (signal) | {' | '.join(measures)} |\n{'| --- ' * 5}|")
-        for scenario, *shares in zip(SCENARIOS, *columns, strict=True):
-            clusters = " against ".join(f"{k} ({signal})" for k, signal in scenario[2:])
-            print(
-                f"| {scenario.n_classes} | {clusters} | {' | '.join(f'{s:.1%}' for s in shares)} |",
-                flush=True,
-            )
+    n_trials = parser.parse_args().trials
+    print("Batches of equals in which any is called worse:\n")
+    print_table(false_verdicts, EQUALS, n_trials)
+    print("\nCoverage of one pair's 95% interval:\n")
+    print_table(coverage, PAIRS, n_trials)
 
 
 if __name__ == "__main__":

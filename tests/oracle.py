@@ -7,7 +7,14 @@ from statistics import fmean
 
 from sklearn import metrics
 
-LOWER_IS_BETTER = {"entropy", "macro_entropy", "vi", "inex_entropy", "inex_macro_entropy"}
+LOWER_IS_BETTER = {
+    *("entropy", "macro_entropy", "vi", "inex_entropy", "inex_macro_entropy"),
+    *("rmse", "sse", "davies_bouldin"),
+}
+TWO_SIDED = {
+    *("nmi", "v_measure", "ami", "vi", "rand", "ari", "fowlkes_mallows", "pair_f1", "bcubed_f1"),
+    *("f_measure", "accuracy"),
+}
 
 
 def _entropy(counts):

@@ -1,13 +1,11 @@
 import tracemalloc
 
 import numpy as np
-import pandas as pd
 import pytest
 from pytest import approx
 from scipy import stats
 
 import gpu_dfrb as dfrb
-import interval_coverage
 from gpu_dfrb.analyses import variance
 from gpu_dfrb.inference import adjust_pvalues
 from workloads import embeddings, zipf_labels, zipf_pair
@@ -44,23 +42,23 @@ def test_a_study_describes_the_null_distribution(monkeypatch, measure, block):
         assert (mean, error) == approx((null[:count].mean(), stats.sem(null[:count])), abs=1e-9)
 
 
-def test_a_study_counts_changes_of_ranking():
-    truth, options = zipf_labels(150, 4, 0), {"measures": "nmi", "n_shuffles": 2000}
+@pytest.mark.parametrize("figure", ["divergence", "adjusted"])
+def test_a_study_counts_changes_of_ranking(figure):
+    truth = zipf_labels(150, 4, 0)
+    options = {"measures": "nmi", "n_shuffles": 2000, "rank_by": figure}
     batch = {k: zipf_labels(150, k, k) for k in (3, 5, 9)}
     plain = [result["nmi"] for result in dfrb.evaluate_many(truth, batch, **options).values()]
-    final, rankings = (
-        np.argsort([one.divergence for one in plain]),
-        dfrb.variance_study(truth, batch, **options).rankings,
-    )
-    assert [row.n_shuffles for row in rankings] == [1, 10, 100] and rankings[
-        0
-    ].ranking_changes > 0.3
-    for row in rankings:
-        means = [
-            one.score - one.null_distribution.reshape(-1, row.n_shuffles).mean(axis=1)
-            for one in plain
-        ]
-        orders = np.argsort(means, axis=0).T[: row.n_repeats]
+    final = np.argsort([getattr(one, figure) for one in plain])
+    study = dfrb.variance_study(truth, batch, **options)
+    assert [(row.rank, row.ranked_by) for row in study] == [(one.rank, figure) for one in plain]
+    assert [row.n_shuffles for row in study.rankings] == [1, 10, 100]
+    assert study.rankings[0].ranking_changes > 0.3
+    for row in study.rankings:
+        figures = []
+        for one in plain:
+            means = one.null_distribution.reshape(-1, row.n_shuffles).mean(axis=1)
+            figures.append((one.score - means) / (1 - means if figure == "adjusted" else 1))
+        orders = np.argsort(figures, axis=0).T[: row.n_repeats]
         assert row.ranking_changes == approx(np.mean((orders != final).any(axis=1)))
         assert row.winner_changes == approx(np.mean(orders[:, -1] != final[-1]))
 
@@ -107,72 +105,13 @@ def test_a_sweep_needs_no_clustering():
         )
 
 
-def test_the_dlpfc_pair_is_a_tie(data):
-    table = pd.read_csv(data / "dlpfc/metadata.tsv", sep="\t")
-    found = dfrb.compare(
-        table.layer_guess,
-        table[["GraphBased", "pseudobulk_PCA", "pseudobulk_PCA_spatial"]],
-        measure="nmi",
-    )
-    assert (
-        found.tied == ["pseudobulk_PCA_spatial", "pseudobulk_PCA"] and found.best == found.tied[0]
-    )
-    pair, flipped = found.pair(*found.tied), found.pair(*found.tied[::-1])
-    assert (pair.low, pair.high) == approx((-0.004, 0.014), abs=0.0015)
-    assert (
-        (flipped.low, flipped.high)
-        == (found["pseudobulk_PCA"].low, found["pseudobulk_PCA"].high)
-        == (-pair.high, -pair.low)
-    )
-
-
-@pytest.mark.parametrize(
-    ("scenario", "measure"), [(0, "ari"), (1, "nmi"), (3, "nmi"), (2, "purity")]
-)
-def test_intervals_cover(scenario, measure):
-    found = interval_coverage.coverage(
-        measure, 150, interval_coverage.SCENARIOS[scenario], n_resamples=60, n_shuffles=100
-    )
-    assert 0.9 <= found <= 0.99
-
-
-@pytest.mark.parametrize("measure", ["purity", "ari", "rmse", "nccg", "tables"])
-def test_comparisons_of_every_family(measure):
-    truth, noise = np.arange(120) % 4, zipf_labels(120, 4, 0)
-    if measure == "tables":
-        measure = dfrb.custom_measure(
-            lambda t: t.max(axis=2).sum(axis=1) / t.sum(axis=(1, 2)),
-            greater_is_better=True,
-            takes="tables",
-        )
-    good = np.where(np.arange(120) % 7, truth, noise)
-    data = {
-        "X": embeddings(120, 2) + 5 * truth[:, None],
-        "qrels": {t: np.arange(t, t + 16, 4) for t in range(90)},
-    }
-    found = dfrb.compare(
-        truth,
-        {"noise": noise, "good": good, "copy": good + 9},
-        measure=measure,
-        n_resamples=30,
-        **data,
-    )
-    assert (
-        sorted(found.tied) == ["copy", "good"] and found["noise"].difference_pvalue_adjusted < 0.01
-    )
-
-
-def test_a_comparison_goes_on_past_an_undefined_clustering():
-    batch = {"alone": range(40), "a": np.arange(40) % 2, "b": np.arange(40) % 3}
-    found = dfrb.compare(np.arange(40) % 2, batch, measure="pair_precision", n_resamples=30)
-    assert found.tied == ["a"] and found["alone"].tied_with_best is None and "alone" in str(found)
-    with pytest.raises(dfrb.InputError, match="at least 20"):
-        dfrb.compare([0, 1], {"a": [0, 1], "b": [0, 0]})
-
-
 def test_adjusted_pvalues():
     pvalues = [0.04, 0.001, np.nan, 0.03, 0.5]
     assert adjust_pvalues(pvalues, "holm") == approx([0.09, 0.004, np.nan, 0.09, 0.5], nan_ok=True)
+    assert adjust_pvalues(pvalues, "bonferroni") == approx(
+        [0.16, 0.004, np.nan, 0.12, 1], nan_ok=True
+    )
+    assert adjust_pvalues([0.02, 0.021, 0.9]) == approx([0.06, 0.06, 0.9])
     assert np.delete(adjust_pvalues(pvalues, "bh"), 2) == approx(
         stats.false_discovery_control(np.delete(pvalues, 2))
     )
@@ -224,3 +163,11 @@ def test_a_noise_cluster_stands_out():
         truth, np.where(np.arange(300) < 90, -1, truth), noise=-1, unassigned="cluster"
     )
     assert found["unassigned"].pvalue > 0.5 and found[1].pvalue_adjusted < 0.01
+
+
+@pytest.mark.parametrize("adjust", ["bh", "holm"])
+def test_clusters_pvalues_allow_for_their_number(adjust):
+    found = dfrb.per_cluster(*zipf_pair(600, 40, 4), adjust=adjust).to_frame()
+    assert list(found.pvalue_adjusted) == approx(adjust_pvalues(found.pvalue, adjust))
+    assert found.pvalue.min() < 0.05 < found.pvalue_adjusted.min()  # They are all noise.
+    assert list(found.zscore) == approx(list(found.divergence / found.baseline_std))

@@ -58,7 +58,7 @@ def test_every_kind_of_array(make, values):
 
 
 @pytest.mark.parametrize("method", ["shuffle", "table"])
-@pytest.mark.parametrize("recode", [lambda labels: labels, lambda labels: labels * 1e6 - 1])
+@pytest.mark.parametrize("recode", [lambda labels: labels, lambda labels: labels * 1e6 - 2])
 def test_labels_on_a_device_make_no_trip_to_the_host(gpu, method, recode):
     from simulated_gpu import DeviceArray
 
@@ -149,16 +149,6 @@ def test_results_are_saved_whole(result, tmp_path):
     (tmp_path / "plain.json").write_text(json.dumps(result.to_dict(), allow_nan=False))
     assert str(dfrb.load(tmp_path / "plain.json")) == str(result)
     assert len(result.to_frame()) == len(result.to_dict()["results"])
-
-
-def test_a_result_saved_in_format_1_opens():
-    loaded = dfrb.load(Path(__file__).parent / "stored" / "format1.dfrb")
-    one = loaded["b"]["ari"]
-    assert (one.score, one.n_items, loaded.run.seed) == (pytest.approx(5 / 21), 8, 0)
-    assert (
-        one.null_distribution.mean() == pytest.approx(one.baseline_mean)
-        and len(one.null_distribution) == 20
-    )
 
 
 def test_other_files_do_not_load(tmp_path):

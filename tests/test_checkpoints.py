@@ -74,6 +74,7 @@ def test_a_checkpoint_resumes(tmp_path, drawn, analysis, options):
         ({"X": EVERYTHING["X"] * 2}, "other inputs"),
         ({"weighting": "l:idf:l1"}, "other inputs"),
         ({"qrels": {"t": [1, 5]}}, "other inputs"),
+        ({"strata": np.arange(400) % 2}, "another stratified"),
     ],
 )
 def test_another_runs_checkpoint_is_refused(tmp_path, change, message):
@@ -88,6 +89,38 @@ def test_another_runs_checkpoint_is_refused(tmp_path, change, message):
     with pytest.raises(dfrb.InputError, match=message):
         dfrb.evaluate(**call | change)
     assert (tmp_path / "state").read_bytes() == before
+
+
+FUNCTION = dfrb.custom_measure(lambda a, b: np.mean(a == b), greater_is_better=True)
+
+
+@pytest.mark.parametrize("measure", ["nmi", "rmse", "nccg", FUNCTION])
+def test_a_checkpoint_from_other_strata_is_refused(tmp_path, measure):
+    call = partial(
+        dfrb.evaluate, *LABELS, measures=measure, checkpoint=tmp_path / "s", **EVERYTHING
+    )
+    call(strata=np.arange(400) % 2)
+    with pytest.raises(dfrb.InputError, match="other inputs"):
+        call(strata=np.arange(400) // 200)
+
+
+@pytest.mark.parametrize(
+    ("takes", "first", "second"),
+    [
+        ("labels", lambda a, b: np.mean(a == b), lambda a, b: np.mean(a == b) ** 2),
+        ("tables", lambda t: t.max(2).sum(1) / 400, lambda t: t.max(1).sum(1) / 400),
+    ],
+)
+def test_two_functions_with_one_name_and_score_share_no_checkpoint(tmp_path, takes, first, second):
+    def run(function):
+        measure = dfrb.custom_measure(function, greater_is_better=True, takes=takes)
+        found = dfrb.evaluate(LABELS[0], LABELS[0], measures=measure, checkpoint=tmp_path / "s")
+        return found.to_dict()
+
+    before = run(first)
+    with pytest.raises(dfrb.InputError, match="another function named lambda"):
+        run(second)
+    assert run(first) == before
 
 
 def test_foreign_and_damaged_checkpoints_are_refused(tmp_path, monkeypatch):

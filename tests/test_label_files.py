@@ -343,6 +343,7 @@ def test_a_ready_contingency_table(cli):
         pd.crosstab(truth, clusters, margins=margins).to_csv("table.csv")
         assert rows_of(cli, "table.csv", "--contingency")[0][0] == {
             "clustering": "table",
+            "rank": 1,
             **expected,
         }
     Path("table.csv").write_text("class,a,b\nx,0.5,0.25\ny,1,2\n")

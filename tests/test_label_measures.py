@@ -25,7 +25,10 @@ def close_to(expected):
 def test_the_oracle_covers_every_measure():
     assert set(oracle.scores([0, 1], [0, 1])) == set(ALL)
     assert set(oracle.several_label_scores([[0, 1]], [0])) == set(SEVERAL)
-    assert {n for n in ALL if not dfrb.MEASURES[n].greater_is_better} == oracle.LOWER_IS_BETTER
+    assert {
+        n for n, m in dfrb.MEASURES.items() if not m.greater_is_better
+    } == oracle.LOWER_IS_BETTER
+    assert {n for n, m in dfrb.MEASURES.items() if m.ranked_by() == "adjusted"} == oracle.TWO_SIDED
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -117,3 +120,30 @@ def test_ties_between_different_tables_count():
     near = np.abs(one.null_distribution - one.score) < 1e-12
     assert near.sum() > 50
     assert one.pvalue == (1 + np.sum(near | (one.null_distribution > one.score))) / 50_001
+
+
+@pytest.mark.parametrize("name", ["mi", "bcubed_precision"])
+def test_fixed_point_rounding_splits_no_tie(name):
+    n_split = 0
+    for seed in range(40):
+        truth, clusters = np.random.default_rng(seed).integers(4, size=(2, 30))
+        one = dfrb.evaluate(truth, clusters, measures=name, n_shuffles=20_000)[name]
+        gaps = dfrb.MEASURES[name].sign * (one.null_distribution - one.score)
+        n_split += np.any((gaps < 0) & (gaps > -1e-13))
+        assert one.pvalue == (1 + np.sum(gaps > -1e-13)) / 20_001
+    assert n_split
+
+
+def test_ties_count_where_the_score_is_zero():
+    """Independent tables share no information, and differ from each other by rounding alone."""
+    n_split = 0
+    for table in (
+        [[2, 4], [3, 6]],
+        [[3, 3, 3], [2, 2, 2]],
+        [[1, 2, 3], [2, 4, 6]],
+        [[5, 1], [5, 1]],
+    ):
+        found = dfrb.evaluate(None, dfrb.ContingencyTable(table), measures=["mi", "vi"])
+        assert [one.pvalue for one in found.values()] == [1, 1]
+        n_split += found["mi"].score > 0
+    assert n_split

@@ -46,7 +46,7 @@ def per_cluster(
     check_choice("measure for a cluster", measure, CLUSTER_MEASURES)
     check_choice("adjustment", adjust, ADJUSTMENTS)
     settings = Settings(n_shuffles, seed, backend, **options)
-    settings.refuse("per_cluster", "tolerance")
+    settings.refuse("per_cluster", "tolerance", "rank_by")
     settings.need_shuffles("per_cluster")
     whole("n_shuffles of per_cluster", settings.n_shuffles, 2, 2**31 - 1)
     request = Request(labels_true, {"labels_pred": labels_pred}, None, None, "purity", settings)
@@ -72,7 +72,7 @@ def per_cluster(
     rows = [
         dict(zip(columns, row, strict=True)) | fixed for row in zip(*columns.values(), strict=True)
     ]
-    notes, shares = list(task.context.get("notes", ())), None
+    notes, shares = list(entry.context["notes"]), None
     if task.facts.n_cells <= MOST_SHARES:
         observed = np.zeros((len(clusters), len(classes)))
         observed[cells.rows, cells.classes] = cells.counts / sizes[cells.rows]

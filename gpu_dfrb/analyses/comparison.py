@@ -1,44 +1,37 @@
-"""Is one clustering's divergence really higher than another's, or is that the luck of the items?
+"""Is one clustering really better than another, or is that the luck of the items?
 
-Every clustering is scored again, baseline included, on the same subsamples of the items. A
-bootstrap would repeat items, and repeats agree with themselves, which flatters small clusters.
-
-A divergence varies through single items, and where clusters are small through pairs of items too.
-Subsamples count the second part more than twice (Efron and Stein 1981). So they come in threes,
-without S, without T and without both, whose interaction measures that part so it can be corrected.
+The best is picked after looking, so the gap to it is the largest of many. Each verdict therefore
+allows for every pair in the batch, and not just for the pairs that include the best.
 """
 
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import combinations
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
 from dfrb_kernels.problem import Codes
-from dfrb_kernels.reference.dealing import follow
-from dfrb_kernels.scalar.bijection import grid_for
+from gpu_dfrb.analyses.subsamples import LEAST_UNITS, SHUFFLES_EACH, Subsamples, variance_of_gaps
 from gpu_dfrb.baselines import Scorer, Scoring
 from gpu_dfrb.choices import ADJUSTMENTS, DEFAULT_RESAMPLES, DEFAULT_SHUFFLES
-from gpu_dfrb.errors import InputError, check_choice
+from gpu_dfrb.errors import InputError, check_choice, option
 from gpu_dfrb.inference import Floats, adjust_pvalues
 from gpu_dfrb.request import Request
 from gpu_dfrb.results.findings import Comparison
+from gpu_dfrb.results.layouts import Row
+from gpu_dfrb.results.ranks import best_first, placings, ranking_figure
+from gpu_dfrb.results.wording import unassigned_note
 from gpu_dfrb.running.session import Entry, Session
 from gpu_dfrb.settings import Options, Settings, between, whole
 
-LEAST_UNITS = 20
 MOST_PAIRED = 100
-_LEFT_OUT = 0.15
-_RESAMPLE_SHUFFLES = 64
-_SUBSAMPLE_STREAM = 0xFFFFFFFF  # A stratum number that no data can reach.
 
 
-class _Resampled(NamedTuple):
-    row: dict[str, Any]
-    null: Floats
-    divergences: Floats
-    """[subsample, shuffle]: against each of its shuffles, or against its exact baseline."""
+class _Rival(NamedTuple):
+    row: Row
+    by_shuffle: Floats
+    """Its ranking figure by each of its shuffles."""
+    by_subsample: Floats
 
 
 def compare(
@@ -49,18 +42,22 @@ def compare(
     qrels: Any = None,
     measure: Any = None,
     confidence: float = 0.95,
-    adjust: str = "holm",
+    adjust: str = "bonferroni",
     n_resamples: int = DEFAULT_RESAMPLES,
     n_shuffles: int = DEFAULT_SHUFFLES,
     seed: int = 0,
     backend: str = "auto",
     **options: Unpack[Options],
 ) -> Comparison:
-    """Paired intervals for differences in divergence, and which clusterings tie with the best.
+    """Rank clusterings on the items that they share, and say which of them tie with the best.
 
-    An interval covers the difference expected on a fresh sample of as many items (for nccg,
-    topics). ``measure`` defaults to the first default measure of ``evaluate``, which describes the
-    other parameters. ``adjust`` is how p-values allow for the batch: "holm" or "bh".
+    An interval covers the difference in the ranking figure expected on a fresh sample of as many
+    items (for nccg, topics). The rows' intervals hold all at once. The verdict is about these
+    clusterings, and not about the methods that made them.
+
+    ``measure`` defaults to the first default measure of ``evaluate``, which describes the other
+    parameters. ``adjust`` is how p-values, and so verdicts, allow for the number of pairs:
+    "bonferroni", which matches the intervals, or the bolder "holm" or "bh".
     """
     settings = Settings(n_shuffles, seed, backend, **options)
     request = Request(labels_true, clusterings, X, qrels, measure, settings, n_defaults=1)
@@ -69,144 +66,150 @@ def compare(
     n_triples = -(-whole("n_resamples", n_resamples, 30, 10**6) // 3)
     if len(request.names) < 2 or len(request.families) > 1 or len(request.measures) > 1:
         raise InputError("compare takes two or more clusterings, and one measure and weighting.")
-    n_units = request.families[0].n_units
-    if n_units < LEAST_UNITS:
-        raise InputError(
-            f"An interval needs at least {LEAST_UNITS} items or topics, not {n_units}."
-        )
-    n_removed = round(_LEFT_OUT * n_units)
-    masks = list(_subsamples(n_units, n_removed, n_triples, settings.seed))
-    with Session(
-        request, "compare", 1 + len(masks) * _RESAMPLE_SHUFFLES / settings.n_shuffles
-    ) as session:
-        scorer, found = Scorer(session), []
-        for entry in session.entries():
-            (result,) = scorer.results(entry)
-            row = {"clustering": str(entry.name), **result.to_dict()}
-            found.append(
-                _Resampled(row, result.null_distribution, _resample(session, entry, masks, n_units))
-            )
+    shared, own_counts = _shared_items(request)
+    family = request.families[0]
+    subsamples = Subsamples(family.n_units_among(shared), n_triples, settings.seed)
+    effort = 1 + 3 * n_triples * SHUFFLES_EACH / settings.n_shuffles
+    with Session(request, "compare", effort) as session:
+        scorer = Scorer(session)
+        rivals = [_rival(session, scorer, entry, subsamples) for entry in session.entries(shared)]
         run = session.run_record() | {
             "confidence": confidence,
+            "simultaneous": True,
             "adjust": adjust,
-            "n_resamples": len(masks),
+            "n_resamples": 3 * n_triples,
         }
-    found.sort(
-        key=lambda one: math.inf if one.row["divergence"] is None else -one.row["divergence"]
-    )
-    judge = _Judge(
-        n_removed / n_units, min(n_triples, n_units - 1), confidence, request.measures[0].sign
-    )
-    rows = [one.row | judge(one, found[0]) for one in found]
-    _add_adjusted(rows[1:], adjust)
+    for number, placing in enumerate(placings([one.row for one in rivals])):
+        rivals[number].row.update(placing)
+        if shared is not None:
+            _describe_sharing(rivals[number].row, *own_counts[number], settings.unassigned)
+    rivals.sort(key=lambda one: best_first(one.row["rank"]))
+    gaps = _Gaps(rivals, subsamples, confidence, adjust)
+    rows = [one.row | gaps.against_best(number) for number, one in enumerate(rivals)]
     for row in rows:
-        row["tied_with_best"] = None if math.isnan(row["high"]) else row["high"] >= 0
-        if row["tied_with_best"] is None and row["divergence"] is not None:
+        if row["tied_with_best"] is None and row["rank"]:
             row["undefined"]["interval"] = "the measure is undefined on some subsamples"
-    rows[0]["difference_pvalue_adjusted"] = rows[0]["difference_pvalue"]
+    names = [row["clustering"] for row in rows]
     pairs = [
-        {"first": a.row["clustering"], "second": b.row["clustering"], **judge(a, b)}
-        for a, b in combinations(found, 2)
-        if len(found) <= MOST_PAIRED or a is found[0]
+        {"first": names[a], "second": names[b], **gaps.of_pair(a, b)}
+        for a, b in combinations(range(len(rows)), 2)
+        if len(rows) <= MOST_PAIRED or a == 0
     ]
-    _add_adjusted(pairs, adjust)
-    return Comparison.of(run, rows, pairs=pairs)
+    return Comparison.of(run, rows, pairs=pairs, notes=_doubts(rows, confidence))
 
 
-def _add_adjusted(rows: list[dict[str, Any]], method: str) -> None:
-    adjusted = adjust_pvalues([row["difference_pvalue"] for row in rows], method)
-    for row, value in zip(rows, adjusted.tolist(), strict=True):
-        row["difference_pvalue_adjusted"] = value
+def _shared_items(request: Request) -> tuple[Codes | None, list[tuple[int, int]]]:
+    """The items that every clustering is scored on, unless all. Then each one's own counts too."""
+    (family,), shared, counts = request.families, None, []
+    if not family.may_differ_in_items:
+        return None, []
+    for name in request.names:
+        aligned = family.align(request.clustering(name))
+        if (scored := family.scored(aligned)) is not None:
+            shared = scored if shared is None else shared & scored
+        counts.append((len(aligned.clustering), aligned.clustering.n_missing()))
+    if shared is not None and (n_shared := np.count_nonzero(shared)) < LEAST_UNITS:
+        raise InputError(
+            f"Only {n_shared} items have a cluster in every clustering, and a comparison needs "
+            f"{LEAST_UNITS}. Compare fewer at once, or keep the other items with "
+            f"{option('unassigned', 'singletons')}."
+        )
+    return shared, counts
 
 
-def _subsamples(n_units: int, n_removed: int, n_triples: int, seed: int) -> Iterator[Codes]:
-    """Which units each keeps, as packed bits."""
-    slots, grid = np.arange(2 * n_removed, dtype=np.uint32), grid_for(n_units)
-    step = max(1, 2**16 // len(slots))
-    for first in range(0, n_triples, step):
-        triples = np.arange(first, min(first + step, n_triples))
-        for removed in follow(slots, grid, seed, triples, _SUBSAMPLE_STREAM):
-            for part in (removed[:n_removed], removed[n_removed:], removed):
-                keep = np.ones(n_units, bool)
-                keep[part] = False
-                yield np.packbits(keep)
+def _describe_sharing(row: Row, n_own: int, n_unassigned: int, policy: str | None) -> None:
+    row.update(n_unassigned=n_unassigned, coverage=1 - n_unassigned / n_own)
+    notes = [f"scored on the {row['n_items']:,} items that have a cluster in every clustering"]
+    if n_unassigned:
+        notes.append(unassigned_note(n_unassigned, policy))
+    row["notes"] = list(dict.fromkeys([*row["notes"], *notes]))
 
 
-def _resample(session: Session, entry: Entry, masks: list[Codes], n_units: int) -> Floats:
-    (measure,), task_of = entry.task.measures, entry.family.resampler(entry.aligned)
-    is_exact = measure.exact and entry.task.has_closed_forms
-    divergences = np.full((len(masks), 1 if is_exact else _RESAMPLE_SHUFFLES), np.nan)
-    for number, mask in enumerate(masks):
-        try:
-            task = task_of(np.unpackbits(mask, count=n_units).view(bool))
-        except InputError:  # Nothing is left to score.
-            break
-        scoring = Scoring(session, task, session.observe(task))
-        if not scoring.measures:
-            break
-        if is_exact:
-            baseline: Any = scoring.exact(measure)[0]
-            session.progress.advance(_RESAMPLE_SHUFFLES)
-        else:  # Each subsample has its own shuffles, so that their noise is independent.
-            baseline = scoring.draw(
-                range(number * _RESAMPLE_SHUFFLES, (number + 1) * _RESAMPLE_SHUFFLES)
-            )[0]
-        divergences[number] = measure.sign * (scoring.scores[measure.name] - baseline)
-    return divergences
+def _rival(session: Session, scorer: Scorer, entry: Entry, subsamples: Subsamples) -> _Rival:
+    (result,), (measure,) = scorer.results(entry), entry.task.measures
+    by_shuffle = result.null_distribution
+    if len(by_shuffle) and np.isfinite(result.divergence):
+        observed = Scoring(session, entry.task, entry.row).roughly_observed(measure)
+        by_shuffle = observed.figure_by_shuffle(result.ranked_by, by_shuffle)
+    row = {"clustering": str(entry.name), "rank": None, **result.to_dict()}
+    return _Rival(row, by_shuffle, subsamples.score(session, entry, result.ranked_by))
 
 
-def sampling_variance(differences: Floats, left_out: float) -> float:
-    """From [subsample, shuffle], with the subsamples in their threes."""
-    kept, both_kept, n_shuffles = 1 - left_out, 1 - 2 * left_out, differences.shape[1]
-    noise = differences.var(axis=1, ddof=1).mean() / n_shuffles if n_shuffles > 1 else 0.0
-    first, second, both = differences.mean(axis=1).reshape(-1, 3).T
-    inflated = max(np.concatenate([first, second]).var(ddof=1) - noise, 0.0) * kept / left_out
-    interaction = (both_kept * both - kept * (first + second)).var(ddof=1)
-    interaction -= noise * (both_kept**2 + 2 * kept**2)
-    of_pairs = max(interaction, 0.0) / (2 * (left_out / kept) ** 2)
-    # ``inflated`` counts the part due to single items once, and that due to pairs ``weight`` times.
-    weight = 1 + 1 / kept
-    share = min(weight * of_pairs / inflated, 1.0) if inflated else 0.0
-    # Threes and fours of items also show as interaction, so a middling share is overstated.
-    # Squaring it leaves both ends exact; scripts/interval_coverage.py measures the result.
-    return inflated * (1 - share**2 * (1 - 1 / weight))
+def _doubts(rows: list[Row], confidence: float) -> list[str]:
+    """Being the best of a batch is no achievement if the whole batch is noise."""
+    best = rows[0]
+    if best["pvalue"] is None or best["pvalue"] * (1 + best["n_shuffles"]) < 1.5:
+        return []
+    if best["pvalue"] * len(rows) <= 1 - confidence:
+        return []
+    return [
+        f"even the best does not clearly beat a random assignment (p = {best['pvalue']:.2g}, "
+        f"as the best of {len(rows)})"
+    ]
 
 
-class _Judge(NamedTuple):
-    left_out: float
-    freedom: int
-    confidence: float
-    sign: float
+class _Gaps:
+    """The difference between every two rivals, as [first, second]. The best rival comes first."""
 
-    def __call__(self, one: _Resampled, other: _Resampled) -> dict[str, float]:
+    def __init__(
+        self, rivals: list[_Rival], subsamples: Subsamples, confidence: float, adjust: str
+    ) -> None:
         from scipy.special import stdtr, stdtrit
 
-        difference = error = math.nan
-        if None not in (one.row["divergence"], other.row["divergence"]):
-            difference = one.row["divergence"] - other.row["divergence"]
-            changes = one.divergences - other.divergences
-            if np.isfinite(changes).all():
-                error = math.sqrt(
-                    sampling_variance(changes, self.left_out) + _shuffle_noise(one.null, other.null)
-                )
-        # Two copies of one clustering differ by nothing but rounding.
-        error = (
-            max(error, 1e-13 * abs(one.row["score"] or 0), 1e-300) if one is not other else error
+        figures = np.array([ranking_figure(one.row) for one in rivals])
+        self._alpha = 1 - confidence
+        self._differences = figures[:, None] - figures
+        self._errors = np.where(np.isnan(self._differences), np.nan, _errors(rivals, subsamples))
+        self._pvalues = 2 * stdtr(subsamples.freedom, -np.abs(self._differences) / self._errors)
+        pairs = np.triu_indices(len(rivals), 1)
+        self._adjusted = self._pvalues.copy()
+        self._adjusted[pairs] = self._adjusted.T[pairs] = adjust_pvalues(
+            self._pvalues[pairs], adjust
         )
-        reach = error * float(stdtrit(self.freedom, (1 + self.confidence) / 2))
+        n_pairs = max(1, int(np.count_nonzero(~np.isnan(self._pvalues[pairs]))))
+        self._reach_of_one = -float(stdtrit(subsamples.freedom, self._alpha / 2))
+        self._reach_of_all = -float(stdtrit(subsamples.freedom, self._alpha / 2 / n_pairs))
+
+    def _fields(self, first: int, second: int, reach: float) -> Row:
+        difference = float(self._differences[first, second])
+        error = 0.0 if first == second else float(self._errors[first, second])
         return {
             "difference": difference,
-            "low": difference - reach,
-            "high": difference + reach,
+            "low": difference - reach * error,
+            "high": difference + reach * error,
             "difference_error": error,
-            "difference_pvalue": 2 * float(stdtr(self.freedom, -abs(difference) / error))
-            if error
-            else 1.0,
+            "difference_pvalue": float(self._pvalues[first, second]),
+            "difference_pvalue_adjusted": float(self._adjusted[first, second]),
         }
 
+    def of_pair(self, first: int, second: int) -> Row:
+        return self._fields(first, second, self._reach_of_one)
 
-def _shuffle_noise(one: Floats, other: Floats) -> float:
-    """The variance that the two baselines' own shuffles add to the difference."""
-    if len(one) == len(other) > 1:
-        return float((one - other).var(ddof=1)) / len(one)
-    return sum(float(null.var(ddof=1)) / len(null) for null in (one, other) if len(null) > 1)
+    def against_best(self, number: int) -> Row:
+        pvalue = self._adjusted[number, 0]
+        tied = None if np.isnan(pvalue) else bool(pvalue >= self._alpha)
+        return self._fields(number, 0, self._reach_of_all) | {"tied_with_best": tied}
+
+
+def _errors(rivals: list[_Rival], subsamples: Subsamples) -> Floats:
+    """Standard errors from the items and from the baselines' own shuffles. NaN where unknown."""
+    figures = np.stack([one.by_subsample for one in rivals])
+    scores = np.array([abs(one.row["score"] or 0) for one in rivals])
+    sizes = np.abs(np.nan_to_num(figures[:, 0, 0]))
+    unit = sizes.max() or 1.0  # So that squares neither overflow nor vanish.
+    figures /= unit
+    variances = subsamples.variances(figures) + _shuffle_noise(rivals, unit)
+    # Two copies of one clustering differ by nothing but rounding.
+    rounding = np.maximum(1e-13 * np.maximum(scores, sizes), 1e-300)
+    return np.maximum(unit * np.sqrt(variances), np.maximum.outer(rounding, rounding))
+
+
+def _shuffle_noise(rivals: list[_Rival], unit: float) -> Floats:
+    """Shuffle r is alike for all, so runs of one length are paired."""
+    lengths = np.array([len(one.by_shuffle) for one in rivals])
+    if lengths.min() < 2:
+        return np.zeros((len(rivals), len(rivals)))
+    if lengths.min() == lengths.max():
+        return variance_of_gaps(np.stack([one.by_shuffle for one in rivals]) / unit) / lengths[0]
+    own = np.array([(one.by_shuffle / unit).var(ddof=1) for one in rivals]) / lengths
+    return np.add.outer(own, own)

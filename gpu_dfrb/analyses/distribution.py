@@ -59,7 +59,12 @@ class Distribution:
             running[:, -1:].copy(),
         )
 
-    def repeat_means(self, length: int) -> Floats:
+    def repeats(self, figure: str) -> dict[int, Floats]:
+        """For each of the ``run_lengths``, the figure that independent runs of that length find."""
+        observed = self.moments.observed
+        return {n: observed.figure(figure, self._repeat_means(n)) for n in self.run_lengths}
+
+    def _repeat_means(self, length: int) -> Floats:
         """The baseline means of independent runs of this many shuffles."""
         sums = self._sums[0, self._marks.searchsorted(self._repeat_ends(length))]
         return self._origin + np.diff(sums) / length * self._unit * (not self.moments.constant)

@@ -30,7 +30,7 @@ def recall_curve(
     a cluster yields its share of them. ``labels_pred`` is one clustering or a dict of several.
     """
     settings = Settings(n_shuffles, seed, backend, **options)
-    settings.refuse("recall_curve", "tolerance")
+    settings.refuse("recall_curve", "tolerance", "rank_by")
     try:
         points = np.unique(np.asarray(np.arange(101) / 100 if shares is None else shares, float))
     except (TypeError, ValueError):
@@ -60,5 +60,5 @@ def recall_curve(
                     name: figures[name]
                     for name in ("baseline_mean", "baseline_std", "divergence", "pvalue")
                 }
-                rows.append(row | kept | {"method": "shuffle", "notes": task.context["notes"]})
+                rows.append(row | kept | {"method": "shuffle", "notes": entry.context["notes"]})
         return RecallCurve.of(session.run_record(), rows)

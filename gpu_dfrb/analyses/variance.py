@@ -19,13 +19,15 @@ from gpu_dfrb.families.tabulated import ContingencyTable, with_margins
 from gpu_dfrb.inference import Floats
 from gpu_dfrb.request import OnDemand, Request, as_batch
 from gpu_dfrb.results.findings import Study, Sweep
+from gpu_dfrb.results.layouts import Row
+from gpu_dfrb.results.ranks import placings
 from gpu_dfrb.running.session import Session
 from gpu_dfrb.settings import Options, Settings, between, whole
 
 _BLOCK = 2**20
 
 Repeats = dict[int, Floats]
-"""For each number of shuffles, the divergences that independent runs found."""
+"""For each number of shuffles, the ranking figures that independent runs found."""
 
 
 def variance_study(
@@ -59,40 +61,35 @@ def study(request: Request, precision: float) -> Study:
     settings.need_shuffles("A variance study")
     n_shuffles = whole("n_shuffles of a study", settings.n_shuffles, 2, MAX_ITEMS)
     rows = []
-    contests: dict[tuple[str, str | None], list[tuple[float, Repeats]]] = defaultdict(list)
+    contests: dict[tuple[str, str | None], list[tuple[Row, Repeats]]] = defaultdict(list)
     with Session(request, "study") as session:
         for entry in session.entries():
-            scoring, context = (
-                Scoring(session, entry.task, entry.row, entry.record),
-                entry.task.context,
-            )
-            found = {name: inference.undefined(why) for name, why in scoring.undefined.items()}
-            for name, summary in _summarise(scoring, n_shuffles).items():
-                found[name] = figures = summary.describe(precision)
-                if math.isfinite(figures["divergence"]):
-                    score, sign, *_ = summary.moments.observed
-                    repeats = {
-                        n: sign * (score - summary.repeat_means(n)) for n in summary.run_lengths
-                    }
-                    contests[name, context.get("weighting")].append(
-                        (figures["divergence"], repeats)
-                    )
-            rows += [
-                {
-                    "clustering": str(entry.name),
-                    "measure": measure.name,
-                    **context,
-                    **found[measure.name],
-                }
-                for measure in entry.task.measures
-            ]
+            scoring = Scoring(session, entry.task, entry.row, entry.record)
+            summaries = _summarise(scoring, n_shuffles)
+            for measure in entry.task.measures:
+                name, figure = measure.name, request.ranked_by[measure.name]
+                row: Row = {"clustering": str(entry.name), "measure": name, "ranked_by": figure}
+                row |= entry.context
+                if name in summaries:
+                    row |= summaries[name].describe(precision)
+                else:
+                    row |= inference.undefined(scoring.undefined[name])
+                repeats = (
+                    summaries[name].repeats(figure) if math.isfinite(row["divergence"]) else {}
+                )
+                rows.append(row)
+                contests[name, row.get("weighting")].append((row, repeats))
         run = session.run_record()
-    rankings = [
-        {"measure": measure, "weighting": weighting, **row}
-        for (measure, weighting), rivals in contests.items()
-        if len(rivals) > 1
-        for row in _ranking_changes(rivals)
-    ]
+    rankings = []
+    for (name, weighting), rivals in contests.items():
+        rival_rows = [row for row, _ in rivals]
+        placed = placings(rival_rows, session.obstacle_to_ranks(name))
+        for row, placing in zip(rival_rows, placed, strict=True):
+            row |= placing
+        ranked = [(row["rank"], repeats) for row, repeats in rivals if row["rank"]]
+        if len(ranked) > 1:
+            contest = {"measure": name, "weighting": weighting}
+            rankings += [contest | changes for changes in _ranking_changes(ranked)]
     return Study.of(run, rows, rankings=rankings)
 
 
@@ -109,11 +106,10 @@ def _summarise(scoring: Scoring, n_shuffles: int) -> dict[str, Distribution]:
     return summaries
 
 
-def _ranking_changes(rivals: list[tuple[float, Repeats]]) -> Iterator[dict[str, Any]]:
+def _ranking_changes(rivals: list[tuple[int, Repeats]]) -> Iterator[dict[str, Any]]:
     """How often a short run reverses a pair that the whole study puts in order."""
-    rivals = sorted(rivals, key=lambda rival: -rival[0])
-    final = np.array([divergence for divergence, _ in rivals])
-    n_better = np.searchsorted(-final, -final - 1e-12 * np.abs(final).max())
+    rivals = sorted(rivals, key=lambda rival: rival[0])
+    n_better = np.array([rank - 1 for rank, _ in rivals])
     for length in rivals[0][1]:
         found = np.array([repeats[length] for _, repeats in rivals])
         lowest_above = np.minimum.accumulate(found)[np.maximum(n_better - 1, 0)]
@@ -172,11 +168,14 @@ def variance_sweep(
     if not shapes:
         raise InputError("No combination has at least as many items as clusters and as classes.")
     settings = Settings(n_shuffles, seed, backend, **options)
+    settings.refuse("variance_sweep", "rank_by")
     tables = OnDemand({shape: partial(_table_of, *shape) for shape in shapes})
     document = study(Request(None, tables, None, None, measures, settings), precision).to_dict()
     by_name = {str(shape): dict(zip((*counts, "skew"), shape, strict=True)) for shape in shapes}
     of_clustering = {
         "clustering",
+        "rank",
+        "ranked_by",
         "score",
         "divergence",
         "adjusted",

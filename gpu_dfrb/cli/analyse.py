@@ -1,6 +1,6 @@
 """The commands that read clusterings: score, compare, study, clusters and curve."""
 
-import math
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
@@ -25,6 +25,7 @@ _PASSED_ON = (
     "method",
     "unassigned",
     "noise",
+    "rank_by",
     "memory_limit",
     "device",
     "checkpoint",
@@ -47,8 +48,6 @@ def run(options: Namespace) -> int:
         result = _analyse(options, inputs, measures, settings | {"executor": client})
     document = result.to_dict()
     _write(document, options)
-    for note in (*map(formatting.printable, inputs.notes()), *formatting.notes(document)):
-        print(note, file=sys.stderr)
     if options.save:
         result.save(options.save)
     if options.report:
@@ -102,10 +101,11 @@ def _analyse(
 def _best_in_detail(batch: Any, inputs: Inputs, settings: dict[str, Any]) -> Any:
     """For the heat map, whose shares are exact and need no shuffles."""
     name, best = batch.ranked()[0]
-    if inputs.truth is None or math.isnan(best.divergence):
+    if inputs.truth is None or best.rank is None:
         return None
     settings = settings | {
         "checkpoint": None,
+        "rank_by": None,
         "method": "auto",
         "n_shuffles": 2,
         "backend": "auto",
@@ -138,9 +138,20 @@ def _write(document: dict[str, Any], options: Namespace) -> None:
         options.output.suffix.lower().removeprefix(".") if options.output else ""
     )
     render = {"json": formatting.render_json, "csv": formatting.render_csv}.get(form)
-    text = render(document) if render else formatting.render_text(document, with_notes=False)
+    text = (render or formatting.render_text)(document)
     if options.output is None:
         print(text, flush=True)
     else:
         with replacing(options.output) as file:
             file.write(f"{text}\n".encode())
+    if render or options.output or not _errors_go_with_output():
+        for note in formatting.notes(document):
+            print(note, file=sys.stderr)
+
+
+def _errors_go_with_output() -> bool:
+    """As on a terminal, where the notes under a table need no repeating."""
+    try:
+        return os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
+    except OSError:
+        return False

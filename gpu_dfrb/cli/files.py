@@ -17,14 +17,9 @@ from gpu_dfrb.request import OnDemand
 
 
 class Inputs:
-    """``remarks`` gathers what was assumed along the way."""
-
     def __init__(self, options: Namespace) -> None:
         self._options, self._paths = options, list(dict.fromkeys(options.clusterings))
         self._kept: dict[Path, LabelFile] = {}
-        self.remarks: dict[str, None] = {}
-        self._noisy: dict[str, None] = {}
-        self._rows_by_position = False
         for path in self._paths:
             if str(path) != "-" and not path.exists():
                 raise InputError(f"Cannot read {path}: No such file or directory. Check the path.")
@@ -43,9 +38,6 @@ class Inputs:
             )
             strata_path = self._truth_path if in_truth else self._own_table("--strata")
         self.strata = self._column(strata_path, options.strata_column, "--strata-column")
-        if self.truth is not None and self.truth.starts is not None:
-            several = self.truth.describe_item(int(self.truth.with_several()[0]))
-            self.remarks[f"{self.truth.name} gives {several} and others several labels"] = None
 
     def _own_table(self, option: str) -> Path:
         if len(self._paths) != 1:
@@ -85,11 +77,9 @@ class Inputs:
         if path is None:
             return None
         file = self.file(path)
-        labels = file.labels(
+        return file.labels(
             file.only_column(option, self.other_columns) if name is None else file.grid.find(name)
         )
-        self.remarks |= dict.fromkeys(labels.remarks)
-        return labels
 
     def clusterings(self) -> OnDemand:
         options, readers = self._options, dict[str, Callable[[], Any]]()
@@ -128,19 +118,9 @@ class Inputs:
 
     def _read(self, path: Path, column: int | None) -> Labels:
         file = self.file(path, keep=len(self._paths) == 1)
-        labels = file.labels(
+        return file.labels(
             file.only_column("--columns", self.other_columns) if column is None else column
         )
-        self.remarks |= dict.fromkeys(labels.remarks)
-        if self._options.noise is None and labels.codes_of(-1):
-            self._noisy[labels.name] = None
-        if self._rows_by_position and labels.ids is not None:
-            self.remarks[
-                "the matrix has no ids (--row-ids), so its rows follow the clustering's"
-            ] = None
-        if self.truth is not None and (labels.ids is None) != (self.truth.ids is None):
-            self.remarks["not every file has ids, so some items were paired by their order"] = None
-        return labels
 
     def matrix(self) -> Any:
         options = self._options
@@ -171,20 +151,7 @@ class Inputs:
                 path, hints, options.matrix_key, options.text_column, None
             )
         matrix = matrix_files.as_named_matrix(str(path), contents, options.transpose)
-        self._rows_by_position = (
-            matrix.ids is None and not options.row_ids and path not in self._paths
-        )
         return matrix if options.row_ids is None else _with_row_ids(matrix, options)
-
-    def notes(self) -> list[str]:
-        remarks = list(self.remarks)
-        if self._noisy:
-            names = ", ".join(list(self._noisy)[:3]) + " and others" * (len(self._noisy) > 3)
-            remarks.append(
-                f"-1 counts as an ordinary cluster in {names}. If it means noise, pass --noise -1 "
-                "and choose an --unassigned policy"
-            )
-        return [f"Note: {remark}." for remark in remarks]
 
 
 def _with_row_ids(matrix: Any, options: Namespace) -> Any:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from gpu_dfrb.cli.parser import build_parser
-from gpu_dfrb.errors import BackendError, InputError
+from gpu_dfrb.errors import BackendError, InputError, on_command_line
 from gpu_dfrb.results.formatting import printable
 
 _INTERRUPTED = 130
@@ -22,6 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     options.command_line = shlex.join(["gpu-dfrb", *arguments])
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    dialect = on_command_line.set(True)
     try:
         module = "analyse" if options.command in _ANALYSES else options.command
         status: int = import_module(f"gpu_dfrb.cli.{module}").run(options)
@@ -36,6 +37,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 141
     except OSError as error:
         return _fail(str(error), 1)
+    finally:
+        on_command_line.reset(dialect)
     return status
 
 

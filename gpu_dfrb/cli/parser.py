@@ -29,7 +29,7 @@ _EXAMPLES = {
 def build_parser() -> Parser:
     parser = Parser(
         prog="gpu-dfrb",
-        description="Tell whether a clustering is better than random ones with the same sizes.",
+        description="Does a clustering beat a random assignment to clusters of the same sizes?",
         epilog="example: gpu-dfrb score kmeans.txt --truth labels.txt. To try it: gpu-dfrb demo",
     )
     parser.add_argument("--version", action="version", version=f"gpu-dfrb {__version__}")
@@ -79,7 +79,7 @@ def build_parser() -> Parser:
         metavar="N",
         help="default: %(default)s",
     )
-    add("--adjust", choices=choices.ADJUSTMENTS, default="holm", help="default: %(default)s")
+    add("--adjust", choices=choices.ADJUSTMENTS, default="bonferroni", help="default: %(default)s")
 
     study = command("study", "study the baseline's variance, for clusterings or for sizes alone")
     add = _add_analysis(study, "truth", "matrix", "qrels", "measures", n_files="*")
@@ -186,6 +186,7 @@ def _add_analysis(parser: Parser, *inputs: str, n_files: str = "+") -> Any:
                 "weighting",
                 "measures",
                 "custom",
+                "rank_by",
                 "contingency",
             )
         )
@@ -214,6 +215,11 @@ def _add_analysis(parser: Parser, *inputs: str, n_files: str = "+") -> Any:
             action="append",
             metavar="FILE.py:NAME:higher|lower[:tables]",
             help="run your own function as a measure",
+        )
+        add(
+            "--rank-by",
+            choices=choices.RANKING_FIGURES,
+            help="default: each measure's own; see `gpu-dfrb measures`",
         )
     if "matrix" in inputs:
         add("--matrix", type=Path, metavar="FILE", help="a row for each item")

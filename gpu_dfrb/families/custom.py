@@ -1,10 +1,11 @@
-"""Scoring by a user's function. It is never called from two threads at once."""
+"""Scoring by a user's function."""
 
-import threading
-from collections.abc import Callable
+import math
+from collections.abc import Hashable
 from copy import copy
 from dataclasses import replace
-from typing import Any, Self
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -24,20 +25,20 @@ from gpu_dfrb.families.task import (
     context_of,
     kept_of,
 )
-from gpu_dfrb.inputs.alignment import Aligned, items_of, place
+from gpu_dfrb.inputs.alignment import Aligned, Items, items_of, join, place
+from gpu_dfrb.inputs.ids import index_of, same_ids
 from gpu_dfrb.inputs.labels import Labels
 from gpu_dfrb.measures import Measure
 from gpu_dfrb.measures.facts import Facts
+from gpu_dfrb.measures.functions import UserFunction
 from gpu_dfrb.settings import Settings
 
-Function = Callable[..., Any]
 
-
-def _numbers(returned: Any, count: int, function: Function) -> Codes:
+def _numbers(returned: Any, count: int, function: UserFunction) -> Codes:
     scores = np.asarray(returned)
     if scores.shape != (count,) or scores.dtype.kind not in "biuf":
         raise InputError(
-            f"{getattr(function, '__name__', function)} must give one number for each clustering. "
+            f"{function.name} must give one number for each clustering. "
             f"For {count} it gave {scores.dtype} of shape {scores.shape}."
         )
     return scores.astype(float)[:, None]
@@ -62,6 +63,9 @@ class TablesFunctionFamily(Family):
 
     def align(self, clustering: Any) -> Any:
         return self._inner.align(clustering)
+
+    def item_key(self, aligned: Any) -> Hashable:
+        return self._inner.item_key(aligned)
 
     def task(self, aligned: Any) -> Task:
         counted = self._inner.task(aligned)
@@ -97,13 +101,28 @@ def _score_tables(function: Any, margins: Margins, cells: Cells) -> Codes:
 
 
 def _sample_tables(backend: Backend, items: ItemClasses | None, draws: Draws) -> Sampler:
-    lock = threading.Lock()
-
-    def reduce(cells: Cells) -> Codes:
-        with lock:
-            return _score_tables(draws.extra, draws.margins, cells)
-
+    reduce = partial(_score_tables, draws.extra, draws.margins)
     return sample_cells(backend, items, draws, reduce, draws.margins.n_cells)
+
+
+class _Traced(NamedTuple):
+    """A clustering in the family's order, and where its items were in its own."""
+
+    aligned: Aligned
+    origins: Codes
+    own: Items
+    is_reordered: bool
+    """Whether it lists its ids otherwise than the batch's first clustering."""
+
+    @property
+    def clustering(self) -> Labels:
+        return self.aligned.clustering
+
+    def identity(self) -> Codes:
+        return self.aligned.identity()
+
+    def subset(self, keep: Codes) -> "_Traced":
+        return self._replace(aligned=self.aligned.subset(keep), origins=self.origins[keep])
 
 
 class LabelsFunctionFamily(Family):
@@ -123,7 +142,7 @@ class LabelsFunctionFamily(Family):
                 "For the method 'table' or several labels an item, write it with takes='tables'."
             )
         self.measures, self.settings = [measure], settings
-        self._items = items_of(first if truth is None else truth)
+        self._items, self._first_ids = items_of(first if truth is None else truth), first.ids
         self._known = truth.known() if truth is not None and truth.has_missing else None
         self.truth: Codes | None = None
         self._truth_codes = None if truth is None else truth.codes
@@ -137,70 +156,139 @@ class LabelsFunctionFamily(Family):
         return self._items.size if self.truth is None else len(self.truth)
 
     def subset(self, keep: Codes) -> Self:
-        if self.truth is None:
-            raise InputError(
-                f"{self.measures[0].name} cannot be told which items a resample keeps. "
-                "Pass the items' positions as labels_true, and index your data with them."
-            )
         part = copy(self)
-        part.truth, part.strata = self.truth[keep], kept_of(self.strata, keep)
+        part.truth, part.strata = kept_of(self.truth, keep), kept_of(self.strata, keep)
         return part
 
     def identity(self) -> tuple[Any, ...]:
         return self._truth_codes, self.strata
 
-    def align(self, clustering: Labels) -> Aligned:
-        return align_clustering(clustering.on_host(), self._items, self.settings, self._known)
+    def align(self, clustering: Labels) -> _Traced:
+        aligned = align_clustering(clustering.on_host(), self._items, self.settings, self._known)
+        numbered = replace(clustering, codes=np.arange(len(clustering)))
+        origins = join(numbered, self._items).clustering.codes
+        if self._known is not None:
+            origins = origins[self._known]
+        ids, first = clustering.ids, self._first_ids
+        is_reordered = ids is not None and first is not None and not same_ids(ids, first)
+        return _Traced(aligned, origins, items_of(clustering), is_reordered)
 
-    def task(self, aligned: Aligned) -> Task:
+    def task(self, aligned: _Traced) -> Task:
         return _LabelsTask(self, aligned)
 
 
+class _Call(NamedTuple):
+    """What a function of labels is given besides the clusters. All is in the clustering's order."""
+
+    function: UserFunction
+    truth: Codes | None
+    keywords: dict[str, Any]
+    order: Codes | None
+    """Where each of those items is in the family's order, unless in the same place."""
+    names: Codes
+    """Of the clusters, from the largest."""
+
+    def score(self, labels: Codes) -> Codes:
+        """From clusters as [shuffle, item], in the family's order."""
+        truth = self.truth
+        if truth is not None:
+            truth = truth.view()
+            truth.flags.writeable = False
+        rows = labels if self.order is None else (row[self.order] for row in labels)
+        found = [self.function(truth, self.names[row], **self.keywords) for row in rows]
+        return _numbers(found, len(labels), self.function)
+
+
 class _LabelsTask(Task):
-    def __init__(self, family: LabelsFunctionFamily, aligned: Aligned) -> None:
-        settings, clustering = family.settings, aligned.clustering
+    """Items are dealt in the family's order, so a function sees the label measures' shuffles."""
+
+    def __init__(self, family: LabelsFunctionFamily, traced: _Traced) -> None:
+        settings, clustering, (measure,) = family.settings, traced.clustering, family.measures
+        assert measure.function is not None
         placed = place(clustering, settings.unassigned)
-        if placed.kept is not None and family.truth is None:
-            family.subset(placed.kept)
         strata = kept_of(family.strata, placed.kept)
         ranking, self._dealing = plan_dealing(placed.clusters, strata, settings.seed)
-        if placed.n_codes > len(
-            clustering.values
-        ):  # New clusters have no names, so all get numbers.
+        if placed.n_codes > len(clustering.values):  # New clusters have no names: all get numbers.
             clustering = replace(clustering, values=range(placed.n_codes))
-        self._names = clustering.value_array()[ranking.order]
-        self._real, self._truth = ranking.ranks[placed.clusters], kept_of(family.truth, placed.kept)
+        origins = traced.origins if placed.kept is None else traced.origins[placed.kept]
+        # An item that the clustering does not list has no place in its order, and goes last.
+        order = np.argsort(np.where(origins < 0, traced.own.size, origins), kind="stable")
+        items, truth = origins[order], kept_of(kept_of(family.truth, placed.kept), order)
+        self._call = _Call(
+            measure.function,
+            truth,
+            _keywords(measure, items, traced.own),
+            None if (np.diff(order) > 0).all() else order,
+            clustering.value_array()[ranking.order],
+        )
+        self._real, self._doubt = ranking.ranks[placed.clusters], _doubt(measure, items, traced)
         self.measures, self.facts, self.constant = family.measures, Facts(), False
-        self.context = context_of(aligned, placed, len(ranking.sizes), "shuffle", "true label")
+        self.context = context_of(
+            traced.aligned, placed, len(ranking.sizes), "shuffle", "true label"
+        )
         self.cost = plan.dealing_cost(len(placed.clusters), settings.n_shuffles)
 
     def statistics(self, backend: Backend) -> Codes:
-        return _score_labels(self.measures[0].function, self._truth, self._names, self._real[None])[
-            0
-        ]
+        try:
+            (row,) = self._call.score(self._real[None])
+            if self._doubt and self._depends_on_order(float(row[0])):
+                raise InputError(
+                    f"{self.measures[0].name} depends on the items' order. {self._doubt}"
+                )
+        except (LookupError, ValueError) as error:
+            if not self._doubt or isinstance(error, InputError):
+                raise
+            raise InputError(f"{self.measures[0].name} raised {error!r}. {self._doubt}") from error
+        return row
+
+    def _depends_on_order(self, score: float) -> bool:
+        """As it does if it looks items up in data of its own."""
+        call, mixing = self._call, np.random.default_rng(0).permutation(len(self._real))
+        order = mixing if call.order is None else call.order[mixing]
+        mixed = call._replace(truth=kept_of(call.truth, mixing), order=order)
+        again = float(mixed.score(self._real[None])[0, 0])
+        return math.isfinite(score) and not math.isclose(again, score, rel_tol=1e-4, abs_tol=1e-9)
 
     def job(self) -> Job:
-        return Job(
-            _sample_labels, self._truth, (self.measures[0].function, self._names, self._dealing)
+        return Job(_sample_labels, None, (self._call, self._dealing))
+
+
+def _keywords(measure: Measure, items: Codes, own: Items) -> dict[str, Any]:
+    assert measure.function is not None
+    keywords: dict[str, Any] = {}
+    if measure.function.asks_for and items[-1] < 0:
+        raise InputError(
+            f"{measure.name} asks which items it has, but {own.name} does not list them all. "
+            "List the others there with no cluster, or drop them."
         )
+    if "items" in measure.function.asks_for:
+        keywords["items"] = items
+    if "ids" in measure.function.asks_for:
+        keywords["ids"] = items if own.ids is None else index_of(own.ids).to_numpy()[items]
+    for array in keywords.values():
+        array.flags.writeable = False
+    return keywords
 
 
-def _score_labels(function: Any, truth: Codes | None, names: Codes, labels: Codes) -> Codes:
-    if truth is not None:
-        truth = truth.view()
-        truth.flags.writeable = False
-    return _numbers([function(truth, names[row]) for row in labels], len(labels), function)
+def _doubt(measure: Measure, items: Codes, traced: _Traced) -> str | None:
+    """Why a function that holds data of its own could misread these items, if it could."""
+    assert measure.function is not None
+    if measure.function.asks_for:
+        return None
+    if len(items) != traced.own.size or items[-1] < 0:
+        return (
+            f"It was given {len(items):,} items, not the {traced.own.size:,} of {traced.own.name}. "
+            "Give it a parameter named items, to get their positions there."
+        )
+    if traced.is_reordered:
+        return (
+            f"{traced.own.name} lists its ids otherwise than the first clustering. Put all in one "
+            "order, or give the function a parameter named ids, to get each item's."
+        )
+    return None
 
 
-def _sample_labels(
-    backend: Backend, truth: Codes | None, own: tuple[Function, Codes, Dealing]
-) -> Sampler:
-    function, names, dealing = own
-    deal, lock = backend.assignment_sampler(dealing), threading.Lock()
-
-    def run(first: int, count: int) -> Codes:
-        labels = deal.run(first, count)
-        with lock:
-            return _score_labels(function, truth, names, labels)
-
-    return Sampler(run, min(deal.batch, 64))
+def _sample_labels(backend: Backend, nothing: None, own: tuple[_Call, Dealing]) -> Sampler:
+    call, dealing = own
+    deal = backend.assignment_sampler(dealing)
+    return Sampler(lambda first, count: call.score(deal.run(first, count)), min(deal.batch, 64))

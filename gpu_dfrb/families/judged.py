@@ -1,5 +1,6 @@
 """Scoring against relevance judgements."""
 
+from collections.abc import Hashable
 from copy import copy
 from typing import Any, NamedTuple, Self
 
@@ -20,7 +21,9 @@ from gpu_dfrb.families.task import (
     context_of,
     kept_of,
 )
-from gpu_dfrb.inputs.alignment import Aligned, Placed, items_of, place
+from gpu_dfrb.inputs.alignment import Aligned, Items, Placed, items_of, place
+from gpu_dfrb.inputs.encoding import MISSING
+from gpu_dfrb.inputs.ids import positions, same_ids
 from gpu_dfrb.inputs.labels import Labels
 from gpu_dfrb.inputs.qrels import Qrels
 from gpu_dfrb.measures import Measure
@@ -38,6 +41,10 @@ class Located(NamedTuple):
     places: Codes
     n_left_out: int
 
+    @property
+    def clustering(self) -> Labels:
+        return self.aligned.clustering
+
     def subset(self, keep: Codes) -> "Located":
         """Subsamples are of topics, and keep every item."""
         return self
@@ -49,9 +56,18 @@ class Located(NamedTuple):
 class QrelsFamily(Family):
     """The collection is each clustering's own items, and the observations are the topics."""
 
+    may_differ_in_items = True
+
     def __init__(
-        self, qrels: Qrels, strata: Labels | None, measures: list[Measure], settings: Settings
+        self,
+        qrels: Qrels,
+        first: Items,
+        strata: Labels | None,
+        measures: list[Measure],
+        settings: Settings,
     ) -> None:
+        """``first`` has the items of the batch's first clustering, to hold others' against."""
+        self._first = first
         self.qrels, self._strata, self.measures, self.settings = qrels, strata, measures, settings
         self.counted = qrels.relevant
         self.shares: Codes = np.array([np.inf])
@@ -65,13 +81,18 @@ class QrelsFamily(Family):
         part.counted = self.counted & keep[self.qrels.topics]
         return part
 
+    def n_units_among(self, shared: Codes | None) -> int:
+        return self.n_units
+
     def identity(self) -> tuple[Any, ...]:
         return self.qrels.topics, self.counted, self.shares
 
     def align(self, clustering: Labels) -> Located:
-        items, places = items_of(clustering), self.qrels.places_in(clustering)
-        aligned = align_clustering(clustering.on_host(), items, self.settings)
-        placed = place(aligned.clustering, self.settings.unassigned)
+        aligned = align_clustering(clustering.on_host(), items_of(clustering), self.settings)
+        return self._locate(aligned, place(aligned.clustering, self.settings.unassigned))
+
+    def _locate(self, aligned: Aligned, placed: Placed) -> Located:
+        items, places = items_of(aligned.clustering), self.qrels.places_in(aligned.clustering)
         if placed.kept is not None:
             places = np.where(
                 (places >= 0) & placed.kept[places], np.cumsum(placed.kept)[places] - 1, -1
@@ -80,6 +101,34 @@ class QrelsFamily(Family):
         ranking, dealing = plan_dealing(placed.clusters, strata, self.settings.seed)
         n_left_out = self.qrels.count_items(places < 0)
         return Located(aligned, placed, ranking, dealing, places, n_left_out)
+
+    def _among_first(self, located: Located) -> Codes:
+        """Each scored item's position in the first clustering, or MISSING."""
+        own, first = items_of(located.clustering), self._first
+        if own.ids is None or first.ids is None or same_ids(own.ids, first.ids):
+            places = np.arange(own.size)
+            places[first.size :] = MISSING
+        else:
+            places = positions(own.ids, first.ids)
+        return places if located.placed.kept is None else places[located.placed.kept]
+
+    def scored(self, aligned: Located) -> Codes | None:
+        places, scored = self._among_first(aligned), np.zeros(self._first.size, bool)
+        scored[places[places != MISSING]] = True
+        return None if scored.all() and len(places) == len(scored) else scored
+
+    def item_key(self, aligned: Located) -> Hashable:
+        return len(aligned.placed.clusters), super().item_key(aligned)
+
+    def restrict(self, aligned: Located, shared: Codes) -> tuple[Self, Located]:
+        places, placed = self._among_first(aligned), aligned.placed
+        stays = (places != MISSING) & shared[places]
+        kept = np.ones(len(aligned.clustering), bool)
+        if placed.kept is not None:
+            kept &= placed.kept
+        kept[kept] = stays
+        placed = placed._replace(clusters=placed.clusters[stays], kept=kept)
+        return self, self._locate(aligned.aligned, placed)
 
     def task(self, aligned: Located) -> "QrelsTask":
         return QrelsTask(self, aligned)
@@ -97,7 +146,7 @@ class QrelsTask(Task):
         if not (n_relevant > 1).any():
             raise InputError(
                 f"No topic of {qrels.name} has two relevant items in "
-                f"{located.aligned.clustering.name}, so there is nothing to gather."
+                f"{located.clustering.name}, so there is nothing to gather."
             )
         items, relevant = np.unique(places[n_relevant[topics] > 1], return_inverse=True)
         starts = starts_of(n_relevant[n_relevant > 1])

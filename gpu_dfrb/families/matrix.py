@@ -29,6 +29,7 @@ from gpu_dfrb.inputs.labels import Labels
 from gpu_dfrb.inputs.matrices import Matrix, fault_in, move, surveyed
 from gpu_dfrb.measures import Measure
 from gpu_dfrb.measures.geometry import MatrixFacts
+from gpu_dfrb.results.wording import FITTED
 from gpu_dfrb.settings import Settings
 from gpu_dfrb.weighting import Weighting, fit_weights
 
@@ -179,6 +180,7 @@ class _MatrixTask(Task):
         method = "exact" if settings.method == "exact" else "shuffle"
         self.context = context_of(aligned, placed, n_clusters, method, "row in the matrix")
         self.context["weighting"] = family.weighting
+        self.context["notes"] += (FITTED,)
         n_sums = len(self._source.matrix.csr.values) * len(self._needs)
         n_sums += n_items**2 * ("silhouette_total" in self._needs)
         n_passes = 10 + settings.n_shuffles * (method != "exact")

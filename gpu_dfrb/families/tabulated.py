@@ -81,6 +81,8 @@ def with_margins(cluster_sizes: Ints, class_sizes: Ints) -> ContingencyTable:
 
 
 class TableFamily(Family):
+    may_differ_in_items = False  # Not in any that could be left out.
+
     def __init__(self, measures: list[Measure], settings: Settings) -> None:
         settings.refuse("A contingency table", "strata", "noise")
         self.measures, self.settings = measures, settings
@@ -99,6 +101,11 @@ class TableFamily(Family):
         if not isinstance(clustering, ContingencyTable):
             raise InputError("A batch must be all contingency tables, or all clusterings.")
         return clustering
+
+    def item_key(self, aligned: ContingencyTable) -> bytes:
+        """Tables of the same items have the same class sizes."""
+        cells = aligned.cells()
+        return rank(cells.totals(cells.classes)).fingerprint()
 
     def task(self, aligned: ContingencyTable) -> LabelTask:
         cells = aligned.cells()

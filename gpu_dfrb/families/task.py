@@ -1,5 +1,6 @@
 """What a run needs from a family of measures, and from its work on one clustering."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from copy import copy
@@ -15,6 +16,7 @@ from gpu_dfrb.inputs.labels import Labels
 from gpu_dfrb.measures import Measure
 from gpu_dfrb.measures.facts import Facts, Stats
 from gpu_dfrb.plan import Cost
+from gpu_dfrb.results.wording import unassigned_note
 from gpu_dfrb.settings import Settings
 
 
@@ -95,6 +97,31 @@ class Family(ABC):
     def identity(self) -> tuple[Any, ...]:
         """The values and arrays that its results depend on, for a checkpoint to recognise."""
 
+    def n_units_among(self, shared: Codes | None) -> int:
+        """How many are left once it is restricted to some items."""
+        return self.n_units if shared is None else int(np.count_nonzero(shared))
+
+    @property
+    def may_differ_in_items(self) -> bool:
+        """Whether two clusterings can be scored on different items."""
+        return self.settings.unassigned == "drop"
+
+    def scored(self, aligned: Any) -> Codes | None:
+        """Which of the family's items a clustering is scored on. None for exactly all of them."""
+        if not self.may_differ_in_items or not aligned.clustering.has_missing:
+            return None
+        assigned = aligned.clustering.on_host().known()
+        return None if assigned.all() else assigned
+
+    def item_key(self, aligned: Any) -> Hashable:
+        """Equal for clusterings that are scored on the same items."""
+        scored = self.scored(aligned)
+        return None if scored is None else hashlib.sha256(np.packbits(scored).data).digest()
+
+    def restrict(self, aligned: Any, shared: Codes) -> tuple[Self, Any]:
+        """The family and a clustering, on only some of the items that ``scored`` marks."""
+        return self.subset(shared), aligned.subset(shared)
+
     def resampler(self, aligned: Any) -> Callable[[Codes], Task]:
         """From the units to keep, to a clustering's task on those."""
         return lambda keep: self.subset(keep).task(aligned.subset(keep))
@@ -135,9 +162,11 @@ def context_of(
     aligned: Aligned, placed: Placed, n_clusters: int, method: str, lacking: str
 ) -> dict[str, Any]:
     """``lacking`` names what the items that were left out do not have."""
-    left_out = [f"left out {aligned.n_left_out:,} items with no {lacking}"] * bool(
-        aligned.n_left_out
-    )
+    notes = list(aligned.remarks)
+    if aligned.n_left_out:
+        notes.append(f"left out {aligned.n_left_out:,} items with no {lacking}")
+    if placed.n_unassigned:
+        notes.append(unassigned_note(placed.n_unassigned, placed.policy))
     return {
         "method": method,
         "n_items": len(placed.clusters),
@@ -145,5 +174,5 @@ def context_of(
         "n_unlabelled": aligned.n_left_out,
         "n_unassigned": placed.n_unassigned,
         "coverage": 1 - placed.n_unassigned / len(aligned.clustering),
-        "notes": (*aligned.remarks, *left_out),
+        "notes": tuple(notes),
     }

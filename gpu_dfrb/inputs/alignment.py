@@ -8,8 +8,10 @@ import numpy as np
 from dfrb_kernels.problem import Codes
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.inputs.encoding import MISSING
-from gpu_dfrb.inputs.ids import Ids, describe_at, first_repeat, positions, same_ids
+from gpu_dfrb.inputs.ids import Ids, describe_at, first_repeat, from_file, positions, same_ids
 from gpu_dfrb.inputs.labels import Labels
+
+_BY_ORDER = "items were paired by their order"
 
 
 class Items(NamedTuple):
@@ -39,7 +41,7 @@ class Aligned(NamedTuple):
         return self.clustering.codes
 
     def subset(self, keep: Codes) -> "Aligned":
-        return Aligned(self.clustering.on_host().subset(keep))
+        return self._replace(clustering=self.clustering.on_host().subset(keep))
 
 
 class Placed(NamedTuple):
@@ -49,6 +51,7 @@ class Placed(NamedTuple):
     kept: Codes | None
     """Which of the aligned items those are, unless all."""
     n_unassigned: int
+    policy: str | None = None
 
 
 def join(labels: Labels, items: Items) -> Aligned:
@@ -59,6 +62,10 @@ def join(labels: Labels, items: Items) -> Aligned:
                 f"{labels.name} has {len(labels):,} items but {items.name} has {items.size:,}. "
                 "Give both the same items in the same order, or give both ids."
             )
+        if from_file(labels.ids) and items.ids is None:
+            return Aligned(labels, 0, (f"{items.name} has no ids, so {_BY_ORDER}",))
+        if from_file(items.ids) and labels.ids is None:
+            return Aligned(labels, 0, (f"{labels.name} has no ids, so {_BY_ORDER}",))
         return Aligned(labels)
     own = items_of(labels)
     for side in (own, items):
@@ -118,8 +125,8 @@ def place(clustering: Labels, policy: str | None) -> Placed:
     if policy == "drop":
         if missing.all():
             raise InputError(f"{clustering.name} leaves no item to score: none has a cluster.")
-        return Placed(clusters[~missing], n_codes, ~missing, n_missing)
+        return Placed(clusters[~missing], n_codes, ~missing, n_missing, policy)
     n_new = n_missing if policy == "singletons" else 1
     clusters = clusters.astype(np.int64)
     clusters[missing] = n_codes + np.arange(n_new)
-    return Placed(clusters, n_codes + n_new, None, n_missing)
+    return Placed(clusters, n_codes + n_new, None, n_missing, policy)

@@ -61,6 +61,9 @@ class Labels:
         """Whether each item has a label."""
         return self.codes != MISSING if self.starts is None else np.diff(self.starts) > 0
 
+    def n_missing(self) -> int:
+        return len(self) - int(np.count_nonzero(self.known())) if self.has_missing else 0
+
     def subset(self, keep: Codes) -> "Labels":
         """The chosen items, without their ids. If there are several labels, none may be missing."""
         codes, starts = self.codes, None
@@ -79,7 +82,16 @@ class Labels:
             whole = int(value) if re.fullmatch(r"-?\d+", str(value)) else value
             return [self.values.index(whole)] if whole in self.values else []
         spellings = {value, str(value), f"{value}.0"}
+        if spellings.isdisjoint(self.values):
+            return []
         return [code for code, label in enumerate(self.values) if label in spellings]
+
+    def uses(self, value: Any) -> bool:
+        """Whether some item has this label."""
+        codes = self.codes_of(value)
+        if not codes or on_device(self.codes):  # A device's negative labels are all in use.
+            return bool(codes)
+        return any((self.codes == code).any() for code in codes)
 
 
 def from_pairs(name: str, items: Codes, codes: Codes, values: Any, n_items: int) -> Labels:

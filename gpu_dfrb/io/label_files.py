@@ -166,7 +166,11 @@ class LabelFile:
         labels = replace(from_pairs(name, items, codes, values, n_items), ids=ids, remarks=remarks)
         if not has_lists:
             self._check_repeats(labels, len(items))
-        return labels
+        if labels.starts is None:
+            return labels
+        several = labels.describe_item(int(labels.with_several()[0]))
+        remark = f"{name} gives {several} and others several labels"
+        return replace(labels, remarks=(*remarks, remark))
 
     def _check_repeats(self, labels: Labels, n_rows: int) -> None:
         if labels.starts is not None and not self.grid.repeats_ids:

@@ -27,13 +27,13 @@ def inverse_purity(stats: Stats, facts: TableFacts) -> Array:
     return stats.class_majority_total / facts.n_pairs
 
 
-@measure(needs=("best_f_total",))
+@measure(needs=("best_f_total",), two_sided=True)
 def f_measure(stats: Stats, facts: TableFacts) -> Array:
     """Each class's best F1 against any cluster, weighted by class size."""
     return stats.best_f_total / facts.item_unit
 
 
-@measure(needs=("matched_total",))
+@measure(needs=("matched_total",), two_sided=True)
 def accuracy(stats: Stats, facts: TableFacts) -> Array:
     """Share of items in the best one-to-one matching of clusters to classes."""
     return stats.matched_total / facts.n_items

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gpu_dfrb.errors import InputError, check_choice
+from gpu_dfrb.measures.functions import UserFunction
 
 Formula = Callable[[Any, Any], Any]
 """From statistics, each an array over shuffles, and the fixed facts of the data, to scores."""
@@ -28,7 +29,9 @@ class Measure:
     """Whether it is defined when an item has several true labels."""
     exact: bool = False
     """Whether it is linear in statistics whose baseline means have a closed form."""
-    function: Callable[..., Any] | None = None
+    two_sided: bool = False
+    """Whether only the true clustering reaches its best value: splitting and merging both cost."""
+    function: UserFunction | None = None
 
     @property
     def summary(self) -> str:
@@ -40,6 +43,19 @@ class Measure:
 
     def best_value(self, facts: Any) -> float:
         return self.best(facts) if callable(self.best) else self.best
+
+    def ranked_by(self, rank_by: str | None = None) -> str:
+        """The figure that ranks clusterings: the one asked for, or else the measure's own.
+
+        A divergence cannot pass the best value less the baseline, so on a two-sided measure it can
+        put the truth last. On any other, ``adjusted`` is perfect for some useless clusterings.
+        """
+        if rank_by == "adjusted" and self.best == math.inf:
+            raise InputError(
+                f"{self.name} has no best value, so it has no adjusted figure to rank by. "
+                "Rank by 'divergence', or give a measure of your own its best value."
+            )
+        return rank_by or ("adjusted" if self.two_sided else "divergence")
 
 
 MEASURES: dict[str, Measure] = {}
@@ -53,6 +69,7 @@ def measure(
     family: str = "labels",
     several_labels: bool = False,
     exact: bool = False,
+    two_sided: bool = False,
 ) -> Callable[[Formula], Formula]:
     """Register a formula under its name. The best value is 1, or 0 where lower is better."""
 
@@ -67,6 +84,7 @@ def measure(
             family,
             several_labels,
             exact,
+            two_sided,
         )
         return formula
 
@@ -91,20 +109,23 @@ def custom_measure(
     shuffle, and ``labels_true`` is None if there are none. With ``takes="tables"`` it gets integer
     counts as [shuffle, cluster, class], both ordered from the largest, and returns a score for
     each shuffle. ``best`` is the best possible value, which the field ``adjusted`` needs.
+
+    A function of labels gets the items in the clustering's own order. Some may be left out, so it
+    may also take the parameters ``items``, their positions in the clustering, and ``ids``.
     """
     check_choice("kind of argument", takes, ("labels", "tables"))
     if not callable(function):
         raise InputError(f"custom_measure needs a function, not {type(function).__name__}.")
-    name = name or getattr(function, "__name__", "custom").strip("<>")
+    guarded = UserFunction(function)
     value = math.inf if best is None else float(best)
     return Measure(
-        str(name),
+        str(name or guarded.name),
         _own_value,
         ("value",),
         bool(greater_is_better),
         value,
         f"{takes} function",
-        function=function,
+        function=guarded,
     )
 
 

@@ -20,10 +20,12 @@ class Reportable(ABC):
         return {}
 
     def to_frame(self) -> Any:
-        """The rows of ``to_dict`` as a pandas DataFrame."""
+        """The rows of ``to_dict`` as a pandas DataFrame, with the settings in its ``attrs``."""
         import pandas as pd
 
-        frame = pd.DataFrame(self.to_dict()["results"])
+        document = self.to_dict()
+        frame = pd.DataFrame(formatting.rows_with_notes(document))
+        frame.attrs["run"] = document["run"]
         all_null = frame.columns[frame.isna().all()].difference(["weighting"])
         return frame.astype(dict.fromkeys(all_null, float))
 

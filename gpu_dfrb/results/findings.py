@@ -13,7 +13,7 @@ from gpu_dfrb.results.base import FORMAT_VERSION, Reportable, as_json
 
 def _record(row: dict[str, Any]) -> SimpleNamespace:
     """Fields as attributes, with NaN for an undefined number."""
-    not_numbers = ("weighting", "tied_with_best")
+    not_numbers = ("weighting", "tied_with_best", "rank")
     return SimpleNamespace(
         **{k: math.nan if v is None and k not in not_numbers else v for k, v in row.items()}
     )
@@ -86,11 +86,11 @@ class Comparison(Findings):
 
     @property
     def tied(self) -> list[str]:
-        """The best clustering, and those whose interval against it includes zero."""
+        """The best clustering, and those that cannot be told from it."""
         return [row["clustering"] for row in self._document["results"] if row["tied_with_best"]]
 
     def pair(self, first: Any, second: Any) -> SimpleNamespace:
-        """The first's divergence less the second's, with its interval."""
+        """The first's ranking figure less the second's, with an interval for this pair alone."""
         for pair in map(_record, self._document["pairs"]):
             if (pair.second, pair.first) == (str(first), str(second)):
                 pair.first, pair.second = pair.second, pair.first

@@ -34,6 +34,8 @@ def _cell(row: Row, column: Column) -> str:
     value, spec = row.get(column.field), column.spec
     if value is None:
         return "-"
+    if column.bound and (bound := column.bound(row)):
+        return f"<{bound:g}"
     if spec.endswith(".4f") and value and not 5e-4 <= abs(value) < 1e7:
         spec = spec.replace(".4f", ".1e" if abs(value) < 1 else ".4e")
     return format(value, spec) if spec else printable(str(value))
@@ -48,15 +50,22 @@ def notes(document: Document) -> list[str]:
     return list(map(printable, layouts.notes(document)))
 
 
-def render_text(document: Document, with_notes: bool = True) -> str:
+def rows_with_notes(document: Document) -> list[Row]:
+    """For outputs that are nothing but rows: each also has the notes on the whole result."""
+    general = document.get("notes")
+    return [
+        row | {"notes": [*row.get("notes", ()), *general]} if general else row
+        for row in document["results"]
+    ]
+
+
+def render_text(document: Document) -> str:
     parts = [
         f"{printable(table.title)}\n" * bool(table.title)
         + align(_cells(table), sum(not column.spec for column in table.columns))
         for table in layouts.tables(document)
     ]
-    return "\n\n".join(
-        [*parts, "\n".join([layouts.footer(document), *notes(document) * with_notes])]
-    )
+    return "\n\n".join([*parts, "\n".join([*layouts.footer(document), *notes(document)])])
 
 
 def render_html(document: Document) -> str:
@@ -73,7 +82,7 @@ def render_html(document: Document) -> str:
             )
             parts.append(f"<tr>{''.join(cells)}</tr>")
         parts.append("</table>")
-    parts += [f"<p>{escape(line)}</p>" for line in (layouts.footer(document), *notes(document))]
+    parts += [f"<p>{escape(line)}</p>" for line in (*layouts.footer(document), *notes(document))]
     return "\n".join([*parts, "</div>"])
 
 
@@ -83,7 +92,7 @@ def render_json(document: Document) -> str:
 
 def render_csv(document: Document) -> str:
     """One row for each result, with the run's settings repeated so that the file stands alone."""
-    rows = [_flat(row) for row in document["results"]]
+    rows = [_flat(row) for row in rows_with_notes(document)]
     if document.get("shares"):
         for row, *shares in zip(rows, *document["shares"].values(), strict=True):
             for label, observed, baseline in zip(document["classes"], *shares, strict=True):

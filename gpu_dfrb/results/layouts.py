@@ -1,7 +1,12 @@
 """Which columns each kind of document shows, and what is said under them."""
 
+import math
 from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
+
+from gpu_dfrb.results.wording import FIXED_CLUSTERINGS
 
 Document = dict[str, Any]
 Row = dict[str, Any]
@@ -14,6 +19,8 @@ class Column(NamedTuple):
     """How to format a number. Empty for text."""
     usual: Any = ...
     """The column is left out if every row has this value."""
+    bound: Callable[[Row], float | None] | None = None
+    """What to show a row's value as less than, if it says no more than that."""
 
 
 class Table(NamedTuple):
@@ -22,12 +29,32 @@ class Table(NamedTuple):
     rows: list[Row]
 
 
+_LEAST_COMPARED_P = 0.001
+
+
+def _at_floor(field: str, row: Row) -> float | None:
+    """If no shuffle did as well, a p-value only counts them. Two digits, rounded up."""
+    if row["pvalue"] * (1 + row["n_shuffles"]) > 1.5 or row[field] >= 1:
+        return None
+    unit = 10.0 ** (math.floor(math.log10(row[field])) - 1)
+    return math.ceil(row[field] / unit - 1e-9) * unit
+
+
+def _in_far_tail(row: Row) -> float | None:
+    """Subsamples give a spread, and cannot vouch for the far tail of its distribution."""
+    return _LEAST_COMPARED_P if row["difference_pvalue_adjusted"] < _LEAST_COMPARED_P else None
+
+
 _MEASURE, _WEIGHTING = Column("measure", "measure"), Column("weighting", "weighting", usual=None)
 _CLUSTERING = Column("clustering", "clustering", usual="labels_pred")
 _DIVERGENCE, _SCORE = Column("divergence", "divergence", "+.4f"), Column("score", "score", ".4f")
 _BASELINE, _STD = Column("baseline_mean", "baseline", ".4f"), Column("baseline_std", "std", ".2g")
-_Z, _P = Column("zscore", "z", ",.1f"), Column("pvalue", "p", ".3g")
-_P_ADJUSTED = Column("pvalue_adjusted", "adjusted p", ".3g", usual=None)
+_ADJUSTED, _Z = Column("adjusted", "adjusted", ".4f"), Column("zscore", "z", ",.1f")
+_P = Column("pvalue", "p", ".3g", bound=partial(_at_floor, "pvalue"))
+_P_ADJUSTED = Column(
+    "pvalue_adjusted", "adjusted p", ".3g", None, partial(_at_floor, "pvalue_adjusted")
+)
+_RANK = Column("rank", "rank", usual=None)
 _SIZES = [
     Column("n_clusters", "clusters", ","),
     Column("n_items", "items", ","),
@@ -42,34 +69,20 @@ _ONE_SHUFFLE = [
 _NEEDED = Column("shuffles_needed", "shuffles needed", ",")
 
 
-def _with_ranks(rows: list[Row]) -> list[Row]:
-    """Rows arrive ranked within each measure and weighting. Equal divergences share a rank."""
-    seen: dict[Any, list[Any]] = defaultdict(list)
-    ranked = []
-    for row in rows:
-        earlier = seen[row["measure"], row.get("weighting")]
-        earlier.append(row["divergence"])
-        ranked.append(
-            row | {"rank": None if earlier[-1] is None else earlier.index(earlier[-1]) + 1}
-        )
-    return ranked
+def _is_ranked(rows: list[Row]) -> bool:
+    is_batch = len({row.get("clustering") for row in rows}) > 1
+    return is_batch and any(row.get("rank") for row in rows)
 
 
 def _scores(document: Document) -> list[Table]:
     rows = document["results"]
-    names = [Column("rank", "rank"), _CLUSTERING] * (len({row["clustering"] for row in rows}) > 1)
-    figures = [
-        _DIVERGENCE,
-        _SCORE,
-        _BASELINE,
-        _STD,
-        Column("adjusted", "adjusted", ".4f"),
-        _Z,
-        _P,
-        _P_ADJUSTED,
-    ]
-    drawn = [Column("n_shuffles", "shuffles", ",")] * bool(document["run"]["tolerance"])
-    return [Table("", [_MEASURE, _WEIGHTING, *names, *figures, *_SIZES, *drawn], _with_ranks(rows))]
+    columns = [_MEASURE, _WEIGHTING]
+    if len({row["clustering"] for row in rows}) > 1:
+        columns += [_RANK, _CLUSTERING]
+    columns += [_DIVERGENCE, _SCORE, _BASELINE, _STD, _ADJUSTED, _Z, _P, _P_ADJUSTED, *_SIZES]
+    if document["run"]["tolerance"]:
+        columns.append(Column("n_shuffles", "shuffles", ","))
+    return [Table("", columns, rows)]
 
 
 def _needed_title(rows: list[Row]) -> str:
@@ -127,29 +140,31 @@ def _sweep(document: Document) -> list[Table]:
 
 def _comparison(document: Document) -> list[Table]:
     verdicts = {True: "tied", False: "worse", None: None}
-    rows = [
-        row | {"verdict": verdicts[row["tied_with_best"]]}
-        for row in _with_ranks(document["results"])
-    ]
-    shown = dict.fromkeys(
-        ("difference", "low", "high", "difference_pvalue", "difference_pvalue_adjusted")
-    )
-    rows[0] |= {"verdict": "best", **shown}
+    rows = [row | {"verdict": verdicts[row["tied_with_best"]]} for row in document["results"]]
+    best, differences = rows[0], ("difference", "low", "high")
+    best |= dict.fromkeys((*differences, "difference_pvalue_adjusted"))
+    best["verdict"] = "best" if best["rank"] else None
     columns = [
-        Column("rank", "rank"),
+        _RANK,
         _CLUSTERING._replace(usual=...),
         Column("verdict", "verdict"),
-        _DIVERGENCE,
+        _ADJUSTED if best["ranked_by"] == "adjusted" else _DIVERGENCE,
+        *(Column(name, name, "+.4f") for name in differences),
+        Column("difference_pvalue_adjusted", "adjusted p", ".3g", bound=_in_far_tail),
     ]
-    columns += [Column(name, name, "+.4f") for name in ("difference", "low", "high")]
-    columns += [
-        _P._replace(field="difference_pvalue"),
-        _P_ADJUSTED._replace(field="difference_pvalue_adjusted"),
-    ]
-    measure = " under ".join(filter(None, (rows[0]["measure"], rows[0].get("weighting"))))
-    level = 100 * document["run"]["confidence"]
-    title = f"Divergence in {measure} against the best, with {level:g}% intervals"
+    run = document["run"]
+    kind = "simultaneous" if run["simultaneous"] else "pairwise"
+    title = (
+        f"Ranked by {figure_title(best)}: each against the best, "
+        f"with {kind} {100 * run['confidence']:g}% intervals"
+    )
     return [Table(title, [*columns, *_SIZES], rows)]
+
+
+def figure_title(row: Row) -> str:
+    """What ranks a row: "adjusted nmi", or "divergence in rmse under l:idf:l2"."""
+    measure = " under ".join(filter(None, (row["measure"], row.get("weighting"))))
+    return f"adjusted {measure}" if row["ranked_by"] == "adjusted" else f"divergence in {measure}"
 
 
 def _clusters(document: Document) -> list[Table]:
@@ -194,6 +209,8 @@ def tables(document: Document) -> list[Table]:
             or column.usual is ...
         )
 
+    drawn = {"n_shuffles": document["run"]["n_shuffles"]}
+    document = document | {"results": [drawn | row for row in document["results"]]}
     found = _LAYOUTS[document.get("kind", "scores")](document)
     return [
         table._replace(columns=[c for c in table.columns if telling(c, table.rows)])
@@ -201,45 +218,47 @@ def tables(document: Document) -> list[Table]:
     ]
 
 
-def footer(document: Document) -> str:
-    run, methods = document["run"], sorted({row["method"] for row in document["results"]})
-    drawn = f"{run['n_shuffles']:,} shuffles" + " within strata" * run["stratified"]
+def footer(document: Document) -> list[str]:
+    """How the baselines were made, what was beaten, and what ranks."""
+    run, rows, kind = document["run"], document["results"], document.get("kind", "scores")
+    methods = sorted({row["method"] for row in rows})
+    drawn = f"{run['n_shuffles']:,} shuffles"
     if run["tolerance"]:
         drawn = f"At least {drawn}, to a standard error of {run['tolerance']:g}"
     how = f"{drawn}, seed {run['seed']}, method {' and '.join(methods)}"
-    return (
-        f"{'Exact baselines' if methods == ['exact'] else how}, back end {run['backend']}."
-        + " Positive divergence is better than chance." * (document.get("kind") != "sweep")
-    )
+    lines = [f"{'Exact baselines' if methods == ['exact'] else how}, back end {run['backend']}."]
+    if kind == "sweep":
+        lines.append(f"The baseline is {run['baseline']}.")
+    else:
+        lines.append(f"Positive divergence beats {run['baseline']}.")
+    if kind == "comparison":
+        lines.append(FIXED_CLUSTERINGS)
+    elif _is_ranked(rows):
+        figures = dict.fromkeys(figure_title(row | {"weighting": None}) for row in rows)
+        lines.append(f"Ranked by {', '.join(figures)}.")
+    return lines
 
 
 def notes(document: Document) -> list[str]:
     """What a reader must know beside the numbers: items left out, and undefined fields."""
-    rows, policy = document["results"], document["run"]["unassigned"]
+    rows = document["results"]
     about: dict[str, dict[Any, None]] = defaultdict(dict)
-    n_scored = defaultdict(set)
     for row in rows:
         remarks, reasons = list(row.get("notes", ())), row.get("undefined", {})
-        if row.get("n_unassigned"):
-            remarks.append(f"{row['n_unassigned']:,} items have no cluster (policy: {policy})")
         for reason in dict.fromkeys(reasons.values()):
             fields = [name for name, why in reasons.items() if why == reason]
-            what = (
-                row["measure"]
-                if "divergence" in fields
-                else f"{' and '.join(fields)} of {row['measure']}"
-            )
-            remarks.append(f"no {what}: {reason}")
+            remarks.append(f"no {_what_is_missing(fields, row['measure'])}: {reason}")
         for remark in remarks:
             about[remark][row.get("clustering")] = None
-        if "clustering" in row and "n_items" in row:
-            n_scored[row["measure"]].add(row["n_items"])
     n_clusterings = len({row.get("clustering") for row in rows})
     lines = [f"{_subject(list(names), n_clusterings)}{text}" for text, names in about.items()]
-    dropped = policy == "drop" and any(row.get("n_unassigned") for row in rows)
-    if n_clusterings > 1 and (dropped or any(len(counts) > 1 for counts in n_scored.values())):
-        lines.append("these clusterings were scored on different items, so their ranks may mislead")
     return [f"Note: {line}." for line in (*lines, *document.get("notes", ()))]
+
+
+def _what_is_missing(fields: list[str], measure: str) -> str:
+    if "divergence" in fields:
+        return measure
+    return "ranks" if fields == ["rank"] else f"{' and '.join(fields)} of {measure}"
 
 
 def _subject(names: list[str], n_clusterings: int) -> str:

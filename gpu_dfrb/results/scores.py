@@ -1,7 +1,7 @@
 """The results of ``evaluate`` and ``evaluate_many``."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from types import SimpleNamespace
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 
 from gpu_dfrb.inference import Floats, adjust_pvalues
 from gpu_dfrb.results.base import FORMAT_VERSION, Reportable, as_json
+from gpu_dfrb.results.ranks import best_first, placings
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -27,6 +28,9 @@ class MeasureResult:
     zscore: float
     pvalue: float
     pvalue_adjusted: float | None = None
+    ranked_by: str
+    rank: int | None = None
+    """Within a batch."""
     method: str
     n_items: int
     n_clusters: int
@@ -47,8 +51,9 @@ class MeasureResult:
             object.__setattr__(self, "n_shuffles", len(self.null_distribution))
 
     def to_dict(self) -> dict[str, Any]:
-        """All that applies but the null distribution, with None for NaN."""
+        """All that applies but the null distribution and the rank, with None for NaN."""
         values = {name: getattr(self, name) for name in _STORED}
+        values["undefined"] = {name: why for name, why in self.undefined.items() if name != "rank"}
         return as_json({name: value for name, value in values.items() if value is not None})
 
     @classmethod
@@ -57,10 +62,12 @@ class MeasureResult:
             name: math.nan if row[name] is None else row[name] for name in _STORED if name in row
         }
         values["notes"] = tuple(row["notes"])
-        return cls(**values, null_distribution=null)
+        return cls(**values, rank=row.get("rank"), null_distribution=null)
 
 
-_STORED = [one.name for one in fields(MeasureResult) if one.name != "null_distribution"]
+_STORED = [
+    one.name for one in fields(MeasureResult) if one.name not in ("null_distribution", "rank")
+]
 
 
 class _Scores(Reportable):
@@ -70,8 +77,11 @@ class _Scores(Reportable):
         """(clustering, result), in the order of the table's rows."""
         raise NotImplementedError
 
+    def _row(self, name: str, result: MeasureResult) -> dict[str, Any]:
+        return {"clustering": name, **result.to_dict()}
+
     def to_dict(self) -> dict[str, Any]:
-        rows = [{"clustering": name, **result.to_dict()} for name, result in self.ranked()]
+        rows = [self._row(name, result) for name, result in self.ranked()]
         return {"format": FORMAT_VERSION, "run": dict(vars(self.run)), "results": rows}
 
     def arrays(self) -> dict[str, Any]:
@@ -124,23 +134,46 @@ class BatchResult(_Scores, Mapping[Any, Result]):
         return zip(*(result.ranked() for result in self.values()), strict=True)
 
     def ranked(self) -> list[tuple[str, MeasureResult]]:
-        def worse(row: tuple[str, MeasureResult]) -> float:
-            return math.inf if math.isnan(row[1].divergence) else -row[1].divergence
+        return [
+            row
+            for rows in self._contests()
+            for row in sorted(rows, key=lambda row: best_first(row[1].rank))
+        ]
 
-        return [row for rows in self._contests() for row in sorted(rows, key=worse)]
+    def _row(self, name: str, result: MeasureResult) -> dict[str, Any]:
+        row = {"clustering": name, "rank": result.rank, **result.to_dict()}
+        return row | {"undefined": dict(result.undefined)}
+
+    def _changed(
+        self, changes: Callable[[list[MeasureResult]], list[dict[str, Any]]], run: dict[str, Any]
+    ) -> "BatchResult":
+        """A copy. ``changes`` takes the rivals in one measure, and gives each its new fields."""
+        by_measure = []
+        for rows in self._contests():
+            rivals = [result for _, result in rows]
+            pairs = zip(rivals, changes(rivals), strict=True)
+            by_measure.append([replace(result, **new) for result, new in pairs])
+        by_clustering = zip(self, zip(*by_measure, strict=True), strict=True)
+        return BatchResult(
+            {name: Result(str(name), list(rows), run) for name, rows in by_clustering}, run
+        )
+
+    def with_ranks(self, obstacle_to: Callable[[str], str | None]) -> "BatchResult":
+        """A copy with ``rank``, except in a measure for which ``obstacle_to`` gives a reason."""
+        return self._changed(
+            lambda rivals: placings(list(map(vars, rivals)), obstacle_to(rivals[0].measure)),
+            vars(self.run),
+        )
 
     def adjust_pvalues(self, method: str = "holm") -> "BatchResult":
         """A copy with ``pvalue_adjusted``, which allows for the number of clusterings.
 
-        "holm" bounds the chance of any false positive in a measure, and "bh" their expected share.
+        "holm" and "bonferroni" bound the chance of any false positive in a measure, and "bh" their
+        expected share.
         """
-        run, adjusted = vars(self.run) | {"adjust": method}, []
-        for rows in self._contests():
-            pvalues = adjust_pvalues([result.pvalue for _, result in rows], method).tolist()
-            adjusted.append(
-                [replace(r, pvalue_adjusted=p) for (_, r), p in zip(rows, pvalues, strict=True)]
-            )
-        by_clustering = zip(self, zip(*adjusted, strict=True), strict=True)
-        return BatchResult(
-            {name: Result(str(name), list(rows), run) for name, rows in by_clustering}, run
-        )
+
+        def changes(rivals: list[MeasureResult]) -> list[dict[str, Any]]:
+            pvalues = adjust_pvalues([result.pvalue for result in rivals], method)
+            return [{"pvalue_adjusted": pvalue} for pvalue in pvalues.tolist()]
+
+        return self._changed(changes, vars(self.run) | {"adjust": method})

@@ -13,6 +13,7 @@ from gpu_dfrb.io.output import replacing
 from gpu_dfrb.results.base import FORMAT_VERSION, Reportable
 from gpu_dfrb.results.findings import Findings
 from gpu_dfrb.results.scores import BatchResult, MeasureResult, Result
+from gpu_dfrb.results.upgrades import upgraded
 
 _DOCUMENT = "result.json"
 
@@ -56,7 +57,7 @@ def load(path: str | os.PathLike[str]) -> Any:
             raise InputError(
                 f"{path} has format {document['format']}. Upgrade gpu_dfrb to read it."
             )
-        return from_document(document, arrays)
+        return from_document(upgraded(document), arrays)
     except InputError:
         raise
     except OSError as error:

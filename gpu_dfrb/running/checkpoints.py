@@ -93,16 +93,27 @@ class Checkpoint:
                 "mend that and run again, or name another file."
             ) from None
 
-    def begin_task(self, name: str, task_digest: str) -> int:
-        """Tasks come in the same order in every run, and each must have the same inputs."""
+    def begin_task(self, name: str, task_digest: str, restricted: bool = False) -> int:
+        """Tasks come in the same order in every run, and each must have the same inputs.
+
+        One that is ``restricted`` to a batch's shared items has a negative number, since format 1
+        also allows a comparison's file to hold each clustering's scores on all its own items.
+        """
         self._task += 1
+        number = -1 - self._task if restricted else self._task
         with self._guarded(), self._file:
-            stored = self._one("SELECT digest FROM tasks WHERE task = ?", self._task)
+            stored = self._one("SELECT digest FROM tasks WHERE task = ?", number)
             if stored is None:
-                self._file.execute("INSERT INTO tasks VALUES (?, ?)", (self._task, task_digest))
+                self._file.execute("INSERT INTO tasks VALUES (?, ?)", (number, task_digest))
             elif stored != task_digest:
                 raise self._refusal(f"is from a run with other inputs for {name}")
-        return self._task
+        return number
+
+    def confirm(self, measure: str, stored: Codes, fresh: Codes) -> None:
+        """Refuse stored scores that a user's function does not give again."""
+        scale = np.abs(fresh[np.isfinite(fresh)]).max(initial=0)
+        if not np.allclose(stored, fresh, rtol=0, atol=1e-9 * scale, equal_nan=True):
+            raise self._refusal(f"is from a run with another function named {measure}")
 
     def load(self, task: int, first: int, width: int) -> Codes | None:
         """The stored scores that begin at a shuffle, as [column, shuffle]."""

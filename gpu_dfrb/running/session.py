@@ -1,7 +1,8 @@
 """One call's back end, progress bar, workers and checkpoint."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import reduce
@@ -16,6 +17,7 @@ from gpu_dfrb.errors import InputError
 from gpu_dfrb.families.task import Family, Job, Task
 from gpu_dfrb.plan import Cost
 from gpu_dfrb.request import Request
+from gpu_dfrb.results.wording import DIFFERENT_ITEMS, baseline_of
 from gpu_dfrb.running.local import LocalRunner
 from gpu_dfrb.running.progress import Progress
 
@@ -34,6 +36,8 @@ class Entry(NamedTuple):
     """The real clustering's statistics."""
     record: int | None
     """Its number in the checkpoint."""
+    context: dict[str, Any]
+    """What each of its results says of the method and the items."""
 
 
 def allocate(shape: tuple[int, ...], dtype: Any = float) -> Codes:
@@ -58,6 +62,7 @@ class Session:
         self._remote: Any = None
         self._checkpoint: Any = None
         self._identities: dict[Family, str] = {}
+        self._item_keys: dict[str, set[Hashable]] = defaultdict(set)
 
     def __enter__(self) -> Self:
         settings = self.settings
@@ -101,21 +106,37 @@ class Session:
         """With the inputs and each result's method, what it takes to repeat the run."""
         names = self._remote and sorted(self._remote.backend_names)
         backend = "+".join(names or [self.local.name])
-        return {"version": __version__, "backend": backend, **self._repeatable()}
+        return {
+            "version": __version__,
+            "backend": backend,
+            **self._repeatable(),
+            "baseline": baseline_of(self.settings.strata is not None),
+        }
 
-    def entries(self) -> Iterator[Entry]:
-        families = self.request.families
-        for name in self.request.names:
-            clustering = self.request.clustering(name)
-            aligned = [family.align(clustering) for family in families]
-            tasks = [family.task(one) for family, one in zip(families, aligned, strict=True)]
+    def obstacle_to_ranks(self, measure: str) -> str | None:
+        """Why the clusterings seen so far cannot be ranked by a measure, if they cannot."""
+        return DIFFERENT_ITEMS if len(self._item_keys[measure]) > 1 else None
+
+    def entries(self, shared: Codes | None = None) -> Iterator[Entry]:
+        """With ``shared``, the request's one family is scored on those of its items alone."""
+        request = self.request
+        for name in request.names:
+            clustering = request.clustering(name)
+            notes = request.notes_on(clustering)
+            given = [(family, family.align(clustering)) for family in request.families]
+            scored = given if shared is None else [f.restrict(one, shared) for f, one in given]
+            tasks = [family.task(one) for family, one in scored]
             if not hasattr(self, "local"):
                 self._start(reduce(Cost.plus, (task.cost for task in tasks)).times(self._n_passes))
-            for family, one, task in zip(families, aligned, tasks, strict=True):
+            for inputs, (family, one), task in zip(given, scored, tasks, strict=True):
+                if len(request.names) > 1 and shared is None:
+                    key = family.item_key(one)
+                    for measure in task.measures:
+                        self._item_keys[measure.name].add(key)
                 row = self.observe(task)
-                yield Entry(
-                    name, family, one, task, row, self._record(name, family, one, task, row)
-                )
+                record = self._record(name, *inputs, shared, task, row)
+                context = task.context | {"notes": (*notes, *task.context.get("notes", ()))}
+                yield Entry(name, family, one, task, row, record, context)
 
     def _start(self, cost: Cost) -> None:
         settings = self.settings
@@ -142,7 +163,7 @@ class Session:
         return self.local.attempt(action, self.settings.threads if task.uses_blas else None)
 
     def _record(
-        self, name: Any, family: Family, aligned: Any, task: Task, row: Codes
+        self, name: Any, family: Family, aligned: Any, shared: Codes | None, task: Task, row: Codes
     ) -> int | None:
         if self._checkpoint is None:
             return None
@@ -150,10 +171,13 @@ class Session:
 
         if family not in self._identities:
             self._identities[family] = digest(*family.identity())
-        # A user's function is known by its name and by what it makes of the real clustering.
+        # A user's function is known by its name, by what it makes of the real clustering, and in
+        # ``draw`` by what it makes of the first shuffles.
         answer = f"{row[0]:.9e}" if task.measures[0].function else None
         task_digest = digest(self._identities[family], aligned.identity(), answer)
-        return self._checkpoint.begin_task(str(name), task_digest)
+        if shared is None:
+            return self._checkpoint.begin_task(str(name), task_digest)
+        return self._checkpoint.begin_task(str(name), digest(task_digest, shared), restricted=True)
 
     def draw(
         self,
@@ -188,8 +212,12 @@ class Session:
         done, step = 0, 64
         while done < len(shuffles):
             if (part := self._checkpoint.load(record, shuffles[done], width)) is not None:
+                if task.measures[0].function and shuffles[done] == 0:
+                    run(shuffles[: part.shape[1]])
+                    self._checkpoint.confirm(task.measures[0].name, part, out[:, : part.shape[1]])
+                else:
+                    self.progress.advance(part.shape[1])
                 out[:, done : done + part.shape[1]] = part
-                self.progress.advance(part.shape[1])
             else:
                 began, part = time.monotonic(), out[:, done : done + step]
                 run(shuffles[done : done + step])

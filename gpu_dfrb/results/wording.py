@@ -1,0 +1,25 @@
+"""Sentences that more than one output, or more than one kind of result, must say alike."""
+
+from typing import Any
+
+FITTED = (
+    "a clustering fitted to this matrix beats a random assignment even on pure noise, "
+    "so its divergence is no evidence that the matrix has clusters"
+)
+FIXED_CLUSTERINGS = (
+    "The verdict is about these fixed clusterings, not about the methods that made them."
+)
+DIFFERENT_ITEMS = (
+    "these clusterings were scored on different items, and leaving out hard ones raises a score; "
+    "compare ranks them on the items that they share"
+)
+
+
+def baseline_of(stratified: Any) -> str:
+    """What a positive divergence has beaten."""
+    within = ", within strata" if stratified else ""
+    return f"a random assignment to clusters of the same sizes{within}"
+
+
+def unassigned_note(n_unassigned: int, policy: str | None) -> str:
+    return f"{n_unassigned:,} items have no cluster (policy: {policy})"
