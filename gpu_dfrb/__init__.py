@@ -1,4 +1,4 @@
-"""Tell whether a clustering is better than chance, by its divergence from random baselines."""
+"""Tell whether a clustering beats a random assignment to clusters of the same sizes."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -136,8 +136,10 @@ def ranking(batch: BatchResult, measure: Any = None, ax: Any = None) -> Any:
     if figure == "adjusted":
         ends = np.zeros(len(results)), np.array([ranking_figure(vars(one)) for one in results])
     ax.hlines(places, *ends, color=_DIVERGENCE, linewidth=3, label=figure)
-    ax.plot(baselines, places, "o", color=_BASELINE, markersize=7, label=_RANDOM)
-    ax.plot(scores, places, "o", color=_SCORE, markersize=4.5, label="score")
+    # A score that falls as the bar grows cannot share its axis.
+    if figure == "divergence" or np.all((scores - baselines) * ends[1] >= 0):
+        ax.plot(baselines, places, "o", color=_BASELINE, markersize=7, label=_RANDOM)
+        ax.plot(scores, places, "o", color=_SCORE, markersize=4.5, label="score")
     ax.legend(frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))
     ax.set_xlabel(_standing(results))
     return ax.figure
@@ -184,7 +186,9 @@ def intervals(comparison: Comparison, ax: Any = None) -> Any:
         ax.plot([row.low, row.high], [place, place], color=colour, linewidth=2)
         ax.plot(row.difference, place, "o", color=colour, markersize=4.5)
     ax.axvline(0, color="black", linewidth=0.8)
-    ax.set_xlabel(f"{_text(figure_title(vars(rows[0])), 70)}, less the best's")
+    ax.set_xlabel(
+        f"{_text(figure_title(vars(rows[0])), 70)}, less the best's, on {rows[0].n_items:,} items"
+    )
     return ax.figure
 
 

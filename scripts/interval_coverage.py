@@ -17,9 +17,11 @@ class Scenario(NamedTuple):
     n_items: int
     n_classes: int
     clusterings: tuple[tuple[int, float], ...]
+    skew: float = 1.0
+    """Classes' shares fall off as rank ** -skew."""
 
     def draw(self, seed: int) -> tuple[Any, dict[int, Any]]:
-        rng, weights = np.random.default_rng(seed), 1 / np.arange(1, self.n_classes + 1)
+        rng, weights = np.random.default_rng(seed), np.arange(1.0, self.n_classes + 1) ** -self.skew
         truth = rng.choice(self.n_classes, self.n_items, p=weights / weights.sum())
 
         def clustering(n_clusters: int, signal: float) -> Any:
@@ -53,7 +55,9 @@ EQUALS = (
     Scenario(600, 4, ((4, 0.0),) * 12),
     Scenario(600, 4, ((200, 0.7),) * 12),
     Scenario(600, 30, ((30, 0.3),) * 12),
-    Scenario(600, 4, ((4, 0.6),) * 3),
+    Scenario(30, 3, ((3, 0.7),) * 12),
+    Scenario(150, 3, ((3, 0.9),) * 12),
+    Scenario(1000, 2, ((2, 0.99),) * 12, skew=6),
 )
 MEASURES = ("nmi", "ari", "purity")
 _ONE_CORE: dict[str, Any] = {"backend": "cpu", "n_threads": 1, "progress": False}
@@ -90,10 +94,13 @@ def print_table(rate: Callable[..., float], scenarios: Sequence[Scenario], n_tri
         rows = [
             pool.map(partial(rate, n_trials=n_trials, scenario=one), MEASURES) for one in scenarios
         ]
-        print(f"| Classes | Clusters (signal) | {' | '.join(MEASURES)} |\n{'| --- ' * 5}|")
+        print(f"| Items | Classes | Clusters (signal) | {' | '.join(MEASURES)} |\n{'| --- ' * 6}|")
         for scenario, shares in zip(scenarios, rows, strict=True):
             cells = " | ".join(f"{share:.1%}" for share in shares)
-            print(f"| {scenario.n_classes} | {scenario} | {cells} |", flush=True)
+            print(
+                f"| {scenario.n_items:,} | {scenario.n_classes} | {scenario} | {cells} |",
+                flush=True,
+            )
 
 
 def main() -> None:

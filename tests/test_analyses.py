@@ -88,6 +88,10 @@ def test_studies_take_any_measure():
     assert "one: no silhouette" in str(study)
 
 
+def test_skewed_sizes_follow_zipfs_law():
+    assert list(variance.skewed_sizes(1103, 3, 1.0)) == [601, 301, 201]
+
+
 def test_a_sweep_needs_no_clustering():
     sweep = dfrb.variance_sweep(
         n_items=[5, 10**4, 10**9],
@@ -128,6 +132,7 @@ def test_baseline_shares_are_the_classes_shares(backend):
         truth, np.repeat(["a", "b", "c"], [12, 23, 25]), n_shuffles=4, backend=backend
     )
     assert (found.clusters, found.classes) == (["c", "b", "a"], ["large", "middle", "small"])
+    assert [row.commonest for row in found] == ["large", "middle", "small"]
     assert found.baseline_share == approx(np.tile([30 / 60, 20 / 60, 10 / 60], (3, 1)))
     assert found.shares_frame().loc["a", "small"].tolist() == approx(
         [10 / 12, 1 / 6, 10 / 12 - 1 / 6]

@@ -9,6 +9,8 @@ from scipy import stats
 import gpu_dfrb as dfrb
 import interval_coverage
 from gpu_dfrb.analyses.subsamples import Subsamples
+from gpu_dfrb.baselines import Scoring
+from gpu_dfrb.inference import Observed
 from workloads import embeddings, zipf_labels
 
 QUICK = {"n_resamples": 30, "n_shuffles": 50}
@@ -74,7 +76,7 @@ def test_a_comparison_goes_on_past_an_undefined_clustering():
         dfrb.compare([0, 1], {"a": [0, 1], "b": [0, 0]})
 
 
-@pytest.mark.parametrize(("scenario", "measure"), [(0, "nmi"), (1, "ari")])
+@pytest.mark.parametrize(("scenario", "measure"), [(0, "nmi"), (1, "ari"), (4, "nmi"), (6, "nmi")])
 def test_equals_are_seldom_called_worse(scenario, measure):
     equals = interval_coverage.EQUALS[scenario]
     assert interval_coverage.false_verdicts(measure, 60, equals, **QUICK) <= 0.05
@@ -130,6 +132,61 @@ def test_few_shuffles_widen_the_interval():
     )
     noise = stats.sem(np.subtract(*(one["nmi"].null_distribution for one in scored.values())))
     assert few.difference_error**2 - many.difference_error**2 == approx(noise**2)
+
+
+def test_runs_of_unequal_length_add_their_own_noise():
+    truth, batch = interval_coverage.PAIRS[3].draw(0)
+    options = {"rank_by": "divergence", "n_resamples": 30}
+    exact = dfrb.compare(truth, batch, method="exact", **options).pair(0, 1)
+    found = dfrb.compare(truth, batch, n_shuffles=900, tolerance=1e-4, **options)
+    assert found[0].n_shuffles != found[1].n_shuffles
+    assert found.pair(0, 1).difference_error ** 2 - exact.difference_error**2 == approx(
+        found[0].standard_error ** 2 + found[1].standard_error ** 2
+    )
+
+
+@pytest.mark.parametrize(("sign", "best"), [(1, 1.0), (-1, 0.0)])
+def test_an_adjusted_figure_by_shuffle_has_its_mean_and_slope(sign, best):
+    observed, null = Observed(0.4, sign, best, 0.0), 0.5 - 0.2 * sign + np.array([-1e-6, 1e-6])
+    exact = (0.4 - null) / (best - null)
+    found = observed.figure_by_shuffle("adjusted", null)
+    assert (found.mean(), *np.diff(found)) == approx((exact.mean(), *np.diff(exact)), rel=1e-6)
+
+
+def test_each_subsample_has_shuffles_of_its_own(monkeypatch):
+    drawn, draw = [], Scoring.draw
+    monkeypatch.setattr(Scoring, "draw", lambda self, r: drawn.extend(r) or draw(self, r))
+    dfrb.compare(*interval_coverage.PAIRS[0].draw(0), measure="purity", **QUICK)
+    assert len(set(drawn)) == 30 * 64
+
+
+@pytest.mark.parametrize(
+    ("n_items", "n_rare", "n_wrong", "measure", "freedom"),
+    [(400, 200, 7, "ari", 7), (400, 9, 90, "ari", 9), (24, 12, 5, "sse", 23)],
+)
+def test_few_telling_items_give_few_degrees_of_freedom(n_items, n_rare, n_wrong, measure, freedom):
+    truth, wrong = np.arange(n_items) < n_rare, np.arange(n_items) >= n_items - n_wrong
+    points = embeddings(n_items, 1) + 4 * truth[:, None]
+    found = dfrb.compare(truth, {0: truth, 1: truth ^ wrong}, X=points, measure=measure)[1]
+    assert found.high - found.difference == approx(
+        stats.t.isf(0.025, freedom) * found.difference_error
+    )
+
+
+def test_copies_that_differ_by_rounding_tie():
+    def total(truth, labels):
+        return (1 + 1e-14 * int(labels.max())) * np.mean(labels % 2 == truth)
+
+    truth = np.arange(60) % 2
+    mine = dfrb.custom_measure(total, greater_is_better=True)
+    found = dfrb.compare(truth, {0: truth, 1: truth + 2}, measure=mine, **QUICK)
+    assert found[0].score != found[1].score and len(found.tied) == 2
+
+
+def test_nothing_is_best_if_nothing_is_defined():
+    batch = {"one": [0] * 30, "alone": range(30)}
+    found = dfrb.compare(None, batch, X=embeddings(30, 2), measure="silhouette", **QUICK)
+    assert (found.best, found.tied) == (None, [])
 
 
 def test_the_reader_is_told_what_the_verdict_covers():

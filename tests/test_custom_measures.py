@@ -132,8 +132,9 @@ def test_clusterings_in_two_orders_need_a_function_that_asks_for_ids():
     by_id = higher(lambda truth, labels, ids: inside_among(truth, labels, ids - 100))
     found = dfrb.evaluate_many(None, batch, measures=by_id, n_shuffles=9)
     assert [result["mine"].score for result in found.values()] == [1, 1]
-    with pytest.raises(dfrb.InputError, match="parameter named ids"):
-        dfrb.evaluate_many(None, batch, measures=higher(inside), n_shuffles=9)
+    for by_position in (inside, inside_among):
+        with pytest.raises(dfrb.InputError, match="parameter named ids"):
+            dfrb.evaluate_many(None, batch, measures=higher(by_position), n_shuffles=9)
 
 
 def test_a_parameter_with_its_own_value_is_left_alone():
@@ -165,3 +166,17 @@ def test_a_function_is_called_from_one_thread_at_a_time(takes, n_shuffles, on_ex
             **({"executor": pool} if on_executor else {"n_threads": 4}),
         )
     assert len(OVERLAPS) > 8 and not any(OVERLAPS)
+
+
+def test_rounding_splits_no_tie_at_a_score_of_zero():
+    values = np.array([0.1, 0.2, -0.3, 0.3, -0.1, -0.2])
+    mine = higher(lambda truth, labels: sum(values[labels == 1].tolist()))
+    one = dfrb.evaluate(None, [1, 1, 1, 0, 0, 0], measures=mine)["mine"]
+    assert 0 < one.score < 1e-15
+    assert one.pvalue == (1 + np.sum(one.null_distribution > -1e-15)) / 1001
+
+
+def test_with_no_truth_no_clustering_is_cut_to_the_first():
+    batch = {"short": pd.Series(GROUPS[:40]), "full": pd.Series(GROUPS)}
+    with pytest.raises(dfrb.InputError, match="full has 20 items that short lacks"):
+        dfrb.evaluate_many(None, batch, measures=higher(lambda truth, labels: labels.mean()))

@@ -186,7 +186,7 @@ def test_forms(read, content, name, expected):
         ("0.25\n0.5\n0.75\n", "a", "measurements", None, None),
         ("id,label\n", "a.csv", "no data", None, None),
         ('{"id": 1, "label": 2}\n{"id": 2,\n', "a.jsonl", "line 2", None, None),
-        (gzip.compress(b"a 1\n" * 99)[:-9], "a.gz", "cut off", None, None),
+        (gzip.compress(b"a 1\n" * 99, mtime=0)[:-9], "a.gz", "cut off", None, None),
         (b"PAR1 and no more", "a.parquet", "damaged", None, None),
     ],
 )

@@ -122,28 +122,11 @@ def test_ties_between_different_tables_count():
     assert one.pvalue == (1 + np.sum(near | (one.null_distribution > one.score))) / 50_001
 
 
-@pytest.mark.parametrize("name", ["mi", "bcubed_precision"])
-def test_fixed_point_rounding_splits_no_tie(name):
-    n_split = 0
-    for seed in range(40):
-        truth, clusters = np.random.default_rng(seed).integers(4, size=(2, 30))
-        one = dfrb.evaluate(truth, clusters, measures=name, n_shuffles=20_000)[name]
-        gaps = dfrb.MEASURES[name].sign * (one.null_distribution - one.score)
-        n_split += np.any((gaps < 0) & (gaps > -1e-13))
-        assert one.pvalue == (1 + np.sum(gaps > -1e-13)) / 20_001
-    assert n_split
-
-
-def test_ties_count_where_the_score_is_zero():
-    """Independent tables share no information, and differ from each other by rounding alone."""
-    n_split = 0
-    for table in (
-        [[2, 4], [3, 6]],
-        [[3, 3, 3], [2, 2, 2]],
-        [[1, 2, 3], [2, 4, 6]],
-        [[5, 1], [5, 1]],
-    ):
-        found = dfrb.evaluate(None, dfrb.ContingencyTable(table), measures=["mi", "vi"])
-        assert [one.pvalue for one in found.values()] == [1, 1]
-        n_split += found["mi"].score > 0
-    assert n_split
+def test_ties_count_where_the_fixed_point_is_coarse():
+    """Beside 2 * 10**8 other items, tables with equal information round to different sums."""
+    small = np.array([[0, 2, 3, 4, 2, 1], [1, 2, 2, 3, 4, 0]])
+    table = dfrb.ContingencyTable(np.column_stack([10**8 - small.sum(axis=1), small]))
+    one = dfrb.evaluate(None, table, measures="mi", n_shuffles=20_000)["mi"]
+    gaps = (one.null_distribution - one.score) * 2e8
+    assert np.sum((gaps < 0) & (gaps > -1e-5)) > 50
+    assert one.pvalue == (1 + np.sum(gaps > -1e-5)) / 20_001

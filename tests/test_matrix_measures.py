@@ -279,3 +279,11 @@ def test_the_benchmarks_peers_do_the_same_job(name, monkeypatch):
     for matrix in (embeddings(80, 5).astype(float), term_counts(80, 30, 9).astype(float)):
         ours = dfrb.evaluate(None, labels, X=matrix, measures=name, n_shuffles=1)[name].score
         assert getattr(matrix_peers, name)(matrix, labels, 1)[0] == approx(ours, abs=1e-7)
+
+
+@pytest.mark.parametrize("name", ["numpy", "cpu"])
+def test_scored_rows_may_all_be_empty(name):
+    points = sparse.csr_array(([1.0], ([6], [0])), (7, 3))
+    options = {"measures": ALL, "unassigned": "drop", "n_shuffles": 3, "backend": name}
+    found = dfrb.evaluate(None, [0, 0, 0, 1, 1, 1, None], X=points, **options)
+    assert found["silhouette"].score == found["rmse"].score == 0

@@ -67,6 +67,7 @@ def test_nothing_outranks_the_truth_and_nothing_useless_a_good_clustering(classe
 def test_a_truth_that_chance_also_finds_ties(truth):
     batch = dfrb.evaluate_many(truth, {"other": np.arange(30) % 3, "truth": truth}, measures="nmi")
     assert [one.rank for _, one in batch.ranked()] == [1, 1]
+    assert "already has the best value" in batch["truth"]["nmi"].undefined["adjusted"]
 
 
 @pytest.mark.parametrize("measure", dfrb.MEASURES)

@@ -47,6 +47,7 @@ def check(labels, qrels, backend, **options):
     shares = [0, 0.1, 0.25, 0.5, 0.9, 1]
     curve = dfrb.recall_curve(labels, qrels=qrels, shares=shares, **options)
     assert [row.recall for row in curve] == approx(naive_recall(labels, qrels, shares))
+    assert [row.divergence for row in curve] == approx([r.recall - r.baseline_mean for r in curve])
     assert [row.baseline_mean for row in curve] == approx(
         np.mean([naive_recall(c, qrels, shares) for c in dealt], 0)
     )

@@ -11,7 +11,13 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 
 from dfrb_kernels.problem import Codes
-from gpu_dfrb.analyses.subsamples import LEAST_UNITS, SHUFFLES_EACH, Subsamples, variance_of_gaps
+from gpu_dfrb.analyses.subsamples import (
+    LEAST_UNITS,
+    SHUFFLES_EACH,
+    Subsamples,
+    Telling,
+    variance_of_gaps,
+)
 from gpu_dfrb.baselines import Scorer, Scoring
 from gpu_dfrb.choices import ADJUSTMENTS, DEFAULT_RESAMPLES, DEFAULT_SHUFFLES
 from gpu_dfrb.errors import InputError, check_choice, option
@@ -20,7 +26,7 @@ from gpu_dfrb.request import Request
 from gpu_dfrb.results.findings import Comparison
 from gpu_dfrb.results.layouts import Row
 from gpu_dfrb.results.ranks import best_first, placings, ranking_figure
-from gpu_dfrb.results.wording import unassigned_note
+from gpu_dfrb.results.wording import FIXED_CLUSTERINGS, unassigned_note
 from gpu_dfrb.running.session import Entry, Session
 from gpu_dfrb.settings import Options, Settings, between, whole
 
@@ -32,6 +38,7 @@ class _Rival(NamedTuple):
     by_shuffle: Floats
     """Its ranking figure by each of its shuffles."""
     by_subsample: Floats
+    telling: Telling
 
 
 def compare(
@@ -95,7 +102,9 @@ def compare(
         for a, b in combinations(range(len(rows)), 2)
         if len(rows) <= MOST_PAIRED or a == 0
     ]
-    return Comparison.of(run, rows, pairs=pairs, notes=_doubts(rows, confidence))
+    return Comparison.of(
+        run, rows, pairs=pairs, notes=[*_doubts(rows, confidence), FIXED_CLUSTERINGS]
+    )
 
 
 def _shared_items(request: Request) -> tuple[Codes | None, list[tuple[int, int]]]:
@@ -119,7 +128,11 @@ def _shared_items(request: Request) -> tuple[Codes | None, list[tuple[int, int]]
 
 def _describe_sharing(row: Row, n_own: int, n_unassigned: int, policy: str | None) -> None:
     row.update(n_unassigned=n_unassigned, coverage=1 - n_unassigned / n_own)
-    notes = [f"scored on the {row['n_items']:,} items that have a cluster in every clustering"]
+    notes = [
+        f"scored on the {row['n_items']:,} items that have a cluster in every clustering. The "
+        "verdict holds for those alone, and they favour whatever chose them; to judge all items, "
+        f"pass {option('unassigned', 'singletons')}"
+    ]
     if n_unassigned:
         notes.append(unassigned_note(n_unassigned, policy))
     row["notes"] = list(dict.fromkeys([*row["notes"], *notes]))
@@ -132,7 +145,8 @@ def _rival(session: Session, scorer: Scorer, entry: Entry, subsamples: Subsample
         observed = Scoring(session, entry.task, entry.row).roughly_observed(measure)
         by_shuffle = observed.figure_by_shuffle(result.ranked_by, by_shuffle)
     row = {"clustering": str(entry.name), "rank": None, **result.to_dict()}
-    return _Rival(row, by_shuffle, subsamples.score(session, entry, result.ranked_by))
+    by_subsample = subsamples.score(session, entry, result.ranked_by)
+    return _Rival(row, by_shuffle, by_subsample, Telling.of(entry.task))
 
 
 def _doubts(rows: list[Row], confidence: float) -> list[str]:
@@ -154,23 +168,25 @@ class _Gaps:
     def __init__(
         self, rivals: list[_Rival], subsamples: Subsamples, confidence: float, adjust: str
     ) -> None:
-        from scipy.special import stdtr, stdtrit
+        from scipy.special import stdtr
 
         figures = np.array([ranking_figure(one.row) for one in rivals])
         self._alpha = 1 - confidence
         self._differences = figures[:, None] - figures
         self._errors = np.where(np.isnan(self._differences), np.nan, _errors(rivals, subsamples))
-        self._pvalues = 2 * stdtr(subsamples.freedom, -np.abs(self._differences) / self._errors)
+        self._freedom = subsamples.freedom([one.telling for one in rivals])
+        self._pvalues = 2 * stdtr(self._freedom, -np.abs(self._differences) / self._errors)
         pairs = np.triu_indices(len(rivals), 1)
         self._adjusted = self._pvalues.copy()
         self._adjusted[pairs] = self._adjusted.T[pairs] = adjust_pvalues(
             self._pvalues[pairs], adjust
         )
-        n_pairs = max(1, int(np.count_nonzero(~np.isnan(self._pvalues[pairs]))))
-        self._reach_of_one = -float(stdtrit(subsamples.freedom, self._alpha / 2))
-        self._reach_of_all = -float(stdtrit(subsamples.freedom, self._alpha / 2 / n_pairs))
+        self._n_pairs = max(1, int(np.count_nonzero(~np.isnan(self._pvalues[pairs]))))
 
-    def _fields(self, first: int, second: int, reach: float) -> Row:
+    def _fields(self, first: int, second: int, alpha: float) -> Row:
+        from scipy.special import stdtrit
+
+        reach = -float(stdtrit(self._freedom[first, second], alpha / 2))
         difference = float(self._differences[first, second])
         error = 0.0 if first == second else float(self._errors[first, second])
         return {
@@ -183,12 +199,12 @@ class _Gaps:
         }
 
     def of_pair(self, first: int, second: int) -> Row:
-        return self._fields(first, second, self._reach_of_one)
+        return self._fields(first, second, self._alpha)
 
     def against_best(self, number: int) -> Row:
         pvalue = self._adjusted[number, 0]
         tied = None if np.isnan(pvalue) else bool(pvalue >= self._alpha)
-        return self._fields(number, 0, self._reach_of_all) | {"tied_with_best": tied}
+        return self._fields(number, 0, self._alpha / self._n_pairs) | {"tied_with_best": tied}
 
 
 def _errors(rivals: list[_Rival], subsamples: Subsamples) -> Floats:

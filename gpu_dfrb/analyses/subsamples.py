@@ -8,7 +8,9 @@ Subsamples count the second part more than twice (Efron and Stein 1981). So they
 without S, without T and without both, whose interaction measures that part so it can be corrected.
 """
 
+import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +19,8 @@ from dfrb_kernels.reference.dealing import follow
 from dfrb_kernels.scalar.bijection import grid_for
 from gpu_dfrb.baselines import Scoring
 from gpu_dfrb.errors import InputError
+from gpu_dfrb.families.labelled import LabelTask
+from gpu_dfrb.families.task import Task
 from gpu_dfrb.inference import Floats
 from gpu_dfrb.running.session import Entry, Session
 
@@ -24,6 +28,25 @@ LEAST_UNITS = 20
 SHUFFLES_EACH = 64
 _LEFT_OUT = 0.15
 _SUBSAMPLE_STREAM = 0xFFFFFFFF  # A stratum number that no data can reach.
+
+
+class Telling(NamedTuple):
+    """Counts of items, which are infinite where there is no table to count them in."""
+
+    misplaced: float
+    """Outside their cluster's commonest class, or if more, their class's commonest cluster."""
+    minority: float
+    """Outside the largest class."""
+
+    @classmethod
+    def of(cls, task: Task) -> "Telling":
+        if not isinstance(task, LabelTask):
+            return cls(math.inf, math.inf)
+        table, facts = task.table, task.facts
+        by_class = np.zeros(facts.n_classes, table.counts.dtype)
+        np.maximum.at(by_class, table.classes, table.counts)
+        n_placed = min(np.maximum.reduceat(table.counts, table.starts[:-1]).sum(), by_class.sum())
+        return cls(facts.n_pairs - int(n_placed), facts.n_pairs - int(facts.class_sizes[0]))
 
 
 class Subsamples:
@@ -36,7 +59,7 @@ class Subsamples:
             )
         self._n_units, self._n_removed = n_units, round(_LEFT_OUT * n_units)
         self._masks = list(self._draw(n_triples, seed))
-        self.freedom = min(n_triples, n_units - 1)
+        self._most_freedom = min(n_triples, n_units - 1)
 
     def _draw(self, n_triples: int, seed: int) -> Iterator[Codes]:
         """Which units each keeps, as packed bits."""
@@ -72,6 +95,16 @@ class Subsamples:
                 break
             figures[number] = scoring.roughly_observed(measure).figure_by_shuffle(figure, null)
         return figures
+
+    def freedom(self, telling: list[Telling]) -> Floats:
+        """Degrees of freedom for each pair's difference.
+
+        Only items that one of the two misplaces can tell them apart. Where those are few, the
+        luckier clustering also shows the smaller spread, and a normal tail would be too thin.
+        """
+        misplaced, minority = np.array(telling).T
+        n_telling = np.minimum(np.add.outer(misplaced, misplaced), minority.min())
+        return np.clip(n_telling, 2, self._most_freedom)
 
     def variances(self, figures: Floats) -> Floats:
         """From [clustering, subsample, shuffle] to the variance of each pair's difference."""

@@ -165,6 +165,12 @@ class LabelsFunctionFamily(Family):
 
     def align(self, clustering: Labels) -> _Traced:
         aligned = align_clustering(clustering.on_host(), self._items, self.settings, self._known)
+        if self.truth is None and aligned.n_left_out:
+            raise InputError(
+                f"{clustering.name} has {aligned.n_left_out:,} items that {self._items.name} "
+                f"lacks. With no true labels, {self.measures[0].name} takes its items from the "
+                "first clustering, so put the one that lists them all first."
+            )
         numbered = replace(clustering, codes=np.arange(len(clustering)))
         origins = join(numbered, self._items).clustering.codes
         if self._known is not None:
@@ -273,17 +279,20 @@ def _keywords(measure: Measure, items: Codes, own: Items) -> dict[str, Any]:
 def _doubt(measure: Measure, items: Codes, traced: _Traced) -> str | None:
     """Why a function that holds data of its own could misread these items, if it could."""
     assert measure.function is not None
-    if measure.function.asks_for:
-        return None
-    if len(items) != traced.own.size or items[-1] < 0:
-        return (
-            f"It was given {len(items):,} items, not the {traced.own.size:,} of {traced.own.name}. "
-            "Give it a parameter named items, to get their positions there."
-        )
-    if traced.is_reordered:
-        return (
-            f"{traced.own.name} lists its ids otherwise than the first clustering. Put all in one "
+    asks_for, own = measure.function.asks_for, traced.own
+    if traced.is_reordered and "ids" not in asks_for:
+        doubt = (
+            f"{own.name} lists its ids otherwise than the first clustering. Put all in one "
             "order, or give the function a parameter named ids, to get each item's."
+        )
+        if asks_for:
+            raise InputError(f"{measure.name} looks items up by position, but {doubt}")
+        return doubt
+    if not asks_for and (len(items) != own.size or items[-1] < 0):
+        wanted = "items, to get their positions" if own.ids is None else "ids, to get their ids"
+        return (
+            f"It was given {len(items):,} items, not the {own.size:,} of {own.name}. "
+            f"Give it a parameter named {wanted}."
         )
     return None
 

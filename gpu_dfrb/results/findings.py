@@ -81,8 +81,10 @@ class Comparison(Findings):
     kind, naming = "comparison", ("clustering",)
 
     @property
-    def best(self) -> str:
-        return self._document["results"][0]["clustering"]
+    def best(self) -> str | None:
+        """None if the measure is undefined for every clustering."""
+        first = self._document["results"][0]
+        return first["clustering"] if first["rank"] else None
 
     @property
     def tied(self) -> list[str]:

@@ -6,8 +6,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from gpu_dfrb.results.wording import FIXED_CLUSTERINGS
-
 Document = dict[str, Any]
 Row = dict[str, Any]
 
@@ -231,9 +229,7 @@ def footer(document: Document) -> list[str]:
         lines.append(f"The baseline is {run['baseline']}.")
     else:
         lines.append(f"Positive divergence beats {run['baseline']}.")
-    if kind == "comparison":
-        lines.append(FIXED_CLUSTERINGS)
-    elif _is_ranked(rows):
+    if kind != "comparison" and _is_ranked(rows):
         figures = dict.fromkeys(figure_title(row | {"weighting": None}) for row in rows)
         lines.append(f"Ranked by {', '.join(figures)}.")
     return lines

@@ -3,8 +3,14 @@
 from collections import defaultdict
 from typing import Any
 
+from gpu_dfrb.measures import MEASURES
 from gpu_dfrb.results.layouts import Document, Row
-from gpu_dfrb.results.wording import baseline_of, unassigned_note
+from gpu_dfrb.results.wording import FITTED, FIXED_CLUSTERINGS, baseline_of, unassigned_note
+
+_EARLIER_VERDICTS = (
+    "these verdicts were saved by a version that judged one pair at a time, and often called an "
+    "equal worse; run the comparison again before relying on them"
+)
 
 
 def upgraded(document: Document) -> Document:
@@ -18,10 +24,13 @@ def upgraded(document: Document) -> Document:
     run["baseline"] = baseline_of(run["stratified"])
     if kind == "comparison":
         run["simultaneous"] = False
+        document["notes"] = [FIXED_CLUSTERINGS, _EARLIER_VERDICTS]
     contests: dict[Any, list[Row]] = defaultdict(list)
     for row in rows:
         if row.get("n_unassigned"):
             row["notes"].append(unassigned_note(row["n_unassigned"], run["unassigned"]))
+        if row.get("measure") in MEASURES and MEASURES[row["measure"]].family == "matrix":
+            row["notes"].append(FITTED)
         if kind in ("scores", "comparison", "study"):
             row["ranked_by"] = "divergence"
             contests[row["measure"], row.get("weighting")].append(row)

@@ -7,7 +7,7 @@ FITTED = (
     "so its divergence is no evidence that the matrix has clusters"
 )
 FIXED_CLUSTERINGS = (
-    "The verdict is about these fixed clusterings, not about the methods that made them."
+    "the verdict is about these fixed clusterings, not about the methods that made them"
 )
 DIFFERENT_ITEMS = (
     "these clusterings were scored on different items, and leaving out hard ones raises a score; "

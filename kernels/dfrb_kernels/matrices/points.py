@@ -144,6 +144,8 @@ class _SparsePoints(Points):
             self.matrix = self._near_origin()
         rows, values = home.row_numbers(self.matrix), self.matrix.values
         square_norms = xp.bincount(rows, weights=values * values, minlength=self.n_items)
+        # With no entries, bincount returns integers.
+        square_norms = square_norms.astype(np.float64, copy=False)
         if unit:
             self.matrix = matrix._replace(
                 values=values * _inverse_lengths(home, square_norms)[rows]
