@@ -75,7 +75,8 @@ def compare(
         raise InputError("compare takes two or more clusterings, and one measure and weighting.")
     shared, own_counts = _shared_items(request)
     family = request.families[0]
-    subsamples = Subsamples(family.n_units_among(shared), n_triples, settings.seed)
+    is_smooth = not any(one.picks_largest or one.function for one in request.measures)
+    subsamples = Subsamples(family.n_units_among(shared), n_triples, settings.seed, is_smooth)
     effort = 1 + 3 * n_triples * SHUFFLES_EACH / settings.n_shuffles
     with Session(request, "compare", effort) as session:
         scorer = Scorer(session)

@@ -27,6 +27,8 @@ from gpu_dfrb.running.session import Entry, Session
 LEAST_UNITS = 20
 SHUFFLES_EACH = 64
 _LEFT_OUT = 0.15
+# A largest cell that changes hands looks like interaction, even where single items cause the spread.
+_MOST_ROUGH_DISCOUNT = 1 / 3
 _SUBSAMPLE_STREAM = 0xFFFFFFFF  # A stratum number that no data can reach.
 
 
@@ -52,13 +54,14 @@ class Telling(NamedTuple):
 class Subsamples:
     """Of some units: items, or topics."""
 
-    def __init__(self, n_units: int, n_triples: int, seed: int) -> None:
+    def __init__(self, n_units: int, n_triples: int, seed: int, is_smooth: bool = True) -> None:
         if n_units < LEAST_UNITS:
             raise InputError(
                 f"An interval needs at least {LEAST_UNITS} items or topics, not {n_units}."
             )
         self._n_units, self._n_removed = n_units, round(_LEFT_OUT * n_units)
         self._masks = list(self._draw(n_triples, seed))
+        self._most_discount = 1.0 if is_smooth else _MOST_ROUGH_DISCOUNT
         self._most_freedom = min(n_triples, n_units - 1)
 
     def _draw(self, n_triples: int, seed: int) -> Iterator[Codes]:
@@ -125,8 +128,8 @@ class Subsamples:
         weight = 1 + 1 / kept
         share = np.minimum(weight * of_pairs, inflated) / np.where(inflated > 0, inflated, 1.0)
         # Threes and fours of items also show as interaction, so a middling share is overstated.
-        # Squaring it leaves both ends exact; scripts/interval_coverage.py measures the result.
-        return inflated * (1 - share**2 * (1 - 1 / weight))
+        # Cubing it leaves both ends exact; scripts/interval_coverage.py measures the result.
+        return inflated * (1 - np.minimum(share**3, self._most_discount) * (1 - 1 / weight))
 
 
 def variance_of_gaps(values: Floats) -> Floats:

@@ -31,6 +31,8 @@ class Measure:
     """Whether it is linear in statistics whose baseline means have a closed form."""
     two_sided: bool = False
     """Whether only the true clustering reaches its best value: splitting and merging both cost."""
+    picks_largest: bool = False
+    """Whether it sums each cluster's or class's largest cell, and so is not smooth."""
     function: UserFunction | None = None
 
     @property
@@ -70,6 +72,7 @@ def measure(
     several_labels: bool = False,
     exact: bool = False,
     two_sided: bool = False,
+    picks_largest: bool = False,
 ) -> Callable[[Formula], Formula]:
     """Register a formula under its name. The best value is 1, or 0 where lower is better."""
 
@@ -85,6 +88,7 @@ def measure(
             several_labels,
             exact,
             two_sided,
+            picks_largest,
         )
         return formula
 
