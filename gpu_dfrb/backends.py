@@ -1,6 +1,7 @@
 """Load a back end by name, or choose the one that will finish first."""
 
 import logging
+import os
 import sys
 from functools import cache
 from importlib import import_module
@@ -41,6 +42,8 @@ def obstacle(name: str, device: int | None = None) -> str | None:
     try:
         if name == "cuda" and (reason := _gpu_obstacle(device or 0)):
             return reason
+        if name != "numpy" and os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0"):
+            return "NUMBA_DISABLE_JIT is set, and its kernels must be compiled"
         import_module(_CLASSES[name][0])
     except (ImportError, OSError, RuntimeError) as error:
         return " ".join(str(error).split()).rstrip(".")

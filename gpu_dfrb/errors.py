@@ -1,5 +1,6 @@
 """The errors that users see."""
 
+import shlex
 from collections.abc import Iterable
 from contextvars import ContextVar
 from difflib import get_close_matches
@@ -31,4 +32,4 @@ def option(name: str, value: object = None) -> str:
     flag = f"--{name.replace('_', '-')}"
     if isinstance(value, bool):
         value = "yes" if value else "no"
-    return flag if value is None else f"{flag} {value}"
+    return flag if value is None else f"{flag} {shlex.quote(str(value))}"

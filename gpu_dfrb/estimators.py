@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dfrb_kernels.matrices.weighting import Fitted
@@ -13,6 +14,7 @@ from gpu_dfrb.choices import RANKING_FIGURES
 from gpu_dfrb.errors import InputError, check_choice
 from gpu_dfrb.evaluation import evaluate
 from gpu_dfrb.inputs.devices import on_device, to_host
+from gpu_dfrb.inputs.matrices import as_matrix
 from gpu_dfrb.measures import look_up
 from gpu_dfrb.results.ranks import ranking_figure
 from gpu_dfrb.settings import Settings
@@ -42,6 +44,16 @@ class TermWeighter(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # ty
         self.local, self.global_weight, self.norm = local, global_weight, norm
         self.k, self.k1, self.b, self.log_base = k, k1, b, log_base
         self.backend, self.n_threads = backend, n_threads
+
+    @property
+    def idf_(self) -> Any:
+        """``global_weights_`` under scikit-learn's name, if they are a kind of idf."""
+        check_is_fitted(self)
+        if "idf" not in str(self.global_weight).split("_"):
+            raise AttributeError(
+                f"The global weight {self.global_weight!r} is no idf. Read global_weights_."
+            )
+        return self.global_weights_
 
     def fit(self, X: Any, y: Any = None) -> Self:
         self._run(X, None, apply=False)
@@ -96,14 +108,14 @@ class DivergenceScorer:
             )
 
     def __call__(self, estimator: Any, X: Any, y: Any = None) -> float:
-        labels = (
-            estimator.predict(X)
-            if hasattr(estimator, "predict")
-            else clone(estimator).fit_predict(X)
-        )
+        if hasattr(estimator, "predict"):
+            labels = estimator.predict(X)
+        else:
+            estimator = clone(estimator)
+            labels = estimator.fit_predict(X)
         # Folds keep a frame's index but predictions have none, so everything goes by position.
         truth = None if y is None else np.asarray(y)
-        matrix = X if self.measure.family == "matrix" else None
+        matrix = _as_numbers(estimator, X) if self.measure.family == "matrix" else None
         result = evaluate(truth, labels, X=matrix, measures=[self.measure], **self.options)
         one = result[self.measure.name]
         if self.field == "zscore":
@@ -114,13 +126,25 @@ class DivergenceScorer:
         return f"make_scorer({self.measure.name!r}, field={self.field!r})"
 
 
+def _as_numbers(estimator: Any, X: Any) -> Any:
+    """Raw text is scored as the last step of a Pipeline sees it."""
+    if not isinstance(estimator, Pipeline) or len(estimator) < 2:
+        return X
+    try:
+        as_matrix(X, "X")
+    except InputError:
+        return estimator[:-1].transform(X)
+    return X
+
+
 def make_scorer(
     measure: Any = "nmi", *, field: str | None = None, **options: Any
 ) -> DivergenceScorer:
     """A ``scoring=`` for GridSearchCV and cross_validate. Higher is better for every measure.
 
     The score is the figure that ranks the measure, unless ``rank_by`` or ``field`` names another.
-    Label measures use ``y`` and matrix measures ``X``. An estimator that cannot ``predict`` is
-    fitted again on the fold being scored. ``options`` are those of ``evaluate``.
+    Label measures use ``y`` and matrix measures ``X``, or if that is text, what a Pipeline makes
+    of it. An estimator that cannot ``predict`` is fitted again on the fold being scored.
+    ``options`` are those of ``evaluate``.
     """
     return DivergenceScorer(measure, field, options)

@@ -13,8 +13,8 @@ from gpu_dfrb.choices import DEFAULT_SHUFFLES
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.families.ranking import plan_dealing
 from gpu_dfrb.families.task import Job, align_strata
-from gpu_dfrb.inputs.alignment import items_of
-from gpu_dfrb.inputs.labels import as_clustering, as_labels
+from gpu_dfrb.inputs.account import Account
+from gpu_dfrb.inputs.gathering import Gathering
 from gpu_dfrb.request import Request
 from gpu_dfrb.results.scores import BatchResult, MeasureResult, Result
 from gpu_dfrb.running.local import LocalRunner
@@ -43,7 +43,7 @@ def evaluate(
         that carry ids are joined by id, and others by position. A true label may be missing, or a
         list of several. ``labels_true`` may be None.
     X
-        A sparse or dense matrix with a row for each item, for the matrix measures.
+        A sparse or dense matrix, or an AnnData, with a row for each item, for the matrix measures.
     qrels
         {topic: relevant items}, for nccg: positions, or ids if the clustering has ids.
     measures
@@ -62,7 +62,10 @@ def evaluate(
         A group for each item, such as its batch or site. Items are shuffled within groups only.
     unassigned, noise
         Items with no cluster are an error, unless ``unassigned`` is "drop", "singletons" or
-        "cluster". ``noise`` is a cluster label, such as -1, that means no cluster.
+        "cluster". ``noise`` is a cluster label such as -1, or several, that means no cluster.
+    pair
+        "id" or "position". Needed only where the inputs allow both, as when a default index meets
+        a permuted one.
     rank_by
         "divergence" or "adjusted": what ranks a batch. By default, each measure's own figure.
     tolerance, max_shuffles
@@ -133,6 +136,7 @@ def shuffles(
     seed: int = 0,
     backend: str = "auto",
     strata: Any = None,
+    pair: str | None = None,
     n_threads: int | None = None,
 ) -> Codes:
     """The baselines themselves: the clustering's own labels, dealt afresh in each row.
@@ -140,14 +144,13 @@ def shuffles(
     Row r is the clustering that ``evaluate(..., method="shuffle")`` scores as shuffle r, when it
     scores all these items in this order.
     """
-    settings = Settings(n_shuffles, seed, backend, n_threads=n_threads)
-    clustering = as_clustering(labels_pred, "labels_pred").on_host()
+    settings = Settings(n_shuffles, seed, backend, pair=pair, n_threads=n_threads)
+    inputs = Gathering(None, None, strata, labels_pred, "labels_pred", Account(), pair=pair)
+    clustering = inputs.take_first().on_host()
     if clustering.has_missing:
         first = clustering.describe_item(int(np.argmin(clustering.known())))
         raise InputError(f"labels_pred gives no cluster to {first}. Assign it or leave it out.")
-    groups = align_strata(
-        None if strata is None else as_labels(strata, "strata"), items_of(clustering)
-    )
+    groups = align_strata(inputs.strata, clustering.items)
     ranking, dealing = plan_dealing(clustering.codes, groups, settings.seed)
     dtype = getattr(labels_pred, "dtype", None)
     names = clustering.value_array(dtype if isinstance(dtype, np.dtype) else None)[ranking.order]

@@ -34,7 +34,7 @@ _AVERAGES: dict[str, Callable[[float, float], float]] = {
 def _pair(labels_true: Any, labels_pred: Any) -> tuple[Labels, Labels]:
     given = {"labels_true": labels_true, "labels_pred": labels_pred}
     truth, clustering = (
-        replace(as_clustering(data, name), ids=None) for name, data in given.items()
+        replace(as_clustering(data, name), keys=()) for name, data in given.items()
     )
     for labels in (truth, clustering):
         if labels.has_missing:

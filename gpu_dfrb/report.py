@@ -73,7 +73,7 @@ def write_report(
     settings = "".join(
         f"<tr><th>{name}</th><td>{_safe(v)}</td></tr>"
         for name, v in document["run"].items()
-        if v is not None
+        if v is not None and name != "readings"
     )
     parts = [
         '<!doctype html><html lang="en"><head><meta charset="utf-8">',

@@ -1,31 +1,38 @@
 """Check a call's inputs, and sort its measures into families."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from gpu_dfrb import backends
-from gpu_dfrb.errors import InputError, option
+from gpu_dfrb.errors import InputError, on_command_line, option
 from gpu_dfrb.families.custom import LabelsFunctionFamily, TablesFunctionFamily
 from gpu_dfrb.families.judged import QrelsFamily
 from gpu_dfrb.families.labelled import LabelFamily
 from gpu_dfrb.families.matrix import MatrixFamily, Source
 from gpu_dfrb.families.tabulated import ContingencyTable, TableFamily
 from gpu_dfrb.families.task import Family
-from gpu_dfrb.inputs.alignment import items_of
+from gpu_dfrb.inputs.account import Account
 from gpu_dfrb.inputs.encoding import library_of
-from gpu_dfrb.inputs.labels import Labels, as_clustering, as_labels
-from gpu_dfrb.inputs.matrices import as_matrix
+from gpu_dfrb.inputs.gathering import Gathering
+from gpu_dfrb.inputs.labels import Labels
 from gpu_dfrb.inputs.qrels import as_qrels
 from gpu_dfrb.measures import MEASURES, Measure, look_up
 from gpu_dfrb.settings import Settings
 from gpu_dfrb.weighting import as_weightings
 
 _NEEDS = {
-    "labels": "true labels (--truth)",
-    "tables function": "true labels (--truth)",
-    "matrix": "a matrix (X, or --matrix)",
-    "qrels": "relevance judgements (qrels, or --qrels)",
+    "labels": ("true labels", "labels_true", "truth"),
+    "matrix": ("a matrix", "X", "matrix"),
+    "qrels": ("relevance judgements", "qrels", "qrels"),
 }
+
+
+def _needed_by(family: str) -> str:
+    if family == "labels function":
+        return "the items"
+    what, argument, flag = _NEEDS.get(family, _NEEDS["labels"])
+    return f"{what} ({option(flag) if on_command_line.get() else argument})"
 
 
 class OnDemand(Mapping[Any, Any]):
@@ -57,31 +64,29 @@ class Request:
         settings: Settings,
         n_defaults: int | None = None,
     ) -> None:
-        self.settings, self._clusterings, self.names = settings, clusterings, _names(clusterings)
+        self.settings, self._clusterings = settings, _by_name(clusterings)
+        self.names = _names(self._clusterings)
         if settings.backend != "auto" and settings.executor is None:
             backends.load(settings.backend, device=settings.device)
-        self._first: Any = None
-        self._first = self.clustering(self.names[0])
+        self._first: Any = self._clusterings[self.names[0]]
         self._tabulated = isinstance(self._first, ContingencyTable)
         if self._tabulated and not (labels_true is None and X is None and qrels is None):
             raise InputError("A contingency table holds the truth already. Give no other data.")
-        self.truth = (
-            None if labels_true is None else as_labels(labels_true, "labels_true", settings.threads)
-        )
-        self._strata = None if settings.strata is None else as_labels(settings.strata, "strata")
-        has_labels = self._tabulated or self.truth is not None
+        has_labels = self._tabulated or labels_true is not None
         given = {
             "labels": has_labels,
             "tables function": has_labels,
             "labels function": not self._tabulated,
+            "matrix": X is not None,
+            "qrels": qrels is not None,
         }
-        given |= {"matrix": X is not None, "qrels": qrels is not None}
-        self.measures = look_up(
-            self._defaults(given)[:n_defaults] if measures is None else measures
-        )
+        self.measures = [] if measures is None else look_up(measures)
         for measure in self.measures:
             if not given[measure.family]:
-                raise InputError(f"{measure.name} needs {_NEEDS.get(measure.family, 'the items')}.")
+                raise InputError(f"{measure.name} needs {_needed_by(measure.family)}.")
+        self._gather(labels_true, X, qrels, measures is None)
+        if measures is None:
+            self.measures = look_up(self._defaults(given)[:n_defaults])
         self.ranked_by = {one.name: one.ranked_by(settings.rank_by) for one in self.measures}
         if settings.method == "exact" and (
             inexact := [m.name for m in self.measures if not m.exact]
@@ -94,23 +99,55 @@ class Request:
             raise InputError("The method 'table' is for label measures. Use 'auto' or 'shuffle'.")
         if X is None:
             settings.refuse("Scoring with no matrix", "weighting")
-        self.families = self._families(X, qrels)
+        self.families = self._families()
+
+    def _gather(self, labels_true: Any, X: Any, qrels: Any, uses_all: bool) -> None:
+        """Take in the data that the measures use."""
+        settings = self.settings
+        self._qrels = None if qrels is None else as_qrels(qrels)
+        self._inputs: Gathering | None = None
+        self._account = Account()
+        if self._tabulated:
+            return
+        uses_truth = uses_all or self._of("labels", "tables function", "labels function")
+        self._inputs = Gathering(
+            labels_true if uses_truth else None,
+            X if uses_all or self._of("matrix") else None,
+            settings.strata,
+            self._first,
+            str(self.names[0]),
+            self._account,
+            pair=settings.pair,
+            noise=settings.noise,
+            n_threads=settings.threads,
+        )
+        self._first = self._inputs.take_first()
+
+    @property
+    def truth(self) -> Labels | None:
+        return self._inputs.truth if self._inputs else None
 
     def clustering(self, name: Any) -> Any:
         if self._first is not None and name == self.names[0]:
-            first, self._first = self._first, None
-            return first
-        data = self._clusterings[name]
-        return (
-            data
-            if isinstance(data, ContingencyTable)
-            else as_clustering(data, str(name), self.settings.noise, self.settings.threads)
-        )
+            data, self._first = self._first, None
+        else:
+            data = self._clusterings[name]
+            if isinstance(data, ContingencyTable) != self._tabulated:
+                raise InputError("A batch must be all contingency tables, or all clusterings.")
+            data = self._inputs.clustering(data, str(name)) if self._inputs else data
+        if self._tabulated and data.how_read:
+            self._account.add_line(data.name, data.how_read)
+        if self._qrels is not None and self._of("qrels"):
+            self._qrels.add_to(self._account, data)
+        return data
+
+    def readings(self) -> list[str]:
+        """How each file that has been used so far was read."""
+        return self._account.lines()
 
     def notes_on(self, clustering: Any) -> list[str]:
-        """What was assumed in reading a clustering, and the labels that it is scored against."""
-        inputs = (self.truth, self._strata, clustering)
-        notes = [note for one in inputs if isinstance(one, Labels) for note in one.remarks]
+        """What was assumed in reading a clustering, and the data that it is scored against."""
+        notes = self._inputs.notes_on(clustering) if self._inputs else []
         if isinstance(clustering, Labels) and self.settings.noise is None and clustering.uses(-1):
             notes.append(
                 f"-1 counts as an ordinary cluster. If it means noise, pass {option('noise', -1)} "
@@ -129,7 +166,7 @@ class Request:
         if not any(given[family] for family in names):
             raise InputError(
                 "There is nothing to score against. Give "
-                + ", or ".join(_NEEDS[f] for f in names)
+                + ", or ".join(map(_needed_by, names))
                 + "."
             )
         return [name for family in names if given[family] for name in names[family]]
@@ -138,21 +175,22 @@ class Request:
         return [measure for measure in self.measures if measure.family in families]
 
     def _label_family(self, measures: list[Measure]) -> Family:
-        if self.truth is None:
+        if self._inputs is None or self.truth is None:
             return TableFamily(measures, self.settings)
-        return LabelFamily(self.truth, self._strata, measures, self.settings)
+        return LabelFamily(self.truth, self._inputs.strata, measures, self.settings)
 
-    def _families(self, X: Any, qrels: Any) -> list[Family]:
-        settings, strata = self.settings, self._strata
+    def _families(self) -> list[Family]:
+        settings, inputs = self.settings, self._inputs
+        strata = inputs.strata if inputs else None
         families = [self._label_family(self._of("labels"))] if self._of("labels") else []
-        if self._of("matrix"):
-            counts = Source(as_matrix(X, "X"))
+        if self._of("matrix") and inputs and inputs.matrix:
+            counts = Source(inputs.matrix)
             schemes = [None] if settings.weighting is None else as_weightings(settings.weighting)
             families += [
                 MatrixFamily(counts, s, strata, self._of("matrix"), settings) for s in schemes
             ]
-        if self._of("qrels"):
-            judged, first = as_qrels(qrels), items_of(self._first)
+        if self._of("qrels") and self._qrels:
+            judged, first = self._qrels, self._first.items
             families.append(QrelsFamily(judged, first, strata, self._of("qrels"), settings))
         families += [
             TablesFunctionFamily(self._label_family([m])) for m in self._of("tables function")
@@ -164,12 +202,27 @@ class Request:
         return families
 
 
+def _is_arrow_frame(data: Any) -> bool:
+    return library_of(data) in ("polars", "pyarrow") and hasattr(data, "columns")
+
+
+def _by_name(clusterings: Any) -> Any:
+    if not _is_arrow_frame(clusterings):
+        return clusterings
+    names = getattr(clusterings, "column_names", clusterings.columns)
+    return OnDemand({name: partial(clusterings.__getitem__, name) for name in _distinct(names)})
+
+
 def _names(clusterings: Any) -> list[Any]:
     is_frame = library_of(clusterings) == "pandas" and clusterings.ndim == 2
     if not (is_frame or isinstance(clusterings, Mapping)) or not (names := list(clusterings)):
         raise InputError(
             "clusterings must be a dict from names to labels, with at least one entry."
         )
+    return _distinct(names)
+
+
+def _distinct(names: list[Any]) -> list[Any]:
     if len(set(map(str, names))) < len(names):
         raise InputError("Two clusterings have the same name. Give each its own.")
     return names
@@ -177,7 +230,9 @@ def _names(clusterings: Any) -> list[Any]:
 
 def as_batch(labels_pred: Any) -> Any:
     """One clustering as a batch of one. A dict of labels by id is one clustering."""
-    if library_of(labels_pred) == "pandas" and labels_pred.ndim == 2:
+    if _is_arrow_frame(labels_pred) or (
+        library_of(labels_pred) == "pandas" and labels_pred.ndim == 2
+    ):
         return labels_pred
     if isinstance(labels_pred, Mapping) and not isinstance(labels_pred, dict):
         return labels_pred  # It may load its entries on demand.

@@ -20,6 +20,7 @@ class Options(TypedDict, total=False):
     method: str
     unassigned: str | None
     noise: Any
+    pair: str | None
     rank_by: str | None
     tolerance: float | None
     max_shuffles: int
@@ -41,6 +42,7 @@ class Settings:
     method: str = "auto"
     unassigned: str | None = None
     noise: Any = None
+    pair: str | None = None
     rank_by: str | None = None
     tolerance: float | None = None
     max_shuffles: int = choices.DEFAULT_MAX_SHUFFLES
@@ -59,6 +61,8 @@ class Settings:
         check_choice("method", self.method, choices.METHODS)
         if self.unassigned is not None:
             check_choice("unassigned policy", self.unassigned, choices.UNASSIGNED_POLICIES)
+        if self.pair is not None:
+            check_choice("way to pair items", self.pair, choices.PAIRINGS)
         if self.rank_by is not None:
             check_choice("figure to rank by", self.rank_by, choices.RANKING_FIGURES)
         if self.n_threads is not None:

@@ -146,6 +146,7 @@ def run_weighting(
 
 def weight(
     counts: Any,
+    scheme: str | Weighting | None = None,
     *,
     local: str = "tf",
     global_weight: str = "none",
@@ -163,6 +164,8 @@ def weight(
 
     Parameters
     ----------
+    scheme
+        All three at once, such as "l:idf:l2".
     local
         "binary" (b), "tf" (t), "augmented" (c), "log" (l), "alt_log" (a) or "bm25".
     global_weight
@@ -180,4 +183,12 @@ def weight(
     [[1.0, 0.75], [0.0, 1.0]]
     """
     weighting = Weighting(local, global_weight, norm, k, k1, b, log_base)
+    if scheme is not None:
+        if (local, global_weight, norm) != ("tf", "none", "none"):
+            raise InputError("Give either a scheme, or local, global_weight and norm.")
+        weighting = (
+            scheme
+            if isinstance(scheme, Weighting)
+            else Weighting.parse(scheme, k=k, k1=k1, b=b, log_base=log_base)
+        )
     return run_weighting(counts, weighting, Settings(backend=backend, n_threads=n_threads))[0]

@@ -92,6 +92,13 @@ def test_skewed_sizes_follow_zipfs_law():
     assert list(variance.skewed_sizes(1103, 3, 1.0)) == [601, 301, 201]
 
 
+def test_a_sweep_tells_clusters_from_classes():
+    sweep = dfrb.variance_sweep(n_items=100, n_clusters=[2, 5], n_classes=[2, 5], n_shuffles=9)
+    for n_clusters, n_classes in ((2, 5), (5, 2), (2, 2)):
+        row = sweep["nmi", 100, n_clusters, n_classes, 0.0]
+        assert (row.n_clusters, row.n_classes) == (n_clusters, n_classes)
+
+
 def test_a_sweep_needs_no_clustering():
     sweep = dfrb.variance_sweep(
         n_items=[5, 10**4, 10**9],

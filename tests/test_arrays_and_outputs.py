@@ -95,7 +95,7 @@ def test_device_arrays_mix_with_the_rest(gpu):
 
 def test_a_frames_index_joins_its_rows():
     points = pd.DataFrame(embeddings(60, 3))
-    assert scores(None, pd.Series(CLUSTERS)[::-1], X=points) == pytest.approx(
+    assert scores(None, pd.Series(CLUSTERS)[::-1], X=points, pair="id") == pytest.approx(
         scores(None, CLUSTERS, X=points.to_numpy())
     )
 

@@ -96,7 +96,7 @@ def test_unlabelled_items_are_left_out_before_sizes_are_taken():
         ([0, 1], [None, None], {"unassigned": "drop"}, "no item to score"),
         ([[2], [2, 3]], [0, 1], {"method": "table"}, "must travel together"),
         (range(5000), range(5000), {"method": "table"}, "5,000 x 5,000 cells"),
-        (pd.Series([0, 1], ["a", "a"]), pd.Series([0, 1], ["a", "b"]), {}, "repeats 'a'"),
+        (pd.Series([0, 1], ["a", "a"]), pd.Series([0, 1], ["a", "b"]), {}, "repeats the id 'a'"),
     ],
 )
 def test_bad_input(truth, clusters, options, message):

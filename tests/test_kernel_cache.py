@@ -9,7 +9,7 @@ from pathlib import Path
 import dfrb_kernels
 
 
-def test_the_cache_follows_edits_and_may_be_unwritable(tmp_path):
+def test_the_cache_follows_edits_and_may_be_damaged_or_unwritable(tmp_path):
     copy = shutil.copytree(
         Path(dfrb_kernels.__file__).parent,
         tmp_path / "dfrb_kernels",
@@ -31,6 +31,14 @@ def test_the_cache_follows_edits_and_may_be_unwritable(tmp_path):
 
     first, compiled = run()
     assert compiled and run() == (first, False)
+    for suffix in ("nbc", "nbi"):
+        for path in copy.rglob(f"*.{suffix}"):
+            path.write_bytes(path.read_bytes()[:40])
+        assert run() == (first, True) and run() == (first, False)
+    for path in copy.rglob("*.nbi"):  # Its folder can be written, and the file itself cannot.
+        path.unlink()
+        path.mkdir()
+    assert run() == (first, True)
     helper = copy / "scalar" / "bijection.py"
     helper.write_text(helper.read_text().replace("0x85EBCA6B", "0x85EBCA6D"))
     edited, compiled = run()
@@ -39,3 +47,10 @@ def test_the_cache_follows_edits_and_may_be_unwritable(tmp_path):
         shutil.rmtree(copy / package / "__pycache__", ignore_errors=True)
         (copy / package / "__pycache__").touch()
     assert run(HOME=str(helper), XDG_CACHE_HOME=str(helper))[0] == edited
+
+
+def test_numba_may_be_switched_off():
+    call = "d.evaluate([0, 1] * 1500, [0, 1, 2] * 1000, n_shuffles=5000, method='shuffle')"
+    code = f"import gpu_dfrb as d; print({call}.run.backend)"
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment) == b"numpy\n"

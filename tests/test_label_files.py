@@ -16,9 +16,11 @@ from hypothesis import strategies as st
 
 import gpu_dfrb as dfrb
 from gpu_dfrb.inputs import arrow, text_ids
+from gpu_dfrb.inputs.labels import as_labels
+from gpu_dfrb.io.hints import Hints
 from gpu_dfrb.io.label_files import LabelFile
 from gpu_dfrb.io.sources import Source
-from gpu_dfrb.io.tables import Hints, grid_of
+from gpu_dfrb.io.tables import read_grids
 
 IDS = ["007", "7", "é12", "d4", "d5", "12345678901234567890123", "d7", "d8", "d9", "d10"]
 LABELS = ["café", "b", "café", "b", "c", "c", "b", "café", "b", "c"]
@@ -27,6 +29,7 @@ FRAME = pd.DataFrame({"id": IDS, "cluster": LABELS})
 
 
 def contents(labels):
+    """Of the likeliest reading."""
     starts = np.arange(len(labels) + 1) if labels.starts is None else labels.starts
     values = [[labels.values[c] for c in labels.codes[a:b] if c >= 0] for a, b in pairwise(starts)]
     values = [sorted(v) if len(v) > 1 else next(iter(v), None) for v in values]
@@ -39,9 +42,10 @@ def contents(labels):
 
 @pytest.fixture
 def read(tmp_path):
-    def run(content, name="labels.txt", **options):
+    def run(content, name="labels.txt", alone=False, **options):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return contents(dfrb.read_labels(tmp_path / name, **options))
+        labels = dfrb.read_labels(tmp_path / name, **options)
+        return contents(as_labels(labels, name) if alone else labels)
 
     return run
 
@@ -79,7 +83,9 @@ RESAVINGS = {
     [(",", "a.csv"), (";", "a.csv"), ("\t", "a.tsv"), ("\t", "a.txt"), (" ", "a.txt"), (",", "a")],
 )
 def test_resaved_files(read, delimiter, name, header, resaving):
-    assert read(RESAVINGS[resaving](rows(delimiter, header), delimiter), name) == EXPECTED
+    assert (
+        read(RESAVINGS[resaving](rows(delimiter, header), delimiter), name, alone=True) == EXPECTED
+    )
 
 
 @pytest.mark.parametrize(
@@ -139,21 +145,21 @@ def test_forms(read, content, name, expected):
         (
             "ann,red\nbob,blue\ncy,blue\n",
             "a.csv",
-            "whether line 1.*--header",
+            r"line 1.* is an item \(header=False",
             {"header": False},
             {"ann": "red", "bob": "blue", "cy": "blue"},
         ),
         (
             "d1 T cell\nd2 B cell\nd3 T cell\nd4 NK\n",
             "a",
-            "'T cell' may be one label or several",
+            "one label with spaces.*layout='id-label'",
             {"layout": "id-label"},
             {"d1": "T cell", "d2": "B cell", "d3": "T cell", "d4": "NK"},
         ),
         (
             "1 a\n1 b\n2 c\n",
             "a",
-            "cluster may come first",
+            "a cluster and then an item.*layout='cluster-item'",
             {"layout": "cluster-item"},
             {"a": "1", "b": "1", "c": "2"},
         ),
@@ -174,7 +180,7 @@ def test_forms(read, content, name, expected):
         (
             "id,label\nあ,め\n".encode("shift_jis") + b"\x81\x40,x\n",
             "a.csv",
-            "--encoding",
+            "encoding=",
             {"encoding": "shift_jis"},
             None,
         ),
@@ -192,9 +198,9 @@ def test_forms(read, content, name, expected):
 )
 def test_ambiguity_is_named(read, content, name, message, options, expected):
     with pytest.raises(dfrb.InputError, match=message):
-        read(content, name)
+        read(content, name, alone=True)
     if expected:
-        assert read(content, name, **options) == expected
+        assert read(content, name, alone=True, **options) == expected
 
 
 def test_likely_slips_are_pointed_out(tmp_path):
@@ -231,16 +237,13 @@ def test_other_formats(tmp_path):
                 book, sheet_name=sheet, index=False
             )
     assert contents(dfrb.read_labels(tmp_path / "a.xlsx", sheet="two")) == {"1": "3", "2": None}
-    with pytest.raises(dfrb.InputError, match="--sheet: one, two"):
+    with pytest.raises(dfrb.InputError, match="sheet=: one, two"):
         dfrb.read_labels(tmp_path / "a.xlsx")
 
 
 def parsed(text, suffix, **hints):
-    file = LabelFile(
-        grid_of(Source("text", text.encode(), suffix, None), Hints(**hints)),
-        layout=hints.get("layout", "auto"),
-    )
-    return contents(file.labels(file.only_column("")))
+    source, hints = Source("text", text.encode(), suffix), Hints(**hints)
+    return contents(LabelFile(read_grids(source, hints), hints).readings(None, "").provisional())
 
 
 FIELD = st.text("ab1é'\",; |$", min_size=1, max_size=6).filter(lambda text: text == text.strip())

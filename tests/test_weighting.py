@@ -223,3 +223,37 @@ def test_pipeline():
     apple, car = pipeline.predict(["apple tart", "slow car"])
     assert list(pipeline[-1].labels_) == [apple, apple, car, car]
     assert pipeline[:2].get_feature_names_out()[0] == "apple"
+
+
+def test_weights_go_straight_into_scikit_learn():
+    from sklearn.cluster import KMeans
+
+    counts = term_counts(40, 30, 6)
+    counts = sparse.csr_array(
+        (counts.data, counts.indices.astype(np.int64), counts.indptr.astype(np.int64))
+    )
+    weights = dfrb.weight(counts, "l:idf:l2")
+    assert counts.indices.dtype == np.int64 and KMeans(2).fit(weights).n_iter_
+    assert (weights != dfrb.weight(counts, local="l", global_weight="idf", norm="l2")).nnz == 0
+    with pytest.raises(dfrb.InputError, match="either a scheme"):
+        dfrb.weight(counts, "l", norm="l1")
+
+
+def test_idf_is_scikit_learns():
+    from sklearn.feature_extraction.text import TfidfTransformer
+
+    counts = term_counts(40, 30, 6)
+    ours = dfrb.TermWeighter(global_weight="smooth_idf").fit(counts)
+    assert_allclose(ours.idf_, TfidfTransformer().fit(counts).idf_)
+    assert not hasattr(dfrb.TermWeighter(global_weight="entropy").fit(counts), "idf_")
+
+
+def test_a_scorer_follows_text_through_a_pipeline():
+    from sklearn.cluster import KMeans
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.pipeline import make_pipeline
+
+    texts = ["red apple", "green apple", "apple pie", "fast car", "red car", "car park"] * 3
+    steps = make_pipeline(TfidfVectorizer(), KMeans(2, random_state=0)).fit(texts)
+    expected = dfrb.evaluate(None, steps.predict(texts), X=steps[0].transform(texts))["rmse"]
+    assert dfrb.make_scorer("rmse")(steps, texts) == expected.divergence > 0

@@ -27,7 +27,7 @@ from gpu_dfrb.running.session import Entry, Session
 LEAST_UNITS = 20
 SHUFFLES_EACH = 64
 _LEFT_OUT = 0.15
-# A largest cell that changes hands looks like interaction, even where single items cause the spread.
+# A largest cell that changes hands looks like interaction, even if single items cause the spread.
 _MOST_ROUGH_DISCOUNT = 1 / 3
 _SUBSAMPLE_STREAM = 0xFFFFFFFF  # A stratum number that no data can reach.
 

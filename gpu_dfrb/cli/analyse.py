@@ -3,7 +3,7 @@
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,13 +11,19 @@ import pyarrow
 
 import gpu_dfrb as dfrb
 from gpu_dfrb.cli.files import Inputs
-from gpu_dfrb.cli.measure_options import measures_of, weightings_of
+from gpu_dfrb.cli.measure_options import files_named_in, measures_of, weightings_of
 from gpu_dfrb.errors import BackendError, InputError
 from gpu_dfrb.io.output import check_destinations, replacing
 from gpu_dfrb.results import formatting
 from gpu_dfrb.results.base import Reportable
 
 _READ = ("truth", "matrix", "qrels", "strata", "row_ids")
+_FORMATS = {"": "table", ".txt": "table", ".json": "json", ".csv": "csv"}
+_RENDERERS = {
+    "table": formatting.render_text,
+    "json": formatting.render_json,
+    "csv": formatting.render_csv,
+}
 _SWEPT = {"items": "n_items", "clusters": "n_clusters", "classes": "n_classes", "skew": "skew"}
 _PASSED_ON = (
     "seed",
@@ -25,6 +31,7 @@ _PASSED_ON = (
     "method",
     "unassigned",
     "noise",
+    "pair",
     "rank_by",
     "memory_limit",
     "device",
@@ -34,7 +41,9 @@ _PASSED_ON = (
 
 def run(options: Namespace) -> int:
     read = [*options.clusterings, *(getattr(options, name, None) for name in _READ)]
+    read += files_named_in(options)
     check_destinations([options.output, options.report, options.save, options.checkpoint], read)
+    form = _format_of(options)
     if (options.threads or 0) > 0:
         pyarrow.set_cpu_count(options.threads)
     measures, inputs = measures_of(options), Inputs(options)
@@ -47,13 +56,59 @@ def run(options: Namespace) -> int:
     with _cluster(options.scheduler) as client:
         result = _analyse(options, inputs, measures, settings | {"executor": client})
     document = result.to_dict()
-    _write(document, options)
-    if options.save:
-        result.save(options.save)
-    if options.report:
+    text = _RENDERERS[form](document)
+
+    def write_output() -> None:
+        with replacing(options.output) as file:
+            file.write(f"{text}\n".encode())
+
+    def write_report() -> None:
         clusters = _best_in_detail(result, inputs, settings) if options.command == "score" else None
         dfrb.write_report(result, options.report, clusters=clusters, command=options.command_line)
+
+    # Files come first, since whoever reads a pipe may be gone, or never read on.
+    steps = [
+        (options.save, lambda: result.save(options.save)),
+        (options.output, write_output),
+        (options.report, write_report),
+        (options.output is None, lambda: print(text, flush=True)),
+        (
+            form != "table" or options.output or not _errors_go_with_output(),
+            lambda: _remark(document),
+        ),
+    ]
+    _attempt_all([step for is_wanted, step in steps if is_wanted])
     return 0
+
+
+def _format_of(options: Namespace) -> str:
+    """Refuse a suffix that promises another format than the one written."""
+    if options.report and options.report.suffix.lower() not in ("", ".html", ".htm"):
+        raise InputError(f"--report writes HTML, so name a .html file, not {options.report}.")
+    suffix = options.output.suffix.lower() if options.output else ""
+    if options.format is None and suffix not in _FORMATS:
+        raise InputError(
+            f"No format goes with the suffix of {options.output}. Use .json, .csv or .txt, or name "
+            "a --format. For HTML, use --report."
+        )
+    return options.format or _FORMATS[suffix]
+
+
+def _attempt_all(steps: list[Callable[[], None]]) -> None:
+    """One output that fails costs none of the others. A closed pipe is the least of failures."""
+    errors: list[Exception] = []
+    for step in steps:
+        try:
+            step()
+        except (InputError, OSError) as error:
+            errors.append(error)
+    if errors:
+        raise min(errors, key=lambda error: isinstance(error, BrokenPipeError))
+
+
+def _remark(document: dict[str, Any]) -> None:
+    for line in (*formatting.readings(document), *formatting.notes(document)):
+        print(line, file=sys.stderr)
 
 
 def _analyse(
@@ -78,7 +133,7 @@ def _analyse(
         return dfrb.per_cluster(
             inputs.truth, only, measure=options.measure, adjust=options.adjust, **settings
         )
-    qrels = options.qrels and dfrb.read_qrels(options.qrels, encoding=options.encoding)
+    qrels = inputs.qrels()
     if options.command == "curve":
         return dfrb.recall_curve(clusterings, qrels=qrels, shares=options.shares, **settings)
     settings |= {"qrels": qrels, "weighting": weightings_of(options), "X": inputs.matrix()}
@@ -111,7 +166,10 @@ def _best_in_detail(batch: Any, inputs: Inputs, settings: dict[str, Any]) -> Any
         "backend": "auto",
         "device": None,
     }
-    return dfrb.per_cluster(inputs.truth, inputs.clusterings()[name], **settings)
+    try:
+        return dfrb.per_cluster(inputs.truth, inputs.clusterings()[name], **settings)
+    except InputError:  # Other measures ranked it, and it cannot be held against the truth alone.
+        return None
 
 
 @contextmanager
@@ -131,22 +189,6 @@ def _cluster(address: str | None) -> Iterator[Any]:
         raise BackendError(f"Cannot reach a Dask scheduler at {address}: {error}.") from None
     with client:
         yield client
-
-
-def _write(document: dict[str, Any], options: Namespace) -> None:
-    form = options.format or (
-        options.output.suffix.lower().removeprefix(".") if options.output else ""
-    )
-    render = {"json": formatting.render_json, "csv": formatting.render_csv}.get(form)
-    text = (render or formatting.render_text)(document)
-    if options.output is None:
-        print(text, flush=True)
-    else:
-        with replacing(options.output) as file:
-            file.write(f"{text}\n".encode())
-    if render or options.output or not _errors_go_with_output():
-        for note in formatting.notes(document):
-            print(note, file=sys.stderr)
 
 
 def _errors_go_with_output() -> bool:

@@ -4,186 +4,205 @@ import os
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from gpu_dfrb.cli.reading_options import PER_FILE
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.inputs.labels import Labels
+from gpu_dfrb.inputs.readings import Readings
+from gpu_dfrb.io.formats import format_of
+from gpu_dfrb.io.hints import NO_IDS, Hints
 from gpu_dfrb.io.label_files import LabelFile
-from gpu_dfrb.io.tables import Hints, read_grid
+from gpu_dfrb.io.sources import Source, name_of, open_source
+from gpu_dfrb.io.tables import read_grids
 from gpu_dfrb.request import OnDemand
+
+_MOST_KEPT = 8
+
+
+def given_for(options: Namespace, prefix: str) -> dict[str, Any]:
+    """The reading options that were typed with a prefix."""
+    found = {name: getattr(options, prefix + name, None) for name in PER_FILE}
+    return {name: value for name, value in found.items() if value is not None}
+
+
+def matrix_file(options: Namespace, source: Source, hints: Hints, **more: Any) -> Any:
+    from gpu_dfrb.io.feature_tables import Wanted
+    from gpu_dfrb.io.matrix_files import MatrixFile
+
+    wanted = Wanted(options.features or (), options.ignore or (), more.pop("labels", ()))
+    hints = replace(hints, layout="table")
+    return MatrixFile(
+        source, hints, options.transpose, options.matrix_key, options.text_column, wanted, **more
+    )
 
 
 class Inputs:
     def __init__(self, options: Namespace) -> None:
         self._options, self._paths = options, list(dict.fromkeys(options.clusterings))
+        self._pipes: dict[object, Source] = {}
         self._kept: dict[Path, LabelFile] = {}
         for path in self._paths:
             if str(path) != "-" and not path.exists():
                 raise InputError(f"Cannot read {path}: No such file or directory. Check the path.")
-        self.other_columns = list(
-            filter(None, (options.truth_column, options.strata_column, options.text_column))
-        )
+        self._columns = {
+            "truth": options.truth_column,
+            "matrix": options.text_column,
+            "strata": options.strata_column,
+        }
+        self._other_columns = [name for name in self._columns.values() if name]
         """Columns of a shared table that hold something other than a clustering."""
-        self._truth_path = options.truth or (
-            self._own_table("--truth") if options.truth_column else None
-        )
-        self.truth = self._column(self._truth_path, options.truth_column, "--truth-column")
-        strata_path = options.strata
-        if strata_path is None and options.strata_column:
-            in_truth = (
-                self._truth_path and options.strata_column in self.file(self._truth_path).grid.names
-            )
-            strata_path = self._truth_path if in_truth else self._own_table("--strata")
-        self.strata = self._column(strata_path, options.strata_column, "--strata-column")
+        self._roles: dict[str, Path | None] = {
+            "truth": options.truth or self._own_table("--truth", options.truth_column),
+            "matrix": options.matrix or self._own_table("--matrix", options.text_column),
+            "strata": options.strata,
+        }
+        truth = self._roles["truth"]
+        if options.strata is None and options.strata_column:
+            self._roles["strata"] = truth
+            if truth is None or options.strata_column not in self._file(truth).names:
+                self._roles["strata"] = self._own_table("--strata", True)
+        self.truth, self.strata = self._labels("truth"), self._labels("strata")
 
-    def _own_table(self, option: str) -> Path:
-        if len(self._paths) != 1:
+    def _own_table(self, option: str, is_needed: object) -> Path | None:
+        if is_needed and len(self._paths) != 1:
             raise InputError(f"With several clustering files, name the file for {option} too.")
-        return self._paths[0]
+        return self._paths[0] if is_needed else None
 
-    def file(self, path: Path, keep: bool = True) -> LabelFile:
+    def source(self, path: Path) -> Source:
+        """A pipe can be read only once, so it is kept."""
+        if path.is_dir() or (path.is_file() and str(path) != "-"):
+            return open_source(path, self._options.encoding)
+        pipe = "-" if str(path) in ("-", "/dev/stdin") else path
+        if pipe not in self._pipes:
+            self._pipes[pipe] = open_source(path, self._options.encoding)
+        return self._pipes[pipe]
+
+    def _hints(self, path: Path) -> Hints:
+        """What was said of a file in any of its roles."""
+        options, plain = self._options, given_for(self._options, "")
+        roles = [role for role, other in self._roles.items() if other == path]
+        is_clustering = path in self._paths
+        shared = PER_FILE if is_clustering or roles == ["strata"] else ("sheet",)
+        given = {name: value for name, value in plain.items() if name in shared}
+        usual = plain.get("id_column")
+        if usual and usual != NO_IDS and not usual.startswith("column "):
+            given.pop("id_column", None)
+            given["usual_id_column"] = usual
+        for role in reversed(roles):
+            given |= given_for(options, f"{role}_")
+        columns = [self._columns[role] for role in roles if self._columns[role]]
+        if is_clustering:
+            columns += options.columns or ()
+        prefix = "" if is_clustering else f"{roles[0]}_"
+        return Hints(**given, columns=tuple(columns), prefix=prefix)
+
+    def _file(self, path: Path, keep: bool = True) -> LabelFile:
         if path in self._kept:
             return self._kept[path]
-        options, is_truth = self._options, path == self._options.truth
-        header, layout = (
-            (options.truth_header, options.truth_layout)
-            if is_truth
-            else (options.header, options.layout)
-        )
-        names_a_column = (
-            options.truth_column
-            if is_truth
-            else options.columns or (self.other_columns and not options.truth)
-        )
-        grid = read_grid(
-            path,
-            Hints(
-                True if names_a_column and header is None else header,
-                layout,
-                options.encoding,
-                options.sheet,
-            ),
-        )
-        id_column = options.id_column if options.id_column in grid.names else None
-        file = LabelFile(grid, id_column, [*self.other_columns, *(options.columns or ())], layout)
-        if keep or str(path) == "-":
+        hints = self._hints(path)
+        file = LabelFile(read_grids(self.source(path), hints), hints, self._other_columns)
+        if keep:
             self._kept[path] = file
         return file
 
-    def _column(self, path: Path | None, name: str | None, option: str) -> Labels | None:
-        if path is None:
-            return None
-        file = self.file(path)
-        return file.labels(
-            file.only_column(option, self.other_columns) if name is None else file.grid.find(name)
-        )
+    def _labels(self, role: str) -> Readings | None:
+        path, column = self._roles[role], self._columns[role]
+        return None if path is None else self._file(path).readings(column, f"--{role}-column")
 
     def clusterings(self) -> OnDemand:
         options, readers = self._options, dict[str, Callable[[], Any]]()
         patterns, unused = options.columns or [], set(options.columns or ())
+        if options.totals and not options.contingency:
+            raise InputError("--totals is for files of counts. Pass --contingency too.")
         for path, short_name in zip(self._paths, _short_names(self._paths), strict=True):
             if options.contingency:
-                readers[short_name] = partial(_read_contingency, path, options)
+                readers[short_name] = partial(self._contingency, path)
                 continue
-            picked: dict[int, str] = {}
+            picked: list[str] = []
             if patterns:
-                file = self.file(path, keep=len(self._paths) <= 8)
-                matches = {pattern: file.matching(pattern) for pattern in patterns}
-                unused -= {pattern for pattern, columns in matches.items() if columns}
-                picked = {n: file.grid.names[n] for n in sorted(set().union(*matches.values()))}
-                picked = {
-                    file.grid.find(name): name
-                    for name in picked.values()
-                    if name not in self.other_columns or name in patterns
-                }
-            for column, name in picked.items():
-                readers[f"{short_name}:{name}" if len(self._paths) > 1 else name] = partial(
-                    self._read, path, column
-                )
+                file = self._file(path, keep=len(self._paths) <= _MOST_KEPT)
+                unused -= {pattern for pattern in patterns if file.matching(pattern)}
+                picked = self._picked(file)
+            for name in picked:
+                title = f"{short_name}:{name}" if len(self._paths) > 1 else name
+                readers[title] = partial(self._read, path, name)
             if not picked:
                 readers[short_name] = partial(self._read, path, None)
-        if unused:
+        if unused and not options.contingency:
             raise InputError(
-                f"No column matches {min(unused)!r}. "
-                f"{file.grid.name} has: {', '.join(file.grid.names)}."
+                f"No column matches {min(unused)!r}. {path} has: {', '.join(file.names)}."
             )
-        if options.id_column and not any(
-            options.id_column in file.grid.names for file in self._kept.values()
-        ):
-            self.file(self._paths[0]).grid.find(options.id_column)
         return OnDemand(readers)
 
-    def _read(self, path: Path, column: int | None) -> Labels:
-        file = self.file(path, keep=len(self._paths) == 1)
-        return file.labels(
-            file.only_column("--columns", self.other_columns) if column is None else column
-        )
+    def _picked(self, file: LabelFile) -> list[str]:
+        """The columns that --columns picks, in the file's order."""
+        patterns = self._options.columns or ()
+        found = dict.fromkeys(name for pattern in patterns for name in file.matching(pattern))
+        wanted = [name for name in found if name not in self._other_columns or name in patterns]
+        return sorted(wanted, key=lambda name: [*file.names, name].index(name))
 
-    def matrix(self) -> Any:
-        options = self._options
-        if options.matrix is None and options.text_column is None:
+    def _read(self, path: Path, column: str | None) -> Readings:
+        file = self._file(path, keep=len(self._paths) == 1)
+        if path == self._paths[0]:
+            self._require_id_column(file)
+        return file.readings(column, "--columns")
+
+    def _require_id_column(self, first: LabelFile) -> None:
+        """--id-column is for each table that has it, and some table must."""
+        name, matrix = self._hints(self._paths[0]).usual_id_column, self._roles["matrix"]
+        if name is None or any(name in file.names for file in (first, *self._kept.values())):
+            return
+        others = [*self._paths[1:], *([matrix] if matrix else [])]
+        for path in others:
+            with suppress(InputError):
+                if name in self._file(path, keep=False).names:
+                    return
+        first.grids[0].find(name)
+
+    def _contingency(self, path: Path) -> Any:
+        from gpu_dfrb.families.tabulated import ContingencyTable
+        from gpu_dfrb.io.count_files import read_counts
+
+        options, source = self._options, self.source(path)
+        hints = replace(Hints(**given_for(options, "")), layout="table")
+        values, how_read = read_counts(source, hints, options.totals, options.matrix_key)
+        return ContingencyTable(values.T if options.transpose else values, source.name, how_read)
+
+    def matrix(self) -> Readings | None:
+        options, path = self._options, self._roles["matrix"]
+        if path is None:
             return None
-        from gpu_dfrb.io import matrix_files
-
-        path = options.matrix or self._own_table("--matrix")
-        if path in (*self._paths, self._truth_path) and path.suffix != ".h5ad":
-            file = self.file(path)
-            picked = {
-                file.grid.names[n]
-                for pattern in options.columns or ()
-                for n in file.matching(pattern)
-            }
-            if path in self._paths and not picked and not options.text_column:
-                raise InputError(
-                    f"{path} holds both the matrix and clusterings. Name those with --columns."
-                )
-            besides = picked | set(self.other_columns) - {options.text_column}
-            id_column = options.id_column if options.id_column in file.grid.names else None
-            contents = matrix_files.contents_of(
-                file.grid, options.text_column, id_column, besides
-            )._replace(row_ids=None)
-        else:
-            hints = Hints(layout="table", encoding=options.encoding, sheet=options.sheet)
-            contents = matrix_files.read_contents(
-                path, hints, options.matrix_key, options.text_column, None
+        source, row_ids = self.source(path), options.row_ids and self.source(options.row_ids)
+        holds_labels = path in (*self._paths, self._roles["truth"], self._roles["strata"])
+        if not holds_labels or format_of(source) in ("hdf5", "npz", "matlab"):
+            return matrix_file(options, source, self._hints(path), row_ids=row_ids).readings()
+        file = self._file(path)
+        labels = self._picked(file) if path in self._paths else []
+        if path in self._paths and not labels and not options.text_column:
+            raise InputError(
+                f"{path} holds both the matrix and clusterings. Name those with --columns."
             )
-        matrix = matrix_files.as_named_matrix(str(path), contents, options.transpose)
-        return matrix if options.row_ids is None else _with_row_ids(matrix, options)
+        for role, readings in (("truth", self.truth), ("strata", self.strata)):
+            if readings and self._roles[role] == path:
+                labels += [
+                    one.items.origin.label_column or "" for one in readings if one.items.origin
+                ]
+        table = matrix_file(options, source, self._hints(path), labels=labels, row_ids=row_ids)
+        return table.readings(lambda: file.grids)
 
+    def qrels(self) -> Any:
+        from gpu_dfrb.io.qrel_files import qrels_in
 
-def _with_row_ids(matrix: Any, options: Namespace) -> Any:
-    from gpu_dfrb.inputs import arrow
-    from gpu_dfrb.inputs.text_ids import TextIds
-    from gpu_dfrb.io.sources import open_source
-
-    lines = open_source(options.row_ids, options.encoding).text.split("\n")
-    ids = TextIds(arrow.strings([line.strip() for line in lines if line.strip()]))
-    if len(ids) != matrix.csr.n_rows or not ids.is_distinct():
-        turn = " Its columns do match: pass --transpose." * (len(ids) == matrix.csr.n_columns)
-        raise InputError(
-            f"{options.row_ids} has {len(ids):,} lines. It needs a distinct id for each of the "
-            f"{matrix.csr.n_rows:,} rows of {matrix.name}.{turn}"
-        )
-    return replace(matrix, ids=ids)
-
-
-def _read_contingency(path: Path, options: Namespace) -> Any:
-    from gpu_dfrb.families.tabulated import ContingencyTable
-    from gpu_dfrb.io import matrix_files
-
-    hints = Hints(options.header, "table", options.encoding, options.sheet)
-    counts = matrix_files.read_counts(path, hints)
-    return ContingencyTable(counts.T if options.transpose else counts, str(path))
+        return self._options.qrels and qrels_in(self.source(self._options.qrels))
 
 
 def _short_names(paths: list[Path]) -> list[str]:
     """Each file's stem, or the folders that tell it from others with that stem."""
-    names = [
-        Path(path.name.removesuffix(".gz")).stem if str(path) != "-" else "stdin" for path in paths
-    ]
+    names = [Path(name_of(path)).stem if str(path) != "-" else "stdin" for path in paths]
     for stem in [stem for stem, count in Counter(names).items() if count > 1]:
         clashing = [n for n, name in enumerate(names) if name == stem]
         shared = os.path.commonpath([os.path.abspath(paths[n].parent) for n in clashing])

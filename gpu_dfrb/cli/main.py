@@ -6,6 +6,7 @@ import os
 import shlex
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 
 from gpu_dfrb.cli.parser import build_parser
@@ -43,7 +44,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _fail(message: str, status: int) -> int:
-    print(f"gpu-dfrb: {printable(message)}", file=sys.stderr, flush=True)
+    with suppress(BrokenPipeError):
+        print(f"gpu-dfrb: {printable(message)}", file=sys.stderr, flush=True)
     return status
 
 
@@ -53,5 +55,6 @@ def console() -> None:
     status = main()
     # Every file is closed by now. Unloading those libraries would only take time, and after Ctrl-C
     # or a closed pipe a kernel may still be running, or standard output refuse to flush.
-    sys.stderr.flush()
+    with suppress(BrokenPipeError):
+        sys.stderr.flush()
     os._exit(status)

@@ -12,14 +12,23 @@ from gpu_dfrb.errors import InputError
 from gpu_dfrb.measures import Measure, custom_measure, look_up
 from gpu_dfrb.weighting import Weighting
 
+_CUSTOM = re.compile(r"(.+):(\w+):(higher|lower)(:tables)?")
+
 
 def measures_of(options: Namespace) -> list[Measure] | None:
     given = [*(options.measures or ()), *map(_custom, options.custom or ())]
     return look_up(given) if given else None
 
 
+def files_named_in(options: Namespace) -> list[Path]:
+    """By --custom and --k, which no output may replace."""
+    specs = map(_CUSTOM.fullmatch, getattr(options, "custom", None) or ())
+    named = [spec[1] for spec in specs if spec] + [getattr(options, "k", None)]
+    return [Path(name) for name in named if name and Path(name).exists()]
+
+
 def _custom(text: str) -> Measure:
-    spec = re.fullmatch(r"(.+):(\w+):(higher|lower)(:tables)?", text)
+    spec = _CUSTOM.fullmatch(text)
     if spec is None or not Path(spec[1]).is_file():
         raise InputError(f"--custom takes an existing FILE.py:NAME:higher or :lower, not {text!r}.")
     if (function := runpy.run_path(spec[1]).get(spec[2])) is None:
@@ -54,7 +63,7 @@ def _floors(text: str | None) -> Any:
 
     try:
         return (
-            np.array(open_source(text).text.split(), float) if Path(text).is_file() else float(text)
+            np.array(open_source(text).text.split(), float) if Path(text).exists() else float(text)
         )
     except ValueError as error:
         raise InputError(f"--k takes a number, or a file with one for each row: {error}.") from None

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from gpu_dfrb import __version__, choices
+from gpu_dfrb.cli.reading_options import add_reading_options
 
 Parser = argparse.ArgumentParser
 
@@ -63,6 +64,7 @@ def build_parser() -> Parser:
         action="store_true",
         help="the files are counts of classes (rows) by clusters",
     )
+    add("--totals", choices=choices.TOTALS, help="whether their last row or column is totals")
 
     add = _add_analysis(
         command("compare", "say which clusterings tie with the best"),
@@ -130,8 +132,7 @@ def build_parser() -> Parser:
         "--terms", type=Path, metavar="FILE", help="also write the columns' names, one a line"
     )
     _add_matrix_options(weight.add_argument)
-    weight.add_argument("--id-column", metavar="NAME", help="a table's column of ids")
-    weight.add_argument("--encoding", metavar="NAME")
+    add_reading_options(weight.add_argument, (), for_labels=False)
     _add_hardware(weight.add_argument)
 
     command("measures", "list the measures")
@@ -142,17 +143,13 @@ def build_parser() -> Parser:
     return parser
 
 
-def _yes_or_no(text: str) -> bool:
-    if text not in ("yes", "no"):
-        raise argparse.ArgumentTypeError(f"{text!r} is neither yes nor no")
-    return text == "yes"
-
-
 def _add_matrix_options(add: Any) -> None:
     add(
         "--weighting", action="append", metavar="SCHEME", help="local:global:norm, such as l:idf:l2"
     )
     add("--text-column", metavar="NAME", help="count the words in this column of a table")
+    add("--features", action="append", metavar="GLOB", help="a table's columns to use")
+    add("--ignore", action="append", metavar="GLOB", help="a table's columns to leave out")
     add("--transpose", action="store_true", help="the file has a column for each item")
     add("--matrix-key", metavar="NAME", help="which matrix of a .mat, .npz or .h5ad file")
     add("--k", metavar="K|FILE", help="the augmented weight's floor, or a file of one for each row")
@@ -188,6 +185,7 @@ def _add_analysis(parser: Parser, *inputs: str, n_files: str = "+") -> Any:
                 "custom",
                 "rank_by",
                 "contingency",
+                "totals",
             )
         )
     )
@@ -228,31 +226,27 @@ def _add_analysis(parser: Parser, *inputs: str, n_files: str = "+") -> Any:
         add("--row-ids", type=Path, metavar="FILE", help="the rows' ids, one a line")
     own = parser.add_argument_group(parser.prog.split()[-1]).add_argument
 
-    add = parser.add_argument_group("reading files").add_argument
+    roles = [*(role for role in ("truth", "matrix") if role in inputs), "strata"]
+    prefixes = ", ".join(f"--{role}-" for role in roles)
+    add = parser.add_argument_group(
+        "reading files",
+        "Needed only where a file can be read in two ways. From --header to --blank-lines, they\n"
+        f"are for the clusterings; for another file, begin with {prefixes}.",
+    ).add_argument
     add("--columns", action="append", metavar="GLOB", help="the columns that hold clusterings")
-    add("--id-column", metavar="NAME", help="the column of ids, in each table that has it")
-    for prefix, whose in (("", "the clusterings' files"), ("truth-", "the truth's file")):
-        add(
-            f"--{prefix}header",
-            type=_yes_or_no,
-            metavar="yes|no",
-            help=f"whether there is one in {whose}",
-        )
-        add(
-            f"--{prefix}layout",
-            choices=choices.LAYOUTS,
-            default="auto",
-            metavar="LAYOUT",
-            help=f"of {whose}: %(choices)s",
-        )
-    add("--encoding", metavar="NAME", help="if not UTF-8, UTF-16 or Windows-1252")
-    add("--sheet", metavar="NAME", help="of a spreadsheet that has several")
+    add_reading_options(add, roles)
+    add("--pair", choices=choices.PAIRINGS, help="how to pair the items of two files")
     add(
         "--unassigned",
         choices=choices.UNASSIGNED_POLICIES,
         help="what to do with items in no cluster",
     )
-    add("--noise", metavar="LABEL", help="a cluster label, such as -1, that means unassigned")
+    add(
+        "--noise",
+        action="append",
+        metavar="LABEL",
+        help="a label such as -1 that means unassigned; repeat for several",
+    )
 
     add = parser.add_argument_group("baselines").add_argument
     add(

@@ -25,8 +25,9 @@ from gpu_dfrb.families.task import (
     context_of,
     kept_of,
 )
-from gpu_dfrb.inputs.alignment import Aligned, Items, items_of, join, place
+from gpu_dfrb.inputs.alignment import Aligned, join, place
 from gpu_dfrb.inputs.ids import index_of, same_ids
+from gpu_dfrb.inputs.keys import Items
 from gpu_dfrb.inputs.labels import Labels
 from gpu_dfrb.measures import Measure
 from gpu_dfrb.measures.facts import Facts
@@ -142,7 +143,7 @@ class LabelsFunctionFamily(Family):
                 "For the method 'table' or several labels an item, write it with takes='tables'."
             )
         self.measures, self.settings = [measure], settings
-        self._items, self._first_ids = items_of(first if truth is None else truth), first.ids
+        self._items, self._first_ids = (first if truth is None else truth).items, first.ids
         self._known = truth.known() if truth is not None and truth.has_missing else None
         self.truth: Codes | None = None
         self._truth_codes = None if truth is None else truth.codes
@@ -177,7 +178,7 @@ class LabelsFunctionFamily(Family):
             origins = origins[self._known]
         ids, first = clustering.ids, self._first_ids
         is_reordered = ids is not None and first is not None and not same_ids(ids, first)
-        return _Traced(aligned, origins, items_of(clustering), is_reordered)
+        return _Traced(aligned, origins, clustering.items, is_reordered)
 
     def task(self, aligned: _Traced) -> Task:
         return _LabelsTask(self, aligned)

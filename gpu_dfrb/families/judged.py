@@ -21,9 +21,10 @@ from gpu_dfrb.families.task import (
     context_of,
     kept_of,
 )
-from gpu_dfrb.inputs.alignment import Aligned, Items, Placed, items_of, place
+from gpu_dfrb.inputs.alignment import Aligned, Placed, place
 from gpu_dfrb.inputs.encoding import MISSING
 from gpu_dfrb.inputs.ids import positions, same_ids
+from gpu_dfrb.inputs.keys import Items
 from gpu_dfrb.inputs.labels import Labels
 from gpu_dfrb.inputs.qrels import Qrels
 from gpu_dfrb.measures import Measure
@@ -88,11 +89,11 @@ class QrelsFamily(Family):
         return self.qrels.topics, self.counted, self.shares
 
     def align(self, clustering: Labels) -> Located:
-        aligned = align_clustering(clustering.on_host(), items_of(clustering), self.settings)
+        aligned = align_clustering(clustering.on_host(), clustering.items, self.settings)
         return self._locate(aligned, place(aligned.clustering, self.settings.unassigned))
 
     def _locate(self, aligned: Aligned, placed: Placed) -> Located:
-        items, places = items_of(aligned.clustering), self.qrels.places_in(aligned.clustering)
+        items, places = aligned.clustering.items, self.qrels.places_in(aligned.clustering)
         if placed.kept is not None:
             places = np.where(
                 (places >= 0) & placed.kept[places], np.cumsum(placed.kept)[places] - 1, -1
@@ -104,7 +105,7 @@ class QrelsFamily(Family):
 
     def _among_first(self, located: Located) -> Codes:
         """Each scored item's position in the first clustering, or MISSING."""
-        own, first = items_of(located.clustering), self._first
+        own, first = located.clustering.items, self._first
         if own.ids is None or first.ids is None or same_ids(own.ids, first.ids):
             places = np.arange(own.size)
             places[first.size :] = MISSING

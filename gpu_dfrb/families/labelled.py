@@ -29,7 +29,7 @@ from gpu_dfrb.families.task import (
     context_of,
     kept_of,
 )
-from gpu_dfrb.inputs.alignment import Aligned, items_of, place
+from gpu_dfrb.inputs.alignment import Aligned, place
 from gpu_dfrb.inputs.devices import device_number, on_device, to_host
 from gpu_dfrb.inputs.labels import Labels
 from gpu_dfrb.measures import MEASURES, Measure
@@ -56,7 +56,7 @@ class LabelFamily(Family):
     def __init__(
         self, truth: Labels, strata: Labels | None, measures: list[Measure], settings: Settings
     ) -> None:
-        self.measures, self.settings, self._items = measures, settings, items_of(truth)
+        self.measures, self.settings, self._items = measures, settings, truth.items
         self._known = truth.known() if truth.has_missing else None
         self.truth = truth if self._known is None else truth.subset(self._known)
         if not len(self.truth):

@@ -8,11 +8,11 @@ import numpy as np
 
 from dfrb_kernels.backend import Backend
 from dfrb_kernels.matrices import geometry, weighting
-from dfrb_kernels.matrices.restructuring import keep_rows
+from dfrb_kernels.matrices.restructuring import keep_rows, sum_duplicates
 from dfrb_kernels.matrices.storage import Csr
 from dfrb_kernels.problem import Codes, Dealing, Sampler
 from gpu_dfrb import plan
-from gpu_dfrb.errors import InputError
+from gpu_dfrb.errors import InputError, option
 from gpu_dfrb.families.ranking import members_of, plan_dealing
 from gpu_dfrb.families.task import (
     Family,
@@ -23,10 +23,10 @@ from gpu_dfrb.families.task import (
     context_of,
     kept_of,
 )
-from gpu_dfrb.inputs.alignment import Aligned, Items, place
-from gpu_dfrb.inputs.ids import Ids, same_ids
+from gpu_dfrb.inputs.alignment import Aligned, place
 from gpu_dfrb.inputs.labels import Labels
 from gpu_dfrb.inputs.matrices import Matrix, fault_in, move, surveyed
+from gpu_dfrb.inputs.pairing import best_matches, how_read
 from gpu_dfrb.measures import Measure
 from gpu_dfrb.measures.geometry import MatrixFacts
 from gpu_dfrb.results.wording import FITTED
@@ -71,12 +71,21 @@ class Source:
             return weighting.apply(home, csr, self.step, fitted, copy_indices=False)
         if self.step is not None:
             return keep_rows(home, csr, self.step)
+        if csr.is_dense:
+            return csr
         tally = weighting.tally_for(home, csr, None)
-        if not csr.is_dense:
+        if math.isfinite(self._largest(csr)):
             return surveyed(self.matrix, csr, home, tally)[0]
-        if not math.isfinite(self._largest(csr)):
-            raise fault_in(self.matrix, csr, tally)
-        return csr
+        # NaN is refused only in rows that are scored, but the indices must be sound in all.
+        surveyed(self.matrix, csr._replace(values=home.xp.nan_to_num(csr.values)), home, tally)
+        return sum_duplicates(home, csr)
+
+    def _rows(self) -> Codes:
+        """Each row's number in the user's matrix."""
+        if not isinstance(self.origin, Source):
+            return np.arange(self.matrix.csr.n_rows)
+        rows = self.origin._rows()
+        return rows[self.step] if isinstance(self.step, np.ndarray) else rows
 
     def _largest(self, csr: Csr) -> float:
         if getattr(self, "_measured", (None,))[0] is not csr:
@@ -90,6 +99,8 @@ class Source:
             self._geometry = None
             home, csr = self._on(backend)
             largest, scaled, unit = self._largest(csr), csr, 1.0
+            if not math.isfinite(largest):
+                raise fault_in(self.matrix, csr, weighting.tally_for(home, csr, None), self._rows())
             if largest and not 1e-100 < largest < 1e100:
                 unit = 2.0 ** (math.frexp(largest)[1] - 1)
                 scaled = csr._replace(values=csr.values / unit)
@@ -110,11 +121,8 @@ class MatrixFamily(Family):
         self.measures, self.settings, self.device = measures, settings, matrix.device
         self.weighting = None if scheme is None else str(scheme)
         self.source = Source(counts, None if scheme is None else scheme.scheme(matrix.csr.n_rows))
-        self._items = Items(matrix.name, matrix.csr.n_rows, matrix.ids)
-        self._assumed_ids: tuple[str, Ids] | None = None
+        self._items = matrix.items
         self.strata = align_strata(strata, self._items)
-        if strata is not None:
-            self._require_one_order(strata)
         if settings.method == "exact" and strata is not None:
             raise InputError("The method 'exact' has no closed form within strata. Use 'auto'.")
 
@@ -130,31 +138,20 @@ class MatrixFamily(Family):
     def identity(self) -> tuple[Any, ...]:
         return self.source.matrix.csr, self.source.step, self.strata
 
-    def _require_one_order(self, labels: Labels) -> None:
-        """Rows with no ids go by position, which cannot suit two orders of the same ids."""
-        if self._items.ids is None and labels.ids is not None:
-            self._assumed_ids = self._assumed_ids or (labels.name, labels.ids)
-            if not same_ids(self._assumed_ids[1], labels.ids):
-                raise InputError(
-                    f"{self._assumed_ids[0]} and {labels.name} list their ids differently, and "
-                    f"the rows of {self._items.name} have none. Name its rows with --row-ids."
-                )
-
     def align(self, clustering: Labels) -> Aligned:
-        name, n_rows, ids = self._items
-        if (ids is None or clustering.ids is None) and len(clustering) != n_rows:
-            n_columns = self.source.matrix.csr.n_columns
-            advice = (
-                "Its columns match, so it looks like terms x documents: transpose it (--transpose)."
-                if n_columns == len(clustering)
-                else "Give one row for each item, in the same order."
-            )
+        items = self._items
+        if len(clustering) != items.size and not best_matches(clustering.items, items):
+            advice = "Give one row for each item, in the same order."
+            if self.source.matrix.csr.n_columns == len(clustering):
+                way = option("transpose").replace("=", "=True") if items.origin else "X.T"
+                advice = (
+                    f"Its columns match, so it looks like terms x documents: transpose it ({way})."
+                )
             raise InputError(
-                f"{name} has {n_rows:,} rows but "
-                f"{clustering.name} has {len(clustering):,} items. {advice}"
+                f"{items.name} has {items.size:,} rows but {clustering.name} has "
+                f"{len(clustering):,} items. {advice}{how_read(items, clustering.items)}"
             )
-        self._require_one_order(clustering)
-        return align_clustering(clustering.on_host(), self._items, self.settings)
+        return align_clustering(clustering.on_host(), items, self.settings)
 
     def task(self, aligned: Aligned) -> Task:
         return _MatrixTask(self, aligned)

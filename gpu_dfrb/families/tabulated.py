@@ -30,6 +30,7 @@ class ContingencyTable:
 
     counts: Any
     name: str = "the contingency table"
+    how_read: str | None = None
 
     def identity(self) -> Counts:
         return self.cells()
@@ -98,8 +99,6 @@ class TableFamily(Family):
         return ()
 
     def align(self, clustering: Any) -> ContingencyTable:
-        if not isinstance(clustering, ContingencyTable):
-            raise InputError("A batch must be all contingency tables, or all clusterings.")
         return clustering
 
     def item_key(self, aligned: ContingencyTable) -> bytes:

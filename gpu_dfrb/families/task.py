@@ -11,7 +11,8 @@ import numpy as np
 from dfrb_kernels.backend import Backend
 from dfrb_kernels.problem import Codes, Sampler
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.inputs.alignment import Aligned, Items, Placed, join, require_policy
+from gpu_dfrb.inputs.alignment import Aligned, Placed, join, require_policy
+from gpu_dfrb.inputs.keys import Items
 from gpu_dfrb.inputs.labels import Labels
 from gpu_dfrb.measures import Measure
 from gpu_dfrb.measures.facts import Facts, Stats

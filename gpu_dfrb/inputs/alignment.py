@@ -6,27 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from dfrb_kernels.problem import Codes
-from gpu_dfrb.errors import InputError
+from gpu_dfrb.errors import InputError, option
 from gpu_dfrb.inputs.encoding import MISSING
-from gpu_dfrb.inputs.ids import Ids, describe_at, first_repeat, from_file, positions, same_ids
+from gpu_dfrb.inputs.keys import Items
 from gpu_dfrb.inputs.labels import Labels
-
-_BY_ORDER = "items were paired by their order"
-
-
-class Items(NamedTuple):
-    """The things that some data is about."""
-
-    name: str
-    size: int
-    ids: Ids | None
-
-    def describe(self, position: int) -> str:
-        return describe_at(self.ids, position)
-
-
-def items_of(labels: Labels) -> Items:
-    return Items(labels.name, len(labels), labels.ids)
+from gpu_dfrb.inputs.pairing import match, overlap_of
 
 
 class Aligned(NamedTuple):
@@ -56,46 +40,18 @@ class Placed(NamedTuple):
 
 def join(labels: Labels, items: Items) -> Aligned:
     """Reorder by id where both have ids, and otherwise go by position."""
-    if labels.ids is None or items.ids is None or same_ids(labels.ids, items.ids):
-        if len(labels) != items.size:
-            raise InputError(
-                f"{labels.name} has {len(labels):,} items but {items.name} has {items.size:,}. "
-                "Give both the same items in the same order, or give both ids."
-            )
-        if from_file(labels.ids) and items.ids is None:
-            return Aligned(labels, 0, (f"{items.name} has no ids, so {_BY_ORDER}",))
-        if from_file(items.ids) and labels.ids is None:
-            return Aligned(labels, 0, (f"{labels.name} has no ids, so {_BY_ORDER}",))
+    own = labels.items
+    found = match(own, items)
+    if found.keys is None or found.places is None:
         return Aligned(labels)
-    own = items_of(labels)
-    for side in (own, items):
-        if (repeat := first_repeat(side.ids)) is not None:
-            raise InputError(
-                f"The index of {side.name} repeats {side.describe(repeat)}, so items "
-                "cannot be joined by it. Make it unique, or pass .to_numpy() to pair by position."
-            )
-    places = positions(items.ids, labels.ids)
-    found = places != MISSING
-    n_shared, remarks = int(np.count_nonzero(found)), list[str]()
-    if 2 * n_shared < min(own.size, items.size):
-        strangers = np.delete(np.arange(own.size), places[found])
-        remarks.append(
-            f"{own.name} and {items.name} share {f'only {n_shared:,}' if n_shared else 'no'} ids: "
-            f"one has {_examples(own, strangers)} "
-            f"and the other {_examples(items, np.flatnonzero(~found))}"
-        )
-    if not n_shared:
-        raise InputError(f"{remarks[0]}. Spell the ids the same way in both.")
-    codes = labels.codes.take(places)
-    if n_shared < items.size:
-        codes = np.where(found, codes, np.int8(MISSING))
-    has_missing = labels.has_missing or n_shared < items.size
-    joined = replace(labels, codes=codes, has_missing=has_missing, ids=items.ids)
-    return Aligned(joined, own.size - n_shared, tuple(remarks))
-
-
-def _examples(items: Items, places: Codes) -> str:
-    return ", ".join(items.describe(int(place)) for place in places[:3])
+    is_weak = 2 * found.n_shared < min(own.size, items.size)
+    codes = labels.on_host().codes.take(found.places)
+    if found.n_shared < items.size:
+        codes = np.where(found.places != MISSING, codes, np.int8(MISSING))
+    has_missing = labels.has_missing or found.n_shared < items.size
+    joined = replace(labels, codes=codes, has_missing=has_missing, keys=items.keys, origin=None)
+    remarks = (overlap_of(own, items, found),) if is_weak else ()
+    return Aligned(joined, own.size - found.n_shared, remarks)
 
 
 def require_policy(
@@ -112,8 +68,8 @@ def require_policy(
             "".join(f"{remark}. " for remark in aligned.remarks)
             + f"{clustering.name} gives no cluster to {np.count_nonzero(missing):,} of "
             f"{n_wanted:,} items (first: {items.describe(int(missing.argmax()))}). Assign them, "
-            "or set unassigned to 'drop' (score the rest), 'singletons' (a cluster each) or "
-            "'cluster' (one for all)."
+            f"or set {option('unassigned').rstrip('=')} to 'drop' (score the rest), 'singletons' "
+            "(a cluster each) or 'cluster' (one for all)."
         )
 
 

@@ -15,9 +15,13 @@ def strings(values: list[str]) -> Any:
     return pa.Array.from_buffers(pa.large_string(), len(values), buffers)
 
 
+def integers(values: Codes) -> Any:
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(values, np.int64))]
+    return pa.Array.from_buffers(pa.int64(), len(values), buffers)
+
+
 def take(array: Any, places: Codes) -> Any:
-    indices = [None, pa.py_buffer(np.ascontiguousarray(places, np.int64))]
-    return array.take(pa.Array.from_buffers(pa.int64(), len(places), indices))
+    return array.take(integers(places))
 
 
 def numbers(array: Any) -> Codes:
@@ -34,3 +38,16 @@ def offsets_and_bytes(array: Any) -> tuple[Codes, Codes]:
     _, offsets, data = array.buffers()
     starts = np.frombuffer(offsets, np.int64)[array.offset :][: len(array) + 1]
     return starts, np.frombuffer(data or b"", np.uint8)
+
+
+def rows(column: Any) -> Codes:
+    """A column of numbers, or of equally long lists of them, as [row, feature]. Null is NaN."""
+    import pyarrow.compute as pc
+
+    if not pa.types.is_nested(column.type):
+        return np.asarray(column).reshape(-1, 1)
+    lengths = np.asarray(pc.list_value_length(column).fill_null(0))
+    if (uneven := lengths != lengths[0]).any():
+        row = int(uneven.argmax())
+        raise ValueError(f"row {row + 1} has {lengths[row]} values and row 1 has {lengths[0]}")
+    return np.asarray(pc.list_flatten(column)).reshape(len(lengths), -1)

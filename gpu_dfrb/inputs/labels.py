@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 
 from dfrb_kernels.problem import MAX_ITEMS, Codes, Ints, starts_of
-from gpu_dfrb.errors import InputError
+from gpu_dfrb.errors import InputError, option
 from gpu_dfrb.inputs.devices import adopt, on_device, to_host
 from gpu_dfrb.inputs.encoding import MISSING, encode, library_of, without
 from gpu_dfrb.inputs.ids import Ids, describe_at, index_of
+from gpu_dfrb.inputs.keys import Items, Key, Kind, Origin, ids_of, key_of_index
+from gpu_dfrb.inputs.readings import Readings
 
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
@@ -26,18 +28,30 @@ class Labels:
     """Each item's position in ``values``, or MISSING."""
     values: Any
     has_missing: bool
-    ids: Ids | None = None
+    keys: tuple[Key, ...] = ()
     starts: Ints | None = None
     """Set if an item has several labels: item i then has ``codes[starts[i]:starts[i + 1]]``."""
 
     remarks: tuple[str, ...] = ()
     """What was assumed in reading it, for the user to see."""
+    origin: Origin | None = None
+    readings: Readings | None = None
+    """Set if its file can be read in other ways too."""
+    pair: str | None = None
 
     def __len__(self) -> int:
         return len(self.codes) if self.starts is None else len(self.starts) - 1
 
     def __repr__(self) -> str:
         return f"<Labels {self.name!r}: {len(self):,} items>"
+
+    @property
+    def ids(self) -> Ids | None:
+        return ids_of(self.keys)
+
+    @property
+    def items(self) -> Items:
+        return Items(self.name, len(self), self.keys, self.origin, self.pair)
 
     def describe_item(self, position: int) -> str:
         return describe_at(self.ids, position)
@@ -74,7 +88,7 @@ class Labels:
                 starts = None
         codes = codes[keep]
         has_missing = self.has_missing and bool((codes == MISSING).any())
-        return Labels(self.name, codes, self.values, has_missing, None, starts)
+        return Labels(self.name, codes, self.values, has_missing, (), starts)
 
     def codes_of(self, value: Any) -> list[int]:
         """The codes that mean ``value``. Files hold text, so -1 also matches "-1" and "-1.0"."""
@@ -111,8 +125,8 @@ def from_pairs(name: str, items: Codes, codes: Codes, values: Any, n_items: int)
 def as_labels(data: Any, name: str, n_threads: int = 1) -> Labels:
     """Check and encode what a user passed."""
     if isinstance(data, Labels):
-        return data
-    data, ids = _values_and_ids(data, name)
+        return data.readings.alone() if data.readings else data
+    data, keys = _values_and_keys(data, name)
     if len(data) == 0:
         raise InputError(f"{name} is empty. Give one label for each item.")
     if len(data) > MAX_ITEMS:
@@ -121,8 +135,8 @@ def as_labels(data: Any, name: str, n_threads: int = 1) -> Labels:
     holds_objects = isinstance(data, Sequence) or str(getattr(data, "dtype", "")) == "object"
     try:
         if holds_objects and any(issubclass(kind, _COLLECTIONS) for kind in set(map(type, data))):
-            return replace(_from_collections(data, name), ids=ids)
-        return Labels(name, *encode(data, name, n_threads), ids=ids)
+            return replace(_from_collections(data, name), keys=keys)
+        return Labels(name, *encode(data, name, n_threads), keys=keys)
     except TypeError as error:
         raise InputError(f"{name} holds something that cannot be a label ({error}).") from error
 
@@ -136,30 +150,38 @@ def as_clustering(data: Any, name: str, noise: object = None, n_threads: int = 1
         raise InputError(
             f"{labels.name} puts {labels.describe_item(item)} in several clusters ({first!r} and "
             f"{second!r}). Give each item one cluster. If a file is laid out another way, or "
-            "its labels contain spaces, say so with --layout."
+            f"its labels contain spaces, say so with {option('layout')}."
         )
-    if noise is not None and (noise_codes := labels.codes_of(noise)):
+    if noise_codes := [code for value in noise_labels(noise) for code in labels.codes_of(value)]:
         codes = without(labels.on_host().codes, noise_codes)
         return replace(labels, codes=codes, has_missing=True)
     return labels
 
 
-def _values_and_ids(data: Any, name: str) -> tuple[Any, Ids | None]:
+def noise_labels(noise: Any) -> list[Any]:
+    """From None, one label, or a collection of them."""
+    if isinstance(noise, Iterable) and not isinstance(noise, str | bytes):
+        return [value.item() if isinstance(value, np.generic) else value for value in noise]
+    return [] if noise is None else [noise]
+
+
+def _values_and_keys(data: Any, name: str) -> tuple[Any, tuple[Key, ...]]:
     if isinstance(data, Mapping):
-        return list(data.values()), index_of(list(data))
+        return list(data.values()), (Key(index_of(list(data)), Kind.NAMES),)
     if library_of(data) == "pandas":
         if data.ndim == 2 and data.shape[1] == 1:
             data = data.iloc[:, 0]
         if data.ndim == 1:
-            return data, getattr(data, "index", None)
+            values = np.asarray(data) if str(data.dtype).startswith("Sparse") else data
+            return values, (key_of_index(data.index),) if hasattr(data, "index") else ()
     if library_of(data) == "polars":
         data = data.to_arrow()
     if library_of(data) == "pyarrow":
-        return _arrow_values(data, name), None
+        return _arrow_values(data, name), ()
     if hasattr(data, "__array__") or on_device(data):
         array = np.asarray(data) if isinstance(data, np.matrix) else adopt(data)
         if array.ndim == 1 or array.shape[1:] == (1,):
-            return array.reshape(-1), None
+            return array.reshape(-1), ()
         raise InputError(
             f"{name} has the shape {array.shape}. Give one label for each item, "
             "or a list of labels for each item that has several."
@@ -169,7 +191,7 @@ def _values_and_ids(data: Any, name: str) -> tuple[Any, Ids | None]:
             f"{name} must be a list, array, Series or dict of labels, not {type(data).__name__}. "
             "To read a file, use read_labels(path)."
         )
-    return (data if isinstance(data, Sequence) else list(data)), None
+    return (data if isinstance(data, Sequence) else list(data)), ()
 
 
 def _as_arrow_text(data: Any) -> Any:
@@ -211,6 +233,11 @@ def _from_collections(data: Any, name: str) -> Labels:
         raise InputError(
             f"{name} looks like rows of 0/1 indicators. Give each item's labels themselves, "
             "for instance [np.flatnonzero(row) for row in indicators]."
+        )
+    if lengths.min() == lengths.max() > 1 and set(map(type, data)) == {tuple}:
+        raise InputError(
+            f"{name} holds tuples such as {next(iter(data))!r}, and a tuple could be one label or "
+            "several. For one, join its parts into text; for several, give lists."
         )
     return from_pairs(name, np.arange(len(groups)).repeat(lengths), codes, values, len(groups))
 

@@ -1,8 +1,8 @@
 """Take a user's matrix as plain arrays, check it on a back end, and give one back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,8 @@ from gpu_dfrb.inputs.devices import (
     to_host,
 )
 from gpu_dfrb.inputs.encoding import library_of
-from gpu_dfrb.inputs.ids import Ids
+from gpu_dfrb.inputs.keys import Items, Key, Origin, key_of_index
+from gpu_dfrb.inputs.readings import Readings
 
 # Memory follows a matrix's sides as well as its entries, so a nearly empty one may not be vast.
 ALWAYS_ALLOWED_SIDE, SIDE_PER_ENTRY = 2**26, 16
@@ -34,15 +35,26 @@ class Matrix:
     csr: Csr
     rebuild: Callable[[Csr], Any]
     """Gives a matrix of this shape the type that the user passed."""
-    ids: Ids | None = None
+    keys: tuple[Key, ...] = ()
     first_number: int = 0
     """What its messages call the first row and column."""
+    column_names: Sequence[str] | None = None
+    remarks: tuple[str, ...] = ()
+    origin: Origin | None = None
+    readings: Readings | None = None
+    """Set if its file can be read in other ways too."""
+    pair: str | None = None
 
     def __repr__(self) -> str:
         return f"<Matrix {self.name!r}: {self.csr.n_rows:,} x {self.csr.n_columns:,}>"
 
     def to_array(self) -> Any:
-        return self.rebuild(self.csr)
+        settled = as_matrix(self, self.name)
+        return settled.rebuild(settled.csr)
+
+    @property
+    def items(self) -> Items:
+        return Items(self.name, self.csr.n_rows, self.keys, self.origin, self.pair)
 
     @property
     def device(self) -> int | None:
@@ -63,7 +75,9 @@ def check_shape(name: str, shape: tuple[int, ...], n_entries: int) -> None:
 def as_matrix(data: Any, name: str) -> Matrix:
     """Shares the user's arrays where it can, and never writes to them."""
     if isinstance(data, Matrix):
-        return data
+        return data.readings.alone() if data.readings else data
+    if library_of(data) == "anndata":
+        return _from_anndata(data, name)
     values = getattr(data, "data", None) if hasattr(data, "tocsr") else data
     with device_of(values).selected() if on_device(values) else nullcontext():
         return _as_matrix(data, name)
@@ -71,12 +85,13 @@ def as_matrix(data: Any, name: str) -> Matrix:
 
 def _as_matrix(data: Any, name: str) -> Matrix:
     if library_of(data) == "pandas" and hasattr(data, "sparse") and data.ndim == 2:
-        sparse = _from_sparse(data.sparse.to_coo(), name)
-        return Matrix(name, sparse.csr, sparse.rebuild, data.index)
+        if all(kind.fill_value == 0 for kind in data.dtypes):
+            return replace(_from_sparse(data.sparse.to_coo(), name), keys=_keys_of(data))
+        data = data.sparse.to_dense()
     if hasattr(data, "tocsr"):
         return _from_sparse(data, name)
     try:
-        array = adopt(data)
+        array = adopt(_unlisted(data))
         if isinstance(array, np.ma.MaskedArray):
             array = np.ma.filled(array.astype(float), np.nan)
         array = np.asarray(array) if isinstance(array, np.ndarray) else array
@@ -85,7 +100,31 @@ def _as_matrix(data: Any, name: str) -> Matrix:
         raise InputError(f"{name} is not a matrix of numbers ({error}).") from None
     check_shape(name, array.shape, array.size)
     csr = wrap_dense(array_module(array), _in_kernel_type(array, name))
-    return Matrix(name, csr, dense_array, data.index if library_of(data) == "pandas" else None)
+    return Matrix(name, csr, dense_array, _keys_of(data))
+
+
+def _keys_of(data: Any) -> tuple[Key, ...]:
+    has_index = library_of(data) == "pandas" and hasattr(data, "index")
+    return (key_of_index(data.index),) if has_index else ()
+
+
+def _from_anndata(data: Any, name: str) -> Matrix:
+    if data.X is None:
+        raise InputError(f"The AnnData in {name} has no X. Pass one of its layers or obsm entries.")
+    values = data.X.to_memory() if hasattr(data.X, "to_memory") else data.X
+    return replace(as_matrix(values, name), keys=(key_of_index(data.obs_names),))
+
+
+def _unlisted(data: Any) -> Any:
+    """A column whose cells are vectors, as rows. Anything else as it is."""
+    if library_of(data) == "polars":
+        data = data.to_arrow()
+    if library_of(data) == "pyarrow":
+        from gpu_dfrb.inputs import arrow
+
+        return np.column_stack([arrow.rows(one) for one in getattr(data, "columns", [data])])
+    is_column = library_of(data) == "pandas" and data.ndim == 1 and len(data)
+    return np.stack(data.to_numpy()) if is_column and np.ndim(data.to_numpy()[0]) else data
 
 
 def _in_kernel_type(values: Any, name: str) -> Any:
@@ -99,6 +138,9 @@ def _in_kernel_type(values: Any, name: str) -> Any:
 
 def _from_sparse(data: Any, name: str) -> Matrix:
     check_shape(name, data.shape, data.nnz)
+    if getattr(data, "format", "") == "coo" and data.dtype.kind in "iu" and data.dtype.itemsize < 8:
+        # Entries that share a place are summed in their own type, which they may outgrow.
+        data = type(data)((data.data.astype(np.float64), (data.row, data.col)), shape=data.shape)
     rows = data.tocsr()
     xp, indptr = array_module(rows.data), rows.indptr.astype(np.int64)
     n_entries = int(indptr[-1])
@@ -110,10 +152,10 @@ def _from_sparse(data: Any, name: str) -> Matrix:
         indptr[1:] = 1
 
     def rebuild(csr: Csr) -> Any:
-        index_type = csr.indices.dtype if len(csr.values) <= MAX_ITEMS else np.int64
-        return type(rows)(
-            (csr.values, csr.indices, csr.indptr.astype(index_type)), shape=rows.shape
-        )
+        # scikit-learn refuses 64-bit indices.
+        index_type = np.int32 if len(csr.values) <= MAX_ITEMS else np.int64
+        places = (array.astype(index_type, copy=False) for array in (csr.indices, csr.indptr))
+        return type(rows)((csr.values, *places), shape=rows.shape)
 
     arrays = map(xp.ascontiguousarray, (values, indices))
     return Matrix(name, Csr(next(arrays), next(arrays), indptr, rows.shape[1]), rebuild)
@@ -146,7 +188,8 @@ def surveyed(matrix: Matrix, csr: Csr, backend: Backend, tally: Tally) -> tuple[
     return csr, survey
 
 
-def fault_in(matrix: Matrix, csr: Csr, tally: Tally) -> InputError:
+def fault_in(matrix: Matrix, csr: Csr, tally: Tally, rows: Any = None) -> InputError:
+    """``rows`` numbers those of ``csr`` in the matrix, if it has only some."""
     values, indices, indptr = map(to_host, csr[:3])
     bad = ~is_valid(values.astype(float), tally)
     if not csr.is_dense:
@@ -162,7 +205,7 @@ def fault_in(matrix: Matrix, csr: Csr, tally: Tally) -> InputError:
         problem = "a count cannot be negative. Give raw counts, or score it with no weighting"
     else:
         problem = "alt_log is undefined between 0 and 1. Use the local weight 'log'"
-    first = matrix.first_number
+    first, row = matrix.first_number, row if rows is None else rows[row]
     return InputError(
         f"{matrix.name} has {value} in row {row + first}, column {column + first} "
         f"(counting from {first}): {problem}."

@@ -9,7 +9,9 @@ import numpy as np
 
 from dfrb_kernels.problem import Codes
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.inputs.ids import first_repeat, id_at, index_of, positions
+from gpu_dfrb.inputs.account import Account
+from gpu_dfrb.inputs.ids import id_at, index_of, positions
+from gpu_dfrb.inputs.keys import Key, Kind
 from gpu_dfrb.inputs.labels import Labels
 
 
@@ -23,6 +25,7 @@ class Qrels:
     items: Any
     """A list of ids or positions, or TextIds."""
     relevant: Codes
+    how_read: str | None = None
 
     def count_items(self, chosen: Codes) -> int:
         """How many distinct items some of the judgements name."""
@@ -33,22 +36,43 @@ class Qrels:
 
         return len(arrow.take(self.items.texts, places).unique())
 
+    def _by_key(self, clustering: Labels) -> tuple[Key, Codes] | None:
+        """The clustering's key that holds the most judged items, and their positions in it."""
+        ids = index_of(self.items) if isinstance(self.items, list) else self.items
+        found = [(key, positions(ids, key.ids)) for key in clustering.keys]
+        found = [one for one in found if one[0].is_sure or 2 * (one[1] >= 0).sum() > len(ids)]
+        # Any numbering holds small numbers, so one that the user chose goes before a default.
+        chosen = [one for one in found if one[0].kind != Kind.DEFAULT and (one[1] >= 0).any()]
+        best = max(chosen or found, key=lambda one: (one[1] >= 0).sum(), default=None)
+        if best is None:
+            return None
+        key, places = best
+        for rival, others in chosen:
+            if (others >= 0).sum() == (places >= 0).sum() and (others != places).any():
+                raise InputError(
+                    f"The items of {self.name} fit two columns of {clustering.name}. "
+                    f"Name the ids: {key.option}, or {rival.option}."
+                )
+        if fault := key.fault():
+            raise InputError(f"{clustering.name} {fault}. Give each row an id of its own.")
+        if (places < 0).all():
+            raise InputError(
+                f"{self.name} and {clustering.name} share no ids: one has {id_at(ids, 0)!r} "
+                f"and the other {id_at(key.ids, 0)!r}. Spell them the same way in both."
+            )
+        return best
+
+    def add_to(self, account: Account, clustering: Labels) -> None:
+        if self.how_read:
+            account.add_line(self.name, self.how_read)
+        if clustering.origin and (found := self._by_key(clustering)):
+            account.note_join(clustering.items, found[0], self.name)
+
     def places_in(self, clustering: Labels) -> Codes:
         """Each judged item's position in a clustering, or MISSING."""
+        if found := self._by_key(clustering):
+            return found[1]
         listed = isinstance(self.items, list)
-        if clustering.ids is not None:
-            if (repeat := first_repeat(clustering.ids)) is not None:
-                raise InputError(
-                    f"{clustering.name} repeats the id {clustering.describe_item(repeat)}."
-                )
-            ids = index_of(self.items) if listed else self.items
-            places = positions(ids, clustering.ids)
-            if (places < 0).all():
-                raise InputError(
-                    f"{self.name} and {clustering.name} share no ids: one has {id_at(ids, 0)!r} "
-                    f"and the other {clustering.describe_item(0)}. Spell them the same way in both."
-                )
-            return places
         if not listed or not all(issubclass(kind, Integral) for kind in set(map(type, self.items))):
             raise InputError(
                 f"{self.name} names items by id, but {clustering.name} has no ids. "

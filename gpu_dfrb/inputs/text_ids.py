@@ -77,6 +77,17 @@ class TextIds:
         twins = np.flatnonzero((self._sorted[1:] ^ self._sorted[:-1]) <= mask)
         return (self._sorted[np.union1d(twins, twins + 1)] & self._position_mask).astype(np.int64)
 
+    def holds(self, text: str) -> bool:
+        return bool(pc.any(pc.equal(self.texts, arrow.strings([text])[0])).as_py())
+
+    def first_blank(self) -> int | None:
+        return self._first_blank
+
+    @cached_property
+    def _first_blank(self) -> int | None:
+        lengths = arrow.numbers(pc.binary_length(self.texts))
+        return None if lengths.all() else int(lengths.argmin())
+
     def is_distinct(self) -> bool:
         return self._is_distinct
 

@@ -1,114 +1,92 @@
-"""Tables that other libraries read: Parquet, Excel, JSON Lines, NumPy and AnnData."""
+"""Tables and arrays that other libraries read: Parquet, Feather, Excel, NumPy and MATLAB."""
 
 import csv
 import io
-import json
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import warnings
+import zipfile
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from gpu_dfrb.errors import InputError
+from gpu_dfrb.inputs import arrow
 from gpu_dfrb.io.delimited import read_table
-from gpu_dfrb.io.grid import Grid
-from gpu_dfrb.io.sources import FilePath, Source
+from gpu_dfrb.io.grid import Column, Grid
+from gpu_dfrb.io.hints import Hints
+from gpu_dfrb.io.openings import Judge, Text
+from gpu_dfrb.io.sources import Source, reading
 
 
-@contextmanager
-def reading(name: object, kind: str) -> Iterator[None]:
-    """Readers raise errors of many types for a damaged file."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(
-            f"{name} is damaged, cut off, or not {kind}: {str(error).rstrip('.')}. "
-            "Save or copy it again."
-        ) from None
+def grid_of_table(name: str, table: Any) -> Grid:
+    """pandas stores its index last, or only describes it if it is a range. Ids come first here."""
+    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    stored = [one for one in index if one in table.column_names]
+    order = sorted(range(table.num_columns), key=lambda n: table.column_names[n] not in stored)
+    names = [table.column_names[n] for n in order]
+    names = ["" if one.startswith("__index_level_") else one for one in names]
+    arrays, implied = [table.column(n) for n in order], None
+    for steps in (one for one in index if isinstance(one, dict)):
+        numbers = np.arange(steps["start"], steps["stop"], steps["step"])
+        if len(numbers) != len(table):  # The table was filtered after pandas wrote it.
+            continue
+        if (steps["name"], steps["start"], steps["step"]) == (None, 0, 1):
+            implied = Column(name, "", arrow.integers(numbers))
+        else:
+            names, arrays = [str(steps["name"] or ""), *names], [arrow.integers(numbers), *arrays]
+    return Grid.of(name, names, arrays, implied_index=implied)
 
 
-def _grid_of(name: str, table: Any) -> Grid:
-    """pandas stores its index last, and ids come first here."""
-    index = [
-        n
-        for n in (table.schema.pandas_metadata or {}).get("index_columns", ())
-        if isinstance(n, str)
-    ]
-    names = [*index, *(n for n in table.column_names if n not in index)]
-    shown = ["" if n.startswith("__index_level_") else n for n in names]
-    return Grid(name, shown, [table.column(n) for n in names], True)
+def read_arrow(source: Source, kind: str) -> Grid:
+    stream = pa.BufferReader(source.data)
+    with reading(source.name, kind.capitalize()):
+        if kind == "parquet":
+            from pyarrow import parquet
+
+            return grid_of_table(source.name, parquet.ParquetFile(stream).read())
+        if kind == "feather" and source.data.startswith(b"FEA1"):
+            from pyarrow import feather
+
+            with warnings.catch_warnings(action="ignore"):  # That the first version is old.
+                return grid_of_table(source.name, feather.read_table(stream))
+        open_ipc = pa.ipc.open_file if kind == "feather" else pa.ipc.open_stream
+        return grid_of_table(source.name, open_ipc(stream).read_all())
 
 
-def read_parquet(source: Source) -> Grid:
-    from pyarrow import parquet
-
-    with reading(source.name, "Parquet"):
-        return _grid_of(source.name, parquet.ParquetFile(pa.BufferReader(source.data)).read())
-
-
-def read_spreadsheet(source: Source, header: bool | None, sheet: str | None) -> Grid:
+def read_spreadsheet(source: Source, hints: Hints, judge: Judge) -> list[Grid]:
     from python_calamine import CalamineWorkbook
 
     with reading(source.name, "a spreadsheet"):
         book = CalamineWorkbook.from_filelike(io.BytesIO(source.data))
         sheets = {
-            title: book.get_sheet_by_name(title, load_merged_cells=False).to_python()
+            title: book.get_sheet_by_name(title, load_merged_cells=False)
             for title in book.sheet_names
+            if hints.sheet in (None, title)
         }
-    filled = [title for title, rows in sheets.items() if rows and sheet in (None, title)]
-    if len(filled) != 1:
-        raise InputError(f"Choose one sheet of {source.name} with --sheet: {', '.join(sheets)}.")
-    text = io.StringIO()
-    rows = (
-        [int(v) if isinstance(v, float) and v.is_integer() else v for v in row]
-        for row in sheets[filled[0]]
-    )
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return read_table(source.name, text.getvalue(), ",", header)
-
-
-def read_json_lines(name: str, text: str) -> Grid:
-    """Arrow is fast, but rounds long numbers, reads dates, and takes one type for each key."""
-    from pyarrow import json as arrow_json
-
-    with suppress(pa.ArrowInvalid):
-        table = arrow_json.read_json(pa.BufferReader(text.encode()))
-        if not re.search("double|timestamp|struct", " ".join(map(str, table.schema.types))):
-            return _grid_of(name, table)
-    decode, records = (
-        json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str).decode,
-        [],
-    )
-    for number, line in enumerate(text.split("\n"), 1):
-        try:
-            if line.strip():
-                records.append({**decode(line)})
-        except (ValueError, TypeError) as error:
+        filled = [title for title, sheet in sheets.items() if sheet.height]
+        if len(filled) != 1:
             raise InputError(
-                f"{name}, line {number}, is not one JSON object ({error}). Mend it."
-            ) from None
-    names = list(dict.fromkeys(key for record in records for key in record))
-    return Grid(
-        name, names, [_json_column([record.get(key) for record in records]) for key in names], True
+                f"Choose one sheet of {source.name} with {hints.option('sheet')}: "
+                f"{', '.join(book.sheet_names)}."
+            )
+        sheet = sheets[filled[0]]
+        rows, n_above = sheet.to_python(), (sheet.start or [0])[0]
+    text = io.StringIO("\n" * n_above)  # So that lines keep the numbers of their rows.
+    text.seek(0, io.SEEK_END)
+    csv.writer(text, lineterminator="\n").writerows(
+        [int(v) if isinstance(v, float) and v.is_integer() else v for v in row] for row in rows
     )
-
-
-def _json_column(values: list[Any]) -> Any:
-    def spelt(value: Any) -> Any:
-        return value if value is None or isinstance(value, str) else json.dumps(value)
-
-    if any(isinstance(value, list) for value in values):
-        lists = [list(map(spelt, v if isinstance(v, list) else [v])) for v in values]
-        return pa.array(lists, pa.list_(pa.large_string()))
-    return pa.array(list(map(spelt, values)), pa.large_string())
+    file = Text(source.name, text.getvalue(), True, replace(hints, quotes=True))
+    return [
+        replace(grid, details=(f"sheet {filled[0]!r}", *grid.details))
+        for grid in read_table(file, ",", judge)
+    ]
 
 
 def load_array(source: Source) -> Any:
-    with reading(source.name, "a NumPy array that loads without unpickling"):
+    with reading(source.name, "a NumPy array"):
         stream, formats = io.BytesIO(source.data), np.lib.format
         read_header = (
             formats.read_array_header_1_0
@@ -117,45 +95,75 @@ def load_array(source: Source) -> Any:
         )
         shape, fortran, dtype = read_header(stream)
         if dtype.hasobject:
-            raise ValueError("it holds Python objects; save it with .astype(str)")
+            raise _pickled(source.name)
         # A view of the bytes, so a header that claims more than the file holds allocates nothing.
         return np.ndarray(shape, dtype, source.data, stream.tell(), order="F" if fortran else "C")
 
 
+def _pickled(name: str) -> InputError:
+    return InputError(
+        f"{name} holds Python objects, which cannot be read without unpickling. "
+        "Save the array again with .astype(str) or .astype(float)."
+    )
+
+
 def read_array(source: Source) -> Grid:
     array = load_array(source)
-    if (
-        array.ndim not in (1, 2)
-        or array.dtype.names
-        or (array.ndim == 2 and array.shape[1] > array.shape[0])
-    ):
-        raise InputError(f"{source.name} has the shape {array.shape}. Save a row for each item.")
-    with reading(source.name, "an array of labels"):
-        native = array.astype(array.dtype.newbyteorder("="), copy=False).reshape(len(array), -1)
-        return Grid.numbered(
-            source.name, [pa.array(np.ascontiguousarray(column)) for column in native.T]
+    if array.dtype.names and array.ndim == 1:
+        return _grid_of_arrays(
+            source.name, array.dtype.names, [array[n] for n in array.dtype.names]
         )
+    if array.ndim == 2 and len(array) == 1:
+        array = array[0]
+    if array.ndim not in (1, 2) or (array.ndim == 2 and array.shape[1] > array.shape[0]):
+        raise InputError(f"{source.name} has the shape {array.shape}. Save a row for each item.")
+    return _grid_of_arrays(source.name, None, list(array.reshape(len(array), -1).T))
 
 
-@contextmanager
-def open_anndata(path: FilePath) -> Iterator[tuple[Any, Any]]:
-    """The open file, and a function that reads one of its elements."""
-    try:
-        import h5py
-        from anndata.io import read_elem
-    except ImportError:
-        raise InputError(
-            f"Reading {path} needs AnnData. Install this package with the extra h5ad."
-        ) from None
-    with reading(path, "an AnnData file"), h5py.File(path, "r") as file:
-        yield file, read_elem
+def _grid_of_arrays(name: str, names: Any, arrays: list[Any]) -> Grid:
+    with reading(name, "an array of labels"):
+        native = (one.astype(one.dtype.newbyteorder("="), order="C", copy=False) for one in arrays)
+        return Grid.of(name, names, [pa.array(one) for one in native])
 
 
-def read_observations(path: FilePath) -> Grid:
-    with open_anndata(path) as (file, read):
-        frame = read(file["obs"])
-        columns = [
-            pa.array(frame.index.astype(str)),
-            *(pa.array(column) for _, column in frame.items()),
-        ]
-        return Grid(str(path), ["", *map(str, frame.columns)], columns, True)
+def is_sparse_npz(source: Source) -> bool:
+    with reading(source.name, "a .npz file"), zipfile.ZipFile(io.BytesIO(source.data)) as archive:
+        return {"format.npy", "shape.npy"} <= set(archive.namelist())
+
+
+def load_variables(source: Source, kind: str) -> Mapping[str, Any]:
+    """The arrays in a .npz or MATLAB file, by name."""
+    if kind == "npz":
+        with reading(source.name, "a .npz file"), np.load(io.BytesIO(source.data)) as archive:
+            found = {}
+            for name in archive.files:
+                try:
+                    found[name] = archive[name]
+                except ValueError as error:
+                    if "allow_pickle" not in str(error):
+                        raise
+            if not found:
+                raise _pickled(source.name)
+            return found
+    from scipy.io import loadmat
+
+    with reading(source.name, "a MATLAB file"):
+        loaded = loadmat(io.BytesIO(source.data), spmatrix=False)
+    return {name: value for name, value in loaded.items() if not name.startswith("__")}
+
+
+def read_vectors(source: Source, kind: str, hints: Hints) -> Grid:
+    """The vectors of a .npz or MATLAB file, as the columns of a table."""
+    vectors = {}
+    for name, value in load_variables(source, kind).items():
+        if isinstance(value, np.ndarray) and value.size > 1 and value.size in value.shape:
+            cells = value.reshape(-1)
+            if cells.dtype == object:  # A MATLAB cell array, in which each cell is an array.
+                cells = np.array(["".join(map(str, np.ravel(cell))) for cell in cells])
+            vectors[name] = cells
+    if not vectors:
+        raise InputError(f"{source.name} holds no vector. Save one with a label for each item.")
+    wanted = [name for name in vectors if hints.asks_for(name)] or list(vectors)
+    size = max(len(vectors[name]) for name in wanted)
+    names = [name for name, cells in vectors.items() if len(cells) == size]
+    return _grid_of_arrays(source.name, names, [vectors[name] for name in names])

@@ -1,8 +1,6 @@
 """Tables whose fields are set apart by commas, semicolons, tabs or single spaces."""
 
-import csv
-import io
-from collections import Counter
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,114 +10,115 @@ from pyarrow import csv as arrow_csv
 
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.inputs import arrow
+from gpu_dfrb.io.evidence import Body
 from gpu_dfrb.io.grid import Grid
-from gpu_dfrb.io.headers import Preamble, find_preamble
-
-_SAMPLE_RECORDS = 300
-_SAMPLE_CHARACTERS = 2**21
+from gpu_dfrb.io.openings import Judge, Opening, Sample, Text, by_header, openings
 
 
-class Sample(NamedTuple):
-    """A text's first records, without the blank ones."""
-
-    records: list[list[str]]
-    starts: list[int]
-    """Where each begins in the text, and where the last ends."""
-
-    @property
-    def width(self) -> int:
-        """The commonest, and of two as common the later."""
-        data = [record for record in self.records if not record[0].startswith("#")] or self.records
-        return Counter(map(len, reversed(data))).most_common(1)[0][0]
+class Parsed(NamedTuple):
+    columns: list[Any]
+    n_comments: int
 
 
-def sample_of(text: str, delimiter: str | None) -> Sample:
-    """With no delimiter, any white space is one."""
-    head = text[:_SAMPLE_CHARACTERS]
-    stream, sample = (
-        io.StringIO(
-            head[: head.rfind("\n") + 1] if len(text) > len(head) and "\n" in head else head
-        ),
-        Sample([], [0]),
-    )
-    lines = iter(stream.readline, "")
-    records = map(str.split, lines) if delimiter is None else csv.reader(lines, delimiter=delimiter)
-    try:
-        for record in records:
-            if any(cell.strip() for cell in record):
-                sample.records.append([cell.strip() for cell in record])
-                sample.starts.append(0)
-            sample.starts[-1] = stream.tell()
-            if len(sample.records) >= _SAMPLE_RECORDS:
-                break
-    except csv.Error:  # A field past the csv module's limit. Arrow has none.
-        pass
-    return sample
-
-
-def line_number(text: str, place: int) -> int:
-    return text.count("\n", 0, place) + 1
-
-
-def skipped_remarks(name: str, sample: Sample, preamble: Preamble) -> list[str]:
-    above = sample.records[: preamble.n_records - (preamble.header is not None)]
-    titles = [
-        " ".join(record).strip() for record in above if not record[0].startswith(("#", "%", "@"))
+def read_table(file: Text, delimiter: str, judge: Judge = Body.judge) -> list[Grid]:
+    sample = Sample(file, file.below_comments(), delimiter)
+    return [
+        grid
+        for opening in openings(file, sample, False, judge)
+        for grid in by_header(file, opening, _from(opening, file, delimiter, sample))
     ]
-    return [f"took {titles[0][:40]!r} in {name} for a title"] if titles else []
 
 
-def read_table(name: str, text: str, delimiter: str, header: bool | None) -> Grid:
-    sample = sample_of(text, delimiter)
-    if not sample.records:
-        raise InputError(f"{name} holds no data. Give one line for each item.")
-    width = sample.width
-    preamble = find_preamble(sample.records, width, header, ragged=False)
-    start = sample.starts[preamble.n_records]
-    if preamble.unsure:
-        first = delimiter.join(sample.records[preamble.n_records])[:60]
-        raise InputError(
-            f"Cannot tell whether line {line_number(text, start)} of {name} ({first!r}) names the "
-            "columns or is the first item. Say which with --header yes or no (--truth-header for "
-            "the truth)."
+def _from(opening: Opening, file: Text, delimiter: str, sample: Sample) -> Grid:
+    text, start, width = file.text, opening.start, sample.width
+    if len(opening.first) > width and not any(opening.first[width:]):  # Only it ends in delimiters.
+        end = text.find("\n", start)
+        text = text[:start] + text[start:end].rstrip(f" {delimiter}") + text[end:]
+        file = file._replace(text=text)
+    columns, n_comments = parse(file, start, delimiter, width, file.hints.quotes is not False)
+    if file.hints.quotes is None and '"' in text:
+        _refuse_stray_quotes(file, start, delimiter, columns)
+    while len(columns) > 1 and not _filled(columns[-1]).any():
+        if opening.names and opening.names[len(columns) - 1]:
+            break
+        del columns[-1]  # Lines that end in a delimiter.
+    remarks = [comments_remark(file, n_comments)] if n_comments else []
+    if opening.verdict.is_header and (repeats := _repeats_of_first(columns)).any():
+        columns = [arrow.take(column, np.flatnonzero(~repeats)) for column in columns]
+        remarks.append(
+            f"skipped {np.count_nonzero(repeats):,} repeats of the header in {file.name}"
         )
-    columns = parse(name, text, start, delimiter, width)
-    names = list(preamble.header or [f"column {n + 1}" for n in range(width)])
-    if len(names) != width:
-        raise InputError(
-            f"{name} has {len(names)} names for {width} columns. Give each column one."
-        )
-    while (
-        len(columns) > 1 and not (preamble.header and names[-1]) and not _filled(columns[-1]).any()
-    ):
-        del names[-1], columns[-1]  # Lines that end in a delimiter.
-    remarks = skipped_remarks(name, sample, preamble)
-    grid = Grid(name, names, columns, preamble.header is not None, False, delimiter == ";", remarks)
-    grid.is_trimmed = text.isascii() and not any(
-        text.find(blank, start) >= 0 for blank in ' \t"' if blank != delimiter
+    below = text.find("\n", start) if opening.verdict.is_header else start
+    blanks = (blank for blank in ' \t"' if blank != delimiter)
+    is_trimmed = text.isascii() and all(text.find(blank, below) < 0 for blank in blanks)
+    return Grid.of(
+        file.name, None, columns, is_trimmed, decimal_comma=delimiter == ";", remarks=tuple(remarks)
     )
-    return grid
+
+
+def comments_remark(file: Text, n_comments: int) -> str:
+    return (
+        f"skipped {n_comments:,} lines that begin with # among the rows of {file.name}. "
+        f"If they are items, pass {file.hints.option('comments', False)}"
+    )
 
 
 def _filled(column: Any) -> Any:
     return arrow.numbers(pc.binary_length(column)) > 0
 
 
-def parse(
-    name: str, text: str, start: int, delimiter: str, width: int, quotes: bool = True
-) -> list[Any]:
-    """The columns of the text from ``start`` on, without blank rows and comments."""
-    ragged, keys = [], list(map(str, range(width)))
+def _n_blank(columns: list[Any]) -> int:
+    return sum(int(np.count_nonzero(~_filled(column))) for column in columns)
+
+
+def _repeats_of_first(columns: list[Any]) -> Any:
+    """Files that were joined end to end have a header each."""
+    repeats = np.arange(len(columns[0])) > 0
+    for column in columns:
+        if len(column) and repeats.any():
+            repeats &= arrow.numbers(pc.equal(column, column[0]))
+    return repeats if len(columns) > 1 else repeats & False
+
+
+def _refuse_stray_quotes(file: Text, start: int, delimiter: str, columns: list[Any]) -> None:
+    """A quotation mark that was meant as text swallows the lines up to the next."""
+    if len(columns[0]) >= file.text.count("\n", start) + (not file.text.endswith("\n")):
+        return
+    spans = np.any([arrow.numbers(pc.match_substring(one, "\n")) for one in columns], axis=0)
+    if not spans.any():
+        return
+    is_open = columns[-1][-1].as_py().endswith("\n") and not file.text.rstrip().endswith('"')
+    fits_without = False
+    with suppress(InputError):
+        plain = parse(file, start, delimiter, len(columns), quotes=False).columns
+        fits_without = _n_blank(plain) <= _n_blank(columns) or delimiter == "\t"
+    if is_open or fits_without:
+        raise _open_quote(file, f"row {(len(spans) if is_open else spans.argmax() + 1):,}")
+
+
+def _open_quote(file: Text, where: str) -> InputError:
+    return InputError(
+        f"In {file.name}, a quotation in {where} runs over several lines that could be rows. Close "
+        f"it, or pass {file.hints.option('quotes', False)} if quotation marks are ordinary text "
+        f"and {file.hints.option('quotes', True)} if the lines are one field."
+    )
+
+
+def parse(file: Text, start: int, delimiter: str, width: int, quotes: bool) -> Parsed:
+    """The columns from ``start`` on, without blank rows. A comment is a # line of another width."""
+    text, hints, keys = file.text, file.hints, list(map(str, range(width)))
+    ragged, comments = [], []
 
     def judge(row: Any) -> str:
-        if row.text.strip(f' \t"{delimiter}') and not row.text.lstrip().startswith("#"):
+        if row.text.lstrip().startswith("#") and hints.comments is not False:
+            comments.append(row)
+        elif row.text.strip(f' \t"{delimiter}'):
             ragged.append(row)
             return "error"
         return "skip"
 
-    data = memoryview(text.encode() + b"\n" * (not text.endswith("\n")))[
-        len(text[:start].encode()) :
-    ]
+    whole = text.encode() if text.endswith("\n") else f"{text}\n".encode()
+    data = memoryview(whole)[len(text[:start].encode()) :]
     quotes = quotes and '"' in text
 
     def read(**options: Any) -> Any:
@@ -141,19 +140,32 @@ def parse(
             table = read(invalid_row_handler=judge)
     except pa.ArrowInvalid as error:
         if not ragged:
-            raise InputError(f"{name} is not a readable table ({error}).") from None
-        line = line_number(
-            text, (f"\n{text}\n").find(f"\n{ragged[0].text.rstrip(chr(10))}\n", start)
-        )
-        raise InputError(
-            f"{name}, line {line}, has {ragged[0].actual_columns} fields where the others have "
-            f"{width}: {ragged[0].text[:60]!r}. Mend or remove it; if the file is not a table, "
-            "name its --layout."
-        ) from None
+            raise InputError(f"{file.name} is not a readable table ({error}).") from None
+        raise _ragged(file, start, ragged[0], width) from None
     columns = [column.combine_chunks() for column in table.columns]
-    used = ~arrow.numbers(pc.starts_with(columns[0], "# "))
+    used = np.ones(len(table), bool)
+    if hints.comments is not False and text.find("#", start) >= 0:
+        # A spreadsheet pads a comment to the table's width.
+        is_comment = arrow.numbers(pc.starts_with(columns[0], "#" if hints.comments else "# "))
+        if not hints.comments:
+            is_comment = is_comment & ~np.any([_filled(one) for one in columns[1:]], axis=0)
+        used &= ~is_comment
+    n_comments = len(comments) + len(used) - int(np.count_nonzero(used))
     if width > 1 and not _filled(columns[0]).all():
         used &= np.any([_filled(column) for column in columns], axis=0)
-    return (
-        columns if used.all() else [arrow.take(column, np.flatnonzero(used)) for column in columns]
+    if not used.all():
+        columns = [arrow.take(column, np.flatnonzero(used)) for column in columns]
+    return Parsed(columns, n_comments)
+
+
+def _ragged(file: Text, start: int, row: Any, width: int) -> InputError:
+    shown = row.text.rstrip("\n")
+    line = file.line_number(f"\n{file.text}\n".find(f"\n{shown}\n", start))
+    if "\n" in shown and file.hints.quotes is None:
+        return _open_quote(file, f"line {line}")
+    layout = f"; if the file is not a table, name its {file.hints.option('layout')}"
+    return InputError(
+        f"{file.name}, line {line}, has {row.actual_columns} fields where the others have "
+        f"{width}: {shown[:60]!r}. Mend or remove it"
+        f"{'' if file.hints.layout == 'table' else layout}."
     )

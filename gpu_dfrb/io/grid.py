@@ -1,65 +1,156 @@
 """A file as named columns of text, whatever its format."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpu_dfrb.errors import InputError
+from gpu_dfrb.inputs.readings import Standing
+from gpu_dfrb.inputs.text_ids import TextIds
+from gpu_dfrb.io.hints import Choice
+
+_HEAD_ROWS = 200
 
 
-@dataclass
-class Grid:
+@dataclass(frozen=True, eq=False)
+class Column:
+    file: str
     name: str
-    names: list[str]
-    raw_columns: list[Any]
-    """Arrow arrays."""
-    has_header: bool
-    repeats_ids: bool = False
-    """Whether the format gives an item several labels by repeating its id."""
-    decimal_comma: bool = False
-    remarks: list[str] = field(default_factory=list)
+    """Empty if the header gives it none, as pandas and R leave their index."""
+    raw: Any
+    """An Arrow array."""
     is_trimmed: bool = False
 
-    def __post_init__(self) -> None:
-        self._texts: dict[int, Any] = {}
-        if not self.raw_columns or not len(self.raw_columns[0]):
-            raise InputError(f"{self.name} holds no data. Give one line for each item.")
+    @cached_property
+    def text(self) -> Any:
+        return self.as_text(self.raw)
 
-    @classmethod
-    def numbered(cls, name: str, columns: list[Any], **more: Any) -> "Grid":
-        return cls(name, [f"column {n + 1}" for n in range(len(columns))], columns, False, **more)
+    @cached_property
+    def head(self) -> list[str]:
+        """The first cells. Empty if they are lists, or anything else that is not text."""
+        try:
+            return list(self.as_text(self.raw[:_HEAD_ROWS]).to_pylist())
+        except InputError:
+            return []
 
-    def __len__(self) -> int:
-        return len(self.raw_columns[0])
+    @cached_property
+    def ids(self) -> TextIds:
+        return _ColumnIds(self)
 
-    def find(self, name: str) -> int:
-        if self.names.count(name) != 1:
-            raise InputError(
-                f"{self.name} has {self.names.count(name) or 'no'} columns named {name!r}. "
-                f"Its columns are: {', '.join(self.names)}."
-            )
-        return self.names.index(name)
+    @property
+    def holds_lists(self) -> bool:
+        return bool(pa.types.is_nested(self.raw.type) and hasattr(self.raw.type, "value_type"))
 
-    def text(self, column: int) -> Any:
-        if column not in self._texts:
-            self._texts[column] = self.as_text(self.raw_columns[column], column)
-        return self._texts[column]
-
-    def as_text(self, values: Any, column: int) -> Any:
+    def as_text(self, values: Any) -> Any:
         """Trimmed, with "" for null."""
         try:
             values = values.cast(pa.large_string())
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
             raise InputError(
-                f"{self.name}: the column {self.names[column]!r} holds {values.type}, "
+                f"{self.file}: the column {self.name!r} holds {values.type}, "
                 "which is neither ids nor labels. Choose another."
             ) from None
         values = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
         values = values.fill_null("") if values.null_count else values
         values = values if self.is_trimmed else pc.utf8_trim_whitespace(values)
         return _without_decimals(values)
+
+
+class _ColumnIds(TextIds):
+    """Most columns that could be ids never are, so their text is made on first use."""
+
+    def __init__(self, column: Column) -> None:
+        self._column = replace(column)
+
+    def __len__(self) -> int:
+        return len(self._column.raw)
+
+    @cached_property
+    def texts(self) -> Any:
+        return self._column.text
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """One way to cut a file into rows and columns."""
+
+    name: str
+    columns: list[Column]
+    has_header: bool
+    layout: str = "table"
+    """Or "id-labels": an id and then a label, where a repeated id adds labels."""
+    implied_index: Column | None = None
+    """Row numbers that the file describes, but does not list or does not mean as ids."""
+    label_column: str | None = None
+    """Set if the format says which holds the labels."""
+    decimal_comma: bool = False
+    details: tuple[str, ...] = ()
+    """What else to say of its rows."""
+    remarks: tuple[str, ...] = ()
+    standing: Standing = Standing.LIKELY
+    choices: tuple[Choice, ...] = ()
+    witness: str | None = None
+    identity: object = None
+
+    def __post_init__(self) -> None:
+        if not self.columns or not len(self):
+            raise InputError(f"{self.name} holds no data. Give one line for each item.")
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        names: Sequence[str] | None,
+        arrays: Sequence[Any],
+        is_trimmed: bool = False,
+        **more: Any,
+    ) -> "Grid":
+        """With no ``names``, the columns are numbered."""
+        titles = names or [f"column {n + 1}" for n in range(len(arrays))]
+        columns = [Column(name, *pair, is_trimmed) for pair in zip(titles, arrays, strict=True)]
+        return cls(name, columns, names is not None, **more)
+
+    def __len__(self) -> int:
+        return len(self.columns[0].raw)
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def find(self, name: str) -> Column:
+        """By its name, or as "column 3"."""
+        found = [column for column in self.columns if column.name == name] or [
+            column for n, column in enumerate(self.columns, 1) if name == f"column {n}"
+        ]
+        if len(found) != 1:
+            raise InputError(
+                f"{self.name} has {len(found) or 'no'} columns named {name!r}. "
+                f"Its columns are: {', '.join(self.names)}."
+            )
+        return found[0]
+
+    def title_of(self, column: Column) -> str:
+        """What ``find`` knows it by."""
+        is_unique = column.name and self.names.count(column.name) == 1
+        return column.name if is_unique else f"column {self.columns.index(column) + 1}"
+
+    def describe_rows(self) -> str:
+        header = "a header" if self.has_header else "no header"
+        return ", ".join([f"{len(self):,} rows", header, *self.details])
+
+    @property
+    def table(self) -> object:
+        """Equal for grids that have the same rows of one file."""
+        return self.identity and (self.identity, self.layout, self.describe_rows())
+
+    def if_chosen(self, standing: Standing, choice: Choice) -> "Grid":
+        """As one of several grids. It stands no higher than it did."""
+        standing = standing if self.standing is Standing.LIKELY else self.standing
+        return replace(self, standing=standing, choices=(*self.choices, choice))
 
 
 def _without_decimals(values: Any) -> Any:

@@ -1,27 +1,27 @@
 """Read clusterings and true labels. Ids and labels stay text."""
 
 import re
-import unicodedata
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from dfrb_kernels.problem import Codes
-from gpu_dfrb.errors import InputError
-from gpu_dfrb.inputs import arrow
-from gpu_dfrb.inputs.encoding import arrow_codes, without
+from gpu_dfrb.errors import InputError, option
+from gpu_dfrb.inputs.encoding import arrow_codes
+from gpu_dfrb.inputs.keys import Items, Key, Kind, Origin
 from gpu_dfrb.inputs.labels import Labels, from_pairs
+from gpu_dfrb.inputs.readings import Reading, Readings, Standing
 from gpu_dfrb.inputs.text_ids import TextIds
-from gpu_dfrb.io.grid import Grid
-from gpu_dfrb.io.headers import MISSING_WORDS, all_numbers, names_ids
-from gpu_dfrb.io.sources import FilePath
-from gpu_dfrb.io.tables import Hints, read_grid
+from gpu_dfrb.io.grid import Column, Grid
+from gpu_dfrb.io.hints import NO_IDS, Choice, Hints
+from gpu_dfrb.io.id_columns import find_keys, implied_keys, key_of, named_id_column, wants_no_ids
+from gpu_dfrb.io.label_cells import a_measurement, encode_cells
+from gpu_dfrb.io.sources import FilePath, open_source
+from gpu_dfrb.io.tables import read_grids
 
 
 def read_labels(
@@ -33,147 +33,195 @@ def read_labels(
     layout: str = "auto",
     encoding: str | None = None,
     sheet: str | None = None,
+    skip: int | None = None,
+    comments: bool | None = None,
+    quotes: bool | None = None,
+    blank_lines: str | None = None,
 ) -> Labels:
     """Read one clustering or truth, to pass to ``evaluate``. ``docs/files.md`` has the formats.
 
     ``column`` chooses the labels of a table that has several columns. The other options settle
-    what is otherwise worked out from the file.
+    what is otherwise worked out from the file, and from the inputs that it is scored with.
     """
-    grid = read_grid(path, Hints(True if column or id_column else header, layout, encoding, sheet))
-    file = LabelFile(grid, id_column, [column] if column else [], layout)
-    return file.labels(file.only_column("column=") if column is None else grid.find(column))
+    wanted = () if column is None else (column,)
+    hints = Hints(
+        header, layout, id_column, sheet, skip, comments, quotes, blank_lines, None, wanted
+    )
+    file = LabelFile(read_grids(open_source(path, encoding), hints), hints)
+    return file.readings(column, option("column")).provisional()
 
 
 class LabelFile:
-    """A grid, one of whose columns may hold ids. ``taken`` names columns known to hold none."""
+    """A file's grids. ``others`` names columns that hold other things, here or in another file."""
 
-    def __init__(
-        self,
-        grid: Grid,
-        id_column: str | None = None,
-        taken: Collection[str] = (),
-        layout: str = "auto",
-    ) -> None:
-        self.grid, self._remarks = grid, list(grid.remarks)
-        self._ids: dict[int, TextIds] = {}
-        self._free = [number for number, name in enumerate(grid.names) if name not in taken]
-        if id_column is not None:
-            self.id_column: int | None = grid.find(id_column)
-        elif layout == "cluster-item":
-            self.id_column = 1 if len(grid.names) > 1 else None
-        else:
-            self.id_column = self._guess_id_column(layout == "auto")
+    def __init__(self, grids: list[Grid], hints: Hints, others: Collection[str] = ()) -> None:
+        self.grids = grids
+        self._tables = [_Table(grid, hints, others) for grid in grids]
 
-    def _ids_in(self, column: int) -> TextIds:
-        return self._ids.setdefault(column, TextIds(self.grid.text(column)))
+    @property
+    def names(self) -> list[str]:
+        """Of the columns, as the file most likely reads."""
+        return self.grids[0].names
 
-    def _is_distinct(self, column: int) -> bool:
-        return self._ids_in(column).is_distinct()
-
-    def _guess_id_column(self, may_swap: bool) -> int | None:
-        grid, names = self.grid, self.grid.names
-        named = [number for number in self._free if names_ids(names[number])]
-        if len(names) == 1 or 0 not in self._free:
-            return next((number for number in named if len(names) > 1), None)
-        if len(names) == 2 and not grid.has_header:
-            return 1 if may_swap and self._cluster_comes_first() else 0
-        if len(names) == 2:
-            return named[0] if len(named) == 1 else 0
-        # An unnamed first column holds ids, unless it only counts the rows.
-        counts_rows = not names[0] and grid.text(0)[:2].to_pylist() in (["0", "1"], ["1", "2"])
-        for number in [*named, 0] if counts_rows else [0, *named]:
-            if self._is_distinct(number):
-                return number
-        return next(iter(named), None if names[0] else 0)
-
-    def _cluster_comes_first(self) -> bool:
-        """Repeats on the left and none on the right must not pass for several labels an item."""
-        first, second = (self.grid.text(column) for column in (0, 1))
-        if (
-            len(second[:1000].unique()) < len(second[:1000])
-            or self._is_distinct(0)
-            or not self._is_distinct(1)
-        ):
-            return False
-        if pc.all(pc.is_in(first, value_set=second)).as_py():  # Clusters named after a member.
-            self._remarks.append(
-                f"read {self.grid.name} as a cluster and then an item on each line"
-            )
-            return True
-        raise InputError(
-            f"In {self.grid.name} the first column repeats and the second never does, so the "
-            "cluster may come first. Say which with --layout cluster-item or id-labels "
-            "(--truth-layout for the truth)."
-        )
-
-    def candidates(self) -> list[int]:
-        names = self.grid.names
-        return [
-            n for n, name in enumerate(names) if n != self.id_column and (name or len(names) <= 2)
-        ]
-
-    def matching(self, pattern: str) -> list[int]:
+    def matching(self, pattern: str) -> list[str]:
         """The label columns that a name or a glob picks."""
-        if pattern in self.grid.names:
-            return [self.grid.find(pattern)]
-        return [n for n in self.candidates() if fnmatchcase(self.grid.names[n], pattern)]
+        table = self._tables[0]
+        if pattern in self.names or re.fullmatch(r"column \d+", pattern):
+            return [pattern]
+        return [c.name for c in table.beside_ids() if fnmatchcase(c.name, pattern)]
 
-    def only_column(self, option: str, besides: Collection[str] = ()) -> int:
-        candidates = [n for n in self.candidates() if self.grid.names[n] not in besides]
-        if len(candidates) != 1:
-            offered = (self.grid.names[n] for n in candidates or self.candidates())
-            raise InputError(
-                f"{self.grid.name} has {len(candidates)} columns that could hold the labels. "
-                f"Choose with {option} from: {', '.join(offered)}."
-            )
-        return candidates[0]
+    def readings(self, column: str | None, way_to_choose: str) -> Readings:
+        """Of the named column, or of the only one that can hold labels."""
+        found, errors = list[Reading](), []
+        for table in self._tables:
+            try:
+                found += table.readings(column, way_to_choose)
+            except InputError as error:
+                errors.append(error)
+        if not any(one.standing is Standing.LIKELY for one in found):
+            raise errors[0]
+        return Readings(found)
+
+
+class _Table:
+    def __init__(self, grid: Grid, hints: Hints, others: Collection[str]) -> None:
+        self._grid, self._hints, self._others = grid, hints, others
 
     @cached_property
-    def items(self) -> tuple[Codes | None, TextIds | None]:
-        """Each row's item, unless rows and items are the same, and the items' ids, if any."""
-        if self.id_column is None:
-            return None, None
-        ids = self._ids_in(self.id_column)
-        if not (lengths := arrow.numbers(pc.binary_length(ids.texts))).all():
+    def _keys(self) -> dict[Column, Key]:
+        grid, hints = self._grid, self._hints
+        taken = [c for c in grid.columns if c.name in hints.columns]
+        return find_keys(grid, hints, taken)
+
+    def beside_ids(self) -> list[Column]:
+        """The columns that are neither an index nor surely ids."""
+        named = [column for column in self._grid.columns if column.name] or self._grid.columns
+        keys = self._keys
+        if wants_no_ids(self._grid, self._hints):
+            keys = find_keys(self._grid, replace(self._hints, id_column=None), ())
+        sure = [column for column in named if column in keys and keys[column].is_sure]
+        if len(sure) == len(named):  # Every item has a label of its own.
+            sure = sure[:-1]
+        return [column for column in named if column not in sure]
+
+    def _only_column(self, way_to_choose: str) -> Column:
+        grid = self._grid
+        if grid.label_column:
+            return grid.find(grid.label_column)
+        found = [column for column in self.beside_ids() if column.name not in self._hints.columns]
+        if len(found) > 1:
+            found = [c for c in found if not a_measurement(list(set(c.head)), len(c.head))] or found
+            found = [column for column in found if column.name not in self._others] or found
+        if len(found) != 1:
+            offered = ", ".join(map(grid.title_of, found or grid.columns))
             raise InputError(
-                f"{self.grid.name}: row {lengths.argmin() + 1} of the data has no id. Give it one."
+                f"{grid.name} has {len(found)} columns that could hold the labels. "
+                f"Choose with {way_to_choose} from: {offered}."
             )
-        if ids.is_distinct():
-            return None, ids
-        encoded = ids.texts.dictionary_encode()
-        return arrow_codes(encoded.indices), TextIds(encoded.dictionary)
+        return found[0]
 
-    def labels(self, column: int) -> Labels:
-        grid, (items, ids), raw = self.grid, self.items, self.grid.raw_columns[column]
-        name = grid.name if len(grid.names) <= 2 else f"{grid.name} ({grid.names[column]})"
-        n_items, has_lists = len(grid if ids is None else ids), pa.types.is_nested(raw.type)
-        if has_lists and hasattr(raw.type, "value_type"):
-            rows = np.asarray(pc.list_parent_indices(raw))
-            texts, items = (
-                grid.as_text(pc.list_flatten(raw), column),
-                rows if items is None else items[rows],
-            )
-        else:
-            texts = grid.text(column)
-        cells = texts.dictionary_encode()
-        values = cells.dictionary.to_pylist()
-        absent = [code for code, value in enumerate(values) if value in MISSING_WORDS]
-        codes = without(arrow_codes(cells.indices), absent)
-        _refuse_non_labels(name, values, len(codes))
-        remarks = (*self._remarks, *_oddities(name, values, len(codes)))
-        if items is None:
-            return Labels(name, codes, values, bool(absent), ids, remarks=remarks)
-        labels = replace(from_pairs(name, items, codes, values, n_items), ids=ids, remarks=remarks)
-        if not has_lists:
-            self._check_repeats(labels, len(items))
-        if labels.starts is None:
-            return labels
-        several = labels.describe_item(int(labels.with_several()[0]))
-        remark = f"{name} gives {several} and others several labels"
-        return replace(labels, remarks=(*remarks, remark))
+    def readings(self, name: str | None, way_to_choose: str) -> list[Reading]:
+        grid, hints = self._grid, self._hints
+        is_pair = len(grid.columns) == 2 and name is None and not named_id_column(grid, hints)
+        if is_pair and not wants_no_ids(grid, hints):
+            if hints.layout == "cluster-item":
+                return self._pair(*reversed(grid.columns))
+            if hints.layout in ("id-label", "id-labels"):
+                return self._pair(*grid.columns)
+            if not grid.has_header or grid.layout == "id-labels":
+                return self._bare_pair()
+        column = self._only_column(way_to_choose) if name is None else grid.find(name)
+        keys = tuple(key for other, key in self._keys.items() if other is not column)
+        found = list(self._with_keys(column, keys, is_pair))
+        if is_pair and column in self._keys and all(grid.names):  # Both columns are distinct.
+            (other,) = (one for one in grid.columns if one is not column)
+            swapped = self._plain(other, (replace(self._keys[column], is_sure=True),))
+            choice = f"the ids are in {column.name!r}", self._keys[column].option
+            found.append(_if_chosen(swapped, Standing.BY_IDS, choice))
+        return found
 
-    def _check_repeats(self, labels: Labels, n_rows: int) -> None:
-        if labels.starts is not None and not self.grid.repeats_ids:
+    def _pair(self, ids: Column, labels: Column) -> list[Reading]:
+        return list(self._with_keys(labels, (key_of(ids, self._grid, self._hints),), True))
+
+    def _bare_pair(self) -> list[Reading]:
+        """Repeats on the left and none on the right must not pass for several labels an item."""
+        grid, hints = self._grid, self._hints
+        first, second = grid.columns
+        if (
+            hints.layout != "auto"
+            or grid.standing is Standing.BY_IDS
+            or len(set(second.head)) < len(second.head)
+            or first.ids.is_distinct()
+            or not second.ids.is_distinct()
+        ):
+            return self._pair(first, second)
+        detailed = replace(grid, details=(*grid.details, "a cluster and then an item on each"))
+        swapped = _Table(detailed, hints, ())._pair(second, first)
+        if pc.all(pc.is_in(first.ids.texts, value_set=second.ids.texts)).as_py():
+            return swapped  # Clusters are named after a member.
+        choice = hints.choice("each line is a cluster and then an item", "layout", "cluster-item")
+        found = [_if_chosen(one, Standing.LIKELY, choice) for one in swapped]
+        as_lists = _Table(replace(grid, layout="id-labels"), hints, ())._pair(first, second)
+        choice = hints.choice("each line is an id and one of its labels", "layout", "id-labels")
+        return found + [_if_chosen(one, Standing.LIKELY, choice) for one in as_lists]
+
+    def _with_keys(self, column: Column, keys: tuple[Key, ...], is_pair: bool) -> Iterator[Reading]:
+        """Rows that share an id are one item, or else that column holds no ids."""
+        grid, hints = self._grid, self._hints
+        plain = self._plain(column, keys)
+        key = next((key for key in keys if key.is_sure and key.kind != Kind.DEFAULT), None)
+        if key is None or grid.standing is Standing.BY_IDS:
+            yield plain
+            return
+        adds_labels = "id-labels" in (grid.layout, hints.layout)
+        is_required = adds_labels or named_id_column(grid, hints) is not None
+        if (row := key.ids.first_blank()) is not None and (is_pair or is_required):
+            raise InputError(f"{grid.name}: row {row + 1} of the data has no id. Give it one.")
+        if row is not None or key.ids.is_distinct():
+            yield plain
+            return
+        try:
+            merged = self._merged(column, key, adds_labels)
+        except InputError:
+            if is_required or (is_pair and grid.names[0]):
+                raise
+            yield plain
+            return
+        if is_required:
+            yield merged
+            return
+        yield _if_chosen(
+            merged, Standing.LIKELY, (f"rows with one id in {key} are one item", key.option)
+        )
+        has_others = any(one is not key and one.kind != Kind.DEFAULT for one in keys)
+        choice = hints.choice("every row is an item", "id_column", NO_IDS)
+        yield _if_chosen(plain, Standing.LIKELY if has_others else Standing.BY_COUNT, choice)
+
+    def _name_of(self, column: Column) -> str:
+        grid = self._grid
+        return grid.name if len(grid.columns) <= 2 else f"{grid.name} ({column.name})"
+
+    def _reading(self, items: Items, column: Column, rows: Codes | None) -> Reading:
+        grid = self._grid
+        load = partial(_labels, items, column, rows, self._hints, grid.remarks)
+        return Reading(items, load, grid.standing, grid.choices, grid.witness)
+
+    def _plain(self, column: Column, keys: tuple[Key, ...]) -> Reading:
+        grid = self._grid
+        origin = Origin(grid.name, grid.describe_rows(), grid.table, column.name)
+        keys = (*keys, *implied_keys(grid, self._hints))
+        return self._reading(Items(self._name_of(column), len(grid), keys, origin), column, None)
+
+    def _merged(self, column: Column, key: Key, adds_labels: bool) -> Reading:
+        grid, hints, encoded = self._grid, self._hints, key.ids.texts.dictionary_encode()
+        ids = TextIds(encoded.dictionary)
+        origin = Origin(
+            grid.name, f"{grid.describe_rows()}, for {len(ids):,} items", None, column.name
+        )
+        items = Items(self._name_of(column), len(ids), (replace(key, ids=ids),), origin)
+        reading = self._reading(items, column, arrow_codes(encoded.indices))
+        labels = reading.value
+        if labels.starts is not None and not (adds_labels or column.holds_lists):
             clashes = labels.with_several()
             examples = (
                 f"{labels.describe_item(item)} has "
@@ -184,49 +232,46 @@ class LabelFile:
             )
             raise InputError(
                 f"{labels.name} repeats {len(clashes):,} ids with different labels: "
-                f"{'; '.join(examples)}. Keep one row for each, name the ids with --id-column, or "
-                "pass --truth-layout id-labels if items have several true labels."
+                f"{'; '.join(examples)}. Keep one row for each, or pass "
+                f"{hints.option('id_column', NO_IDS)} if every row is an item, or "
+                f"{hints.option('layout', 'id-labels')} if items have several true labels."
             )
-        if 2 * len(labels.codes) < n_rows:
+        if 2 * len(labels.codes) < len(grid) and hints.layout == "auto" and not hints.id_column:
             raise InputError(
                 f"Most rows of {labels.name} repeat an earlier one, so {labels.describe_item(0)} "
-                "is hardly an id. Name the ids with --id-column, or the file's --layout."
+                f"is hardly an id. Name the file's {hints.option('id_column')} or "
+                f"{hints.option('layout')}."
             )
+        return reading
 
 
-def _oddities(name: str, values: list[str], n_rows: int) -> Iterator[str]:
-    """Labels are taken as written, but some look like slips."""
-    if len(values) == n_rows > 20:
-        yield f"{name} gives every item a label of its own"
-    given = [value for value in values[:2000] if value not in MISSING_WORDS]
-    spellings: dict[str, str] = {}
-    for value in given:
-        other = spellings.setdefault(
-            unicodedata.normalize("NFKC", value).casefold().rstrip("."), value
-        )
-        if other != value:
-            yield f"{other!r} and {value!r} are different labels in {name}"
-            return
-    words = [value for value in given if not all_numbers([value])]
-    if len(words) == 1 and len(given) > 3:
-        yield f"{words[0]!r} counts as a label like the numbers in {name}"
+def _if_chosen(reading: Reading, standing: Standing, choice: Choice) -> Reading:
+    standing = standing if reading.standing is Standing.LIKELY else reading.standing
+    return replace(reading, standing=standing, choices=(*reading.choices, choice))
 
 
-def _refuse_non_labels(name: str, values: list[Any], n_rows: int) -> None:
-    if broken := next((value for value in values if "\n" in value), None):
-        raise InputError(
-            f"{name} has a label that runs over several lines ({broken[:40]!r}). "
-            "Close its quotation, or choose another column."
-        )
-    # Mostly distinct decimals are scores. A few, such as the topics 1.1 and 1.2, are labels.
-    decimals = [
-        value for value in values[:1000] if re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*(e[-+]?\d+)?", value)
-    ]
-    many = 2 * len(values) > n_rows or any(
-        len(value) > 8 or value.startswith(("0.", "0,")) for value in decimals
-    )
-    if many and 2 * len(decimals) > len(values[:1000]):
-        raise InputError(
-            f"{name} holds numbers such as {decimals[0]}, which are measurements and not "
-            "labels. Give a file or column of whole numbers or names."
-        )
+def _labels(
+    items: Items, column: Column, rows: Codes | None, hints: Hints, remarks: tuple[str, ...]
+) -> Labels:
+    """``rows`` gives each row's item, unless rows and items are the same."""
+    name, more = items.name, list(remarks)
+    if column.holds_lists:
+        parents = np.asarray(pc.list_parent_indices(column.raw))
+        texts = column.as_text(pc.list_flatten(column.raw))
+        owners: Codes | None = parents if rows is None else rows[parents]
+    else:
+        texts, owners = column.as_text(column.raw), rows
+    # Dotted labels come several to an item, or in a stated layout. Measurements do not.
+    may_be_measured = hints.layout == "auto" and owners is None
+    cells = encode_cells(name, texts, hints if may_be_measured else None)
+    if owners is None:
+        labels = Labels(name, cells.codes, cells.values, cells.has_missing)
+    else:
+        labels = from_pairs(name, owners, cells.codes, cells.values, items.size)
+    labels = replace(labels, keys=items.keys, origin=items.origin)
+    if labels.starts is not None:
+        several = labels.describe_item(int(labels.with_several()[0]))
+        more.append(f"{name} gives {several} and others several labels")
+    elif rows is not None:
+        more.append(f"merged {len(rows) - items.size:,} rows of {name} that repeat an earlier id")
+    return replace(labels, remarks=(*more, *cells.remarks))

@@ -2,31 +2,29 @@
 
 import io
 import re
-from collections.abc import Collection
-from contextlib import suppress
-from dataclasses import replace
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from gpu_dfrb.errors import InputError
+from gpu_dfrb.errors import InputError, on_command_line, option
 from gpu_dfrb.inputs import arrow
+from gpu_dfrb.inputs.account import listed
+from gpu_dfrb.inputs.keys import Items, Key, Kind, Origin
 from gpu_dfrb.inputs.matrices import Matrix, as_matrix, check_shape
+from gpu_dfrb.inputs.readings import Reading, Readings, Standing
 from gpu_dfrb.inputs.text_ids import TextIds
 from gpu_dfrb.io import containers, sparse_text
+from gpu_dfrb.io.feature_tables import FeatureTable, Sorting, Wanted
+from gpu_dfrb.io.formats import format_of
 from gpu_dfrb.io.grid import Grid
-from gpu_dfrb.io.headers import all_numbers, names_ids
-from gpu_dfrb.io.label_files import LabelFile
-from gpu_dfrb.io.sources import FilePath, Source, open_source, suffix_of
-from gpu_dfrb.io.tables import Hints, grid_of
+from gpu_dfrb.io.hints import Hints
+from gpu_dfrb.io.id_columns import find_keys, implied_keys
+from gpu_dfrb.io.sources import FilePath, Source, open_source, reading
+from gpu_dfrb.io.tables import read_grids
 
-
-class Contents(NamedTuple):
-    values: Any
-    row_ids: Any = None
-    column_names: list[str] | None = None
+Contents = tuple[Any, Sequence[str] | None]
+"""The values, and the names of their columns."""
 
 
 def read_matrix(
@@ -36,87 +34,238 @@ def read_matrix(
     key: str | None = None,
     text_column: str | None = None,
     id_column: str | None = None,
+    features: str | Sequence[str] = (),
+    ignore: str | Sequence[str] = (),
+    row_ids: FilePath | None = None,
+    header: bool | None = None,
     encoding: str | None = None,
+    sheet: str | None = None,
+    skip: int | None = None,
+    comments: bool | None = None,
+    quotes: bool | None = None,
 ) -> Matrix:
     """Read a matrix to pass as ``X`` or to ``weight``. ``docs/files.md`` has the formats.
 
     ``key`` names one of several matrices in a file. ``text_column`` names raw text, whose words are
-    counted by scikit-learn's CountVectorizer. ``to_array()`` gives a NumPy or SciPy matrix.
+    counted by scikit-learn's CountVectorizer. ``features`` and ``ignore`` are names or globs of a
+    table's columns. ``to_array()`` gives a NumPy or SciPy matrix.
     """
-    hints = Hints(layout="table", encoding=encoding)
-    return as_named_matrix(
-        str(path), read_contents(path, hints, key, text_column, id_column), transpose
+    wanted = Wanted(*([one] if isinstance(one, str) else one for one in (features, ignore)))
+    file = MatrixFile(
+        open_source(path, encoding),
+        Hints(header, "table", id_column, sheet, skip, comments, quotes),
+        transpose,
+        key,
+        text_column,
+        wanted,
+        None if row_ids is None else open_source(row_ids, encoding),
     )
+    return file.readings().provisional()
 
 
-def as_named_matrix(name: str, contents: Contents, transpose: bool) -> Matrix:
-    values, ids, columns = contents
-    if hasattr(values, "nnz"):
-        check_shape(name, values.shape, values.nnz)
-        with containers.reading(name, "a sparse matrix"):
-            if hasattr(values, "check_format"):
+@dataclass(frozen=True)
+class MatrixFile:
+    """A file, and what the user has said about the matrix in it."""
+
+    source: Source
+    hints: Hints
+    transpose: bool = False
+    key: str | None = None
+    text_column: str | None = None
+    wanted: Wanted = Wanted()  # noqa: RUF009
+    row_ids: Source | None = None
+
+    def readings(self, grids: Callable[[], list[Grid]] | None = None) -> Readings:
+        """``grids`` gives the file as a table, if it has been read as one already."""
+        if self.text_column is None and (whole := self._of_numbers()):
+            for name, value in {
+                "features": self.wanted.features,
+                "ignore": self.wanted.ignored,
+            }.items():
+                if value:
+                    raise InputError(
+                        f"{self.source.name} is not a table. Leave out {option(name)}."
+                    )
+            return Readings([whole])
+        names = [self.text_column or "", *self.wanted.features, *self.wanted.ignored]
+        hints = replace(self.hints, columns=tuple(name for name in names if name.strip("*")))
+        found, errors = list[Reading](), []
+        for grid in grids() if grids else read_grids(self.source, hints):
+            try:
+                if grid.standing is not Standing.BY_IDS:
+                    found += self._of_grid(grid)
+            except InputError as error:
+                errors.append(error)
+        if not any(one.standing is Standing.LIKELY for one in found):
+            raise errors[0]
+        return Readings(found)
+
+    def _of_numbers(self) -> Reading | None:
+        """None if the file is a table."""
+        source, kind = self.source, format_of(self.source)
+        keys: tuple[Key, ...] = ()
+        names, table, details = None, None, []
+        if kind in ("hdf5", "folder"):
+            from gpu_dfrb.io import single_cell
+
+            if kind == "folder":
+                cells = single_cell.read_ranger_folder(source)
+            else:
+                cells = single_cell.read_hdf5_matrix(source, self.choose)
+            grid = replace(cells.barcodes, identity=source.identity)
+            values, names, table, details = cells.values, cells.genes, grid.table, [cells.detail]
+            keys = _keys_of_cells(grid, self.hints)
+        elif (values := read_numbers(source, kind, self.choose)) is None:
+            return None
+        check_shape(source.name, values.shape, getattr(values, "nnz", values.size))
+        rows = ", ".join([f"{values.shape[0]:,} rows", *details])
+        origin = Origin(source.name, rows, table, features=f"{values.shape[1]:,} features")
+        items = self._items(values.shape, names, keys, origin)
+        return Reading(items, partial(self._matrix, items, lambda: (values, names), ()))
+
+    def _of_grid(self, grid: Grid) -> Iterator[Reading]:
+        origin = Origin(grid.name, grid.describe_rows(), grid.table)
+        if self.text_column is not None:
+            column = grid.find(self.text_column)
+            taken = [one for one in grid.columns if one is column or one.name in self.wanted.labels]
+            keys = *find_keys(grid, self.hints, taken).values(), *implied_keys(grid, self.hints)
+            counts, words = _count_words(grid, self.text_column)
+            features = f"{len(words):,} distinct words of {self.text_column!r} as features"
+            items = self._items(counts.shape, words, keys, origin._replace(features=features))
+            load = partial(self._matrix, items, lambda: (counts, words), grid.remarks)
+            yield Reading(items, load, grid.standing, grid.choices)
+            return
+        table = FeatureTable(grid, self.hints, self.wanted)
+        for sorting in table.sortings():
+            names = [column.name for column in sorting.features]
+            described = origin._replace(features=_describe_features(grid, sorting, self.wanted))
+            shape = len(grid), len(names)
+            items = self._items(shape, names if grid.has_header else None, sorting.keys, described)
+            contents = partial(_contents, table, sorting, grid.has_header)
+            standing = sorting.standing if grid.standing is Standing.LIKELY else grid.standing
+            load = partial(self._matrix, items, contents, grid.remarks)
+            yield Reading(items, load, standing, (*grid.choices, *sorting.choices))
+
+    def _items(
+        self,
+        shape: tuple[int, ...],
+        names: Sequence[str] | None,
+        keys: tuple[Key, ...],
+        origin: Origin,
+    ) -> Items:
+        if self.transpose:
+            shape, keys = shape[::-1], ()
+            if names is not None:
+                is_default = list(names) == list(map(str, range(len(names))))
+                kind = Kind.DEFAULT if is_default else Kind.NAMES
+                keys = (
+                    Key(TextIds(arrow.strings(list(names))), kind, "the header", not is_default),
+                )
+            features = f"transposed to {shape[0]:,} items by {shape[1]:,} features"
+            origin = origin._replace(table=None, features=features)
+        if self.row_ids is not None:
+            keys = (_key_of_lines(self.row_ids, self.source.name, shape),)
+        return Items(self.source.name, shape[0], keys, origin)
+
+    def _matrix(
+        self, items: Items, contents: Callable[[], Contents], remarks: tuple[str, ...]
+    ) -> Matrix:
+        values, names = contents()
+        if hasattr(values, "check_format"):
+            with reading(items.name, "a sparse matrix"):
                 values.check_format(full_check=True)
-    if transpose:
-        values, ids = values.T, columns and TextIds(arrow.strings(columns))
-    if ids is not None and not ids.is_distinct():
-        raise InputError(f"{name} gives two rows the same id. Give each row its own.")
-    return replace(as_matrix(values, name), ids=ids, first_number=1)
+        return replace(
+            as_matrix(values.T if self.transpose else values, items.name),
+            keys=items.keys,
+            first_number=1,
+            column_names=None if self.transpose else names,
+            remarks=remarks,
+            origin=items.origin,
+        )
+
+    def choose(self, names: list[str], usual: str | None = None) -> str:
+        """One of a file's matrices."""
+        key = self.key or usual
+        if key in names or (key is None and len(names) == 1):
+            return key or names[0]
+        way = option("matrix_key" if on_command_line.get() else "key")
+        offered = ", ".join(names) or "it has none"
+        raise InputError(f"Choose a matrix of {self.source.name} with {way}: {offered}.")
 
 
-def read_contents(
-    path: FilePath, hints: Hints, key: str | None, text_column: str | None, id_column: str | None
-) -> Contents:
-    if suffix_of(path) == ".h5ad":
-        return _read_anndata(path, key)
-    source = open_source(path, hints.encoding)
-    if text_column is None and (values := _read_numbers(source, key)) is not None:
-        return Contents(values)
-    grid = grid_of(source, replace(hints, header=True) if text_column or id_column else hints)
-    return contents_of(grid, text_column, id_column, ())
+def _contents(table: FeatureTable, sorting: Sorting, has_header: bool) -> Contents:
+    values = table.values(sorting.features)
+    are_named = has_header and values.shape[1] == len(sorting.features)
+    return values, [column.name for column in sorting.features] if are_named else None
 
 
-def _read_numbers(source: Source, key: str | None) -> Any:
-    """None if the file is a table."""
-    from scipy import sparse
-    from scipy.io import loadmat
+def _describe_features(grid: Grid, sorting: Sorting, wanted: Wanted) -> str:
+    used = set(sorting.features)
+    others = [
+        grid.title_of(c) for c in grid.columns if c not in used and c.name not in wanted.labels
+    ]
+    names = [column.name for column in sorting.features]
+    text = f"features in {listed(names)}" if grid.has_header else f"{len(names):,} features"
+    return f"{text}, and not in {listed(others)}" if others else text
 
-    name, data = source.name, source.data
-    if data.startswith(b"\x93NUMPY"):
+
+def _keys_of_cells(grid: Grid, hints: Hints) -> tuple[Key, ...]:
+    if len(grid.columns) == 1 and hints.id_column is None:
+        return (Key(grid.columns[0].ids, Kind.NAMES, grid.names[0], grid.implied_index is None),)
+    return *find_keys(grid, hints, ()).values(), *implied_keys(grid, hints)
+
+
+def _key_of_lines(source: Source, name: str, shape: tuple[int, ...]) -> Key:
+    lines = [line.strip() for line in source.text.split("\n") if line.strip()]
+    ids = TextIds(arrow.strings(lines))
+    if len(ids) != shape[0] or not ids.is_distinct():
+        turn = f" Its columns do match: pass {option('transpose')}." if len(ids) == shape[1] else ""
+        raise InputError(
+            f"{source.name} has {len(ids):,} lines. It needs a distinct id, and no header, for "
+            f"each of the {shape[0]:,} rows of {name}.{turn}"
+        )
+    return Key(ids, Kind.NAMES, source.name)
+
+
+def read_numbers(source: Source, kind: str, choose: Callable[..., str]) -> Any:
+    """The matrix in a format that holds nothing but numbers. None if the file is a table."""
+    if kind == "npy":
         return containers.load_array(source)
-    if source.suffix == ".npz":
-        with containers.reading(name, "a .npz file that loads without unpickling"):
-            with np.load(io.BytesIO(data), allow_pickle=False) as archive:
-                if "format" not in archive:
-                    return archive[_choose(name, archive.files, key)]
-            return sparse.load_npz(io.BytesIO(data))
-    if data.startswith(b"MATLAB 7.3"):
-        raise InputError(f"{name} is a MATLAB 7.3 file. Save it again with save(..., '-v7').")
-    if data.startswith(b"MATLAB") or (source.suffix == ".mat" and b"\0\0" in data[:20]):
-        with containers.reading(name, "a MATLAB file"):
-            found = loadmat(io.BytesIO(data), spmatrix=False)
-        numeric = [
-            n for n, v in found.items() if getattr(v, "ndim", 0) == 2 and v.dtype.kind in "biuf"
-        ]
-        wide = [n for n in numeric if min(found[n].shape) > 1]
-        return found[_choose(name, wide if wide and key is None else numeric, key)]
-    if data.startswith((b"PAR1", b"PK\x03\x04")):
+    if kind in ("npz", "matlab"):
+        return _read_variable(source, kind, choose)
+    if kind != "text":
         return None
-    if data.startswith(b"%%MatrixMarket") and b"\r" not in data[:200]:
-        return sparse_text.read_matrix_market(name, data)
-    text = source.text
-    if text.startswith("%%MatrixMarket") or source.suffix == ".mtx":
-        return sparse_text.read_matrix_market(name, text.encode())
+    if source.data.startswith(b"%%MatrixMarket") or source.suffix == ".mtx":
+        return sparse_text.read_matrix_market(source)
+    name, text = source.name, source.text
+    if text.startswith("%%MatrixMarket"):
+        return sparse_text.read_matrix_market(source)
     if re.search(r"^[-+\d.,]*[ \t]+(qid:\d+[ \t]+)?\d+:[-+.\d]", text[: 2**16], re.MULTILINE):
         return sparse_text.read_svmlight(name, text)
-    if source.suffix in (".mat", ".clu", ".cluto") or _has_cluto_head(text):
+    if source.suffix in (".mat", ".clu", ".cluto") or (
+        source.suffix != ".tsv" and _has_cluto_head(text)
+    ):
         return sparse_text.read_cluto(name, text)
     return None
+
+
+def _read_variable(source: Source, kind: str, choose: Callable[..., str]) -> Any:
+    if kind == "npz" and containers.is_sparse_npz(source):
+        from scipy import sparse
+
+        with reading(source.name, "a sparse matrix"):
+            return sparse.load_npz(io.BytesIO(source.data))
+    found = containers.load_variables(source, kind)
+    numeric = [n for n, v in found.items() if getattr(v, "ndim", 0) == 2 and v.dtype.kind in "biuf"]
+    wide = [name for name in numeric if min(found[name].shape) > 1]
+    return found[choose(numeric, wide[0] if len(wide) == 1 else None)]
 
 
 def _has_cluto_head(text: str) -> bool:
     first, *others = (line.split() for line in text[: 2**20].split("\n", 9)[:9])
     return (
         len(first) == 3
+        and not text.startswith("\t")
         and "".join(first).isdigit()
         and bool(others)
         and all(len(o) % 2 == 0 for o in others)
@@ -124,104 +273,14 @@ def _has_cluto_head(text: str) -> bool:
     )
 
 
-def _choose(name: object, keys: list[str], key: str | None) -> str:
-    if key in keys or (key is None and len(keys) == 1):
-        return key or keys[0]
-    raise InputError(
-        f"Choose a matrix of {name} with --matrix-key: {', '.join(keys) or 'it has none'}."
-    )
-
-
-def _read_anndata(path: FilePath, key: str | None) -> Contents:
-    with containers.open_anndata(path) as (file, read):
-        places = {n: f"{group}/{n}" for group in ("layers", "obsm") for n in file.get(group, ())}
-        places |= {"X": "X"} if "X" in file else {}
-        values = read(file[places[_choose(path, list(places), key or "X")]])
-        ids = read(file["obs"][file["obs"].attrs["_index"]])
-    return Contents(values, TextIds(arrow.strings(list(map(str, ids)))))
-
-
-def contents_of(
-    grid: Grid, text_column: str | None, id_column: str | None, besides: Collection[str]
-) -> Contents:
-    """The matrix in a table, leaving out the columns named in ``besides``."""
-    if text_column is not None:
-        return _count_words(grid, text_column, LabelFile(grid, id_column, [text_column, *besides]))
-    columns = [n for n, name in enumerate(grid.names) if name not in besides]
-    place = _id_column(grid, columns) if id_column is None else grid.find(id_column)
-    ids, columns = (
-        None if place is None else TextIds(grid.text(place)),
-        [n for n in columns if n != place],
-    )
-    values = np.empty((len(columns), len(grid))).T
-    for target, column in zip(values.T, columns, strict=True):
-        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError, TypeError):
-            target[:] = arrow.numbers(grid.raw_columns[column].cast(pa.float64()))
-            continue
-        texts = (
-            pc.replace_substring(grid.text(column), ",", ".")
-            if grid.decimal_comma
-            else grid.text(column)
-        )
-        numbers, bad = sparse_text.to_floats(texts)
-        if bad is not None:
-            raise InputError(
-                f"{grid.name} has {texts[bad].as_py()[:40]!r} in row {bad + 1} of the data, under "
-                f"{grid.names[column]!r}. Give numbers only, or name raw text with --text-column."
-            )
-        target[:] = numbers
-    if (
-        not grid.has_header
-        and len(values) > 1
-        and np.array_equal(values[0], np.arange(max(2, len(columns))))
-        and (values % 1).any()
-    ):
-        values = values[1:]  # pandas numbers its columns from 0.
-    return Contents(values, ids, [grid.names[n] for n in columns] if grid.has_header else None)
-
-
-def _id_column(grid: Grid, columns: list[int]) -> int | None:
-    if len(columns) < 2:
-        return None
-    first = columns[0]
-    if not grid.names[first] or not all_numbers(grid.text(first)[:200].to_pylist()):
-        return first
-    # A term may be called "index" or "cell" too, but its counts would repeat.
-    named = (n for n in columns if names_ids(grid.names[n]))
-    return next((n for n in named if TextIds(grid.text(n)).is_distinct()), None)
-
-
-def _count_words(grid: Grid, text_column: str, file: LabelFile) -> Contents:
+def _count_words(grid: Grid, text_column: str) -> tuple[Any, list[str]]:
     from sklearn.feature_extraction.text import CountVectorizer
 
-    vectoriser = CountVectorizer()
+    vectoriser, texts = CountVectorizer(), grid.find(text_column).text.to_pylist()
     try:
-        counts = vectoriser.fit_transform(grid.text(grid.find(text_column)).to_pylist())
-    except InputError:
-        raise
+        counts = vectoriser.fit_transform(texts)
     except ValueError:
         raise InputError(
             f"The column {text_column!r} of {grid.name} has no words. Choose another."
         ) from None
-    has_ids = file.id_column is not None and (
-        names_ids(grid.names[file.id_column]) or file.items[0] is None
-    )
-    ids = TextIds(grid.text(file.id_column)) if has_ids and file.id_column is not None else None
-    return Contents(counts, ids, vectoriser.get_feature_names_out().tolist())
-
-
-def read_counts(path: FilePath, hints: Hints) -> Any:
-    """A contingency table. Under a header, the first column names the classes."""
-    source = open_source(path, hints.encoding)
-    if (values := _read_numbers(source, None)) is not None:
-        return values
-    grid = grid_of(source, hints)
-    named = grid.has_header and len(grid.names) > 1
-    values = contents_of(grid, None, grid.names[0] if named else None, ()).values
-    if (
-        min(values.shape) > 2
-        and (values[:-1].sum(0) == values[-1]).all()
-        and (values[:, :-1].sum(1) == values[:, -1]).all()
-    ):
-        return values[:-1, :-1]  # Totals in the margins.
-    return values
+    return counts, vectoriser.get_feature_names_out().tolist()

@@ -1,5 +1,7 @@
 """Read relevance judgements in TREC's format."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,16 +11,32 @@ from gpu_dfrb.inputs import arrow
 from gpu_dfrb.inputs.encoding import arrow_codes
 from gpu_dfrb.inputs.qrels import Qrels
 from gpu_dfrb.inputs.text_ids import TextIds
-from gpu_dfrb.io.sources import FilePath, open_source
-from gpu_dfrb.io.word_lines import split_words
+from gpu_dfrb.io.evidence import NUMBER
+from gpu_dfrb.io.formats import format_of, not_read
+from gpu_dfrb.io.sources import FilePath, Source, open_source
+from gpu_dfrb.io.words import split_words
 
 
 def read_qrels(path: FilePath, *, encoding: str | None = None) -> Qrels:
-    """Lines of ``topic iteration item grade``, or of ``topic item grade`` under BEIR's header."""
-    source = open_source(path, encoding)
+    """Lines of ``topic iteration item grade`` or ``topic item grade``, perhaps under a header."""
+    return qrels_in(open_source(path, encoding))
+
+
+def qrels_in(source: Source) -> Qrels:
+    if (kind := format_of(source)) != "text":
+        raise not_read(
+            source.name, f"{kind} data, given as judgements", "Save them as lines of text"
+        )
     text = source.text
-    has_header = text.startswith("query-id")
-    words, width = split_words("#" * has_header + text), 3 if has_header else 4
+    if not (first := re.search(r"^[ \t]*([^#\s].*)", text, re.MULTILINE)):
+        raise InputError(f"{source.name} holds no judgements. Give one a line.")
+    separator = next((mark for mark in "\t,;" if first[1].count(mark) in (2, 3)), None)
+    cells = first[1].strip().split(separator)
+    has_header = len(cells) > 2 and not NUMBER.fullmatch(cells[-1].strip())
+    start, width = first.end() if has_header else 0, 3 if len(cells) == 3 else 4
+    words = split_words(text[start:], text.count("\n", 0, start) + 1, separator)
+    if separator:
+        words = words._replace(words=pc.utf8_trim(words.words, ' "'))
     if not len(words.lengths):
         raise InputError(f"{source.name} holds no judgements. Give one a line.")
     wrong = words.lengths != width
@@ -28,9 +46,13 @@ def read_qrels(path: FilePath, *, encoding: str | None = None) -> Qrels:
     if wrong.any():
         raise InputError(
             f"{source.name}, line {words.numbers[wrong.argmax()]}, is not a judgement. "
-            "Write each as: topic, iteration, item, grade."
+            "Write each as: topic, iteration, item, grade. The iteration may be left out of all."
         )
     topics = arrow.take(words.words, words.starts[:-1]).dictionary_encode()
     items = TextIds(arrow.take(words.words, words.starts[1:] - 2))
+    if width == 3 and set(items.texts.unique().to_pylist()) <= {"0", "Q0"}:
+        raise InputError(f"{source.name} has an iteration but no grade. End each line with one.")
     relevant = np.greater(arrow.numbers(grades.cast(pa.float64())), 0)
-    return Qrels(source.name, len(topics.dictionary), arrow_codes(topics.indices), items, relevant)
+    n_topics, header = len(topics.dictionary), "a header" if has_header else "no header"
+    how = f"{len(relevant):,} judgements of {n_topics:,} topics, {header}"
+    return Qrels(source.name, n_topics, arrow_codes(topics.indices), items, relevant, how)

@@ -1,27 +1,43 @@
 """A file's bytes and text."""
 
+import bz2
 import gzip
+import io
+import lzma
 import os
+import re
+import stat
 import sys
 import unicodedata
-import zlib
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
+import pyarrow as pa
 from bs4.dammit import UnicodeDammit
 
-from gpu_dfrb.errors import InputError
+from gpu_dfrb.errors import InputError, option
 
 FilePath = str | os.PathLike[str]
+
+HDF5 = b"\x89HDF\r\n\x1a\n"
+_PACKED = re.compile(r"(\.(gz|bgz|bz2|xz|zst|zip))+$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Source:
     name: str
     data: bytes
+    """Unpacked. Empty for a folder, and only the signature of an HDF5 file."""
     suffix: str
-    encoding: str | None
+    encoding: str | None = None
+    path: Path | None = None
+    """Set for a folder or an HDF5 file, which are read in parts."""
+    identity: object = None
+    """Equal for two reads of one unchanged file."""
 
     @cached_property
     def text(self) -> str:
@@ -39,24 +55,82 @@ class Source:
         if not readable or "\0" in text:
             raise InputError(
                 f"{self.name} is not text in a known encoding. Save it as UTF-8, name its "
-                "encoding with --encoding, or give it the suffix of its format."
+                f"encoding with {option('encoding')}, or give it the suffix of its format."
             )
         text = unicodedata.normalize("NFC", text)  # macOS writes an accent as a second character.
         return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-def open_source(path: FilePath, encoding: str | None = None) -> Source:
-    """The path "-" is standard input."""
-    name = "standard input" if str(path) == "-" else str(path)
+@contextmanager
+def reading(name: object, kind: str) -> Iterator[None]:
+    """Readers raise errors of many types for a damaged file."""
     try:
-        data = sys.stdin.buffer.read() if str(path) == "-" else Path(path).read_bytes()
-        data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"{name} is damaged or cut off ({error}). Copy it again.") from None
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        raise InputError(
+            f"{name} is damaged, cut off, or not {kind}: {str(error).rstrip('.')}. "
+            "Save or copy it again."
+        ) from None
+
+
+def open_source(path: FilePath, encoding: str | None = None) -> Source:
+    """The path "-" is standard input. A pipe is read to its end, so open it once."""
+    name, suffix = str(path), suffix_of(path)
+    if name == "-":
+        return _unpacked("standard input", sys.stdin.buffer.read(), "", encoding, object())
+    try:
+        status = os.stat(path)
+        identity = os.path.realpath(path), status.st_ino, status.st_mtime_ns, status.st_size
+        if stat.S_ISDIR(status.st_mode):
+            return Source(name, b"", suffix, encoding, Path(path), identity)
+        if is_regular := stat.S_ISREG(status.st_mode):
+            with open(path, "rb") as file:
+                if file.read(len(HDF5)) == HDF5:
+                    return Source(name, HDF5, suffix, encoding, Path(path), identity)
+        data = Path(path).read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from None
-    return Source(name, data, suffix_of(path), encoding)
+    return _unpacked(name, data, suffix, encoding, identity if is_regular else object())
+
+
+def _unpacked(
+    name: str, data: bytes, suffix: str, encoding: str | None, identity: object
+) -> Source:
+    with reading(name, "what its first bytes announce"):
+        if data.startswith(b"PK\x03\x04") and (member := _only_member(data)):
+            data, suffix = member[1], suffix_of(member[0])
+        if data.startswith(b"\x1f\x8b"):
+            data = gzip.decompress(data)
+        elif re.match(rb"BZh\d1AY&SY", data):
+            data = bz2.decompress(data)
+        elif data.startswith(b"\xfd7zXZ"):
+            data = lzma.decompress(data)
+        elif data.startswith(b"\x28\xb5\x2f\xfd"):
+            data = pa.CompressedInputStream(pa.BufferReader(data), "zstd").read()
+    return Source(name, data, suffix, encoding, None, identity)
+
+
+def members_of(archive: zipfile.ZipFile) -> list[str]:
+    """Without folders, and what macOS adds."""
+    names = (one.filename for one in archive.infolist() if not one.is_dir())
+    return [name for name in names if not re.search(r"(^|/)(__MACOSX/|\.DS_Store$)", name)]
+
+
+def _only_member(data: bytes) -> tuple[str, bytes] | None:
+    """None if the zip is a format of its own, as spreadsheets and .npz files are."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        names = members_of(archive)
+        if len(names) != 1 or names[0].endswith(".npy"):
+            return None
+        return names[0], archive.read(names[0])
+
+
+def name_of(path: FilePath) -> str:
+    """Without its folder, and any suffix for compression."""
+    return _PACKED.sub("", Path(path).name)
 
 
 def suffix_of(path: FilePath) -> str:
-    return Path(str(path).lower().removesuffix(".gz")).suffix
+    return PurePosixPath(name_of(path)).suffix.lower()

@@ -11,14 +11,18 @@ from dfrb_kernels.problem import Codes
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.inputs import arrow
 from gpu_dfrb.inputs.matrices import check_shape
-from gpu_dfrb.io.containers import reading
-from gpu_dfrb.io.word_lines import split_words
+from gpu_dfrb.io.sources import Source, reading
+from gpu_dfrb.io.words import split_words
 
 
-def read_matrix_market(name: str, data: bytes) -> Any:
+def read_matrix_market(source: Source) -> Any:
     from scipy.io import mminfo, mmread
 
-    data += b"\n" * (not data.endswith(b"\n"))
+    name, data = source.name, source.data
+    if not data.startswith(b"%%MatrixMarket") or b"\r" in data[:200]:
+        data = source.text.encode()
+    if not data.endswith(b"\n"):
+        data += b"\n"
     with reading(name, "a Matrix Market file"):
         n_rows, n_columns, n_entries, *_ = mminfo(io.BytesIO(data))
         if n_entries > len(data):

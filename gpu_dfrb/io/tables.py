@@ -1,99 +1,97 @@
-"""Work out a file's format, and read it as a grid."""
+"""Work out a file's format, and list the ways to cut it into a grid."""
 
-import re
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
-from gpu_dfrb.choices import LAYOUTS
-from gpu_dfrb.errors import InputError, check_choice
-from gpu_dfrb.io import containers
-from gpu_dfrb.io.delimited import read_table, sample_of
+from gpu_dfrb.errors import InputError
+from gpu_dfrb.io import containers, json_files
+from gpu_dfrb.io.delimited import read_table
+from gpu_dfrb.io.delimiters import delimiter_of
+from gpu_dfrb.io.evidence import Body, all_numbers
+from gpu_dfrb.io.formats import format_of
 from gpu_dfrb.io.grid import Grid
-from gpu_dfrb.io.sources import FilePath, Source, open_source, suffix_of
-from gpu_dfrb.io.word_lines import looks_like_members, read_words
-
-_TABLE_SUFFIXES = (".csv", ".tsv")
-
-
-@dataclass(frozen=True)
-class Hints:
-    """What the user said about a file."""
-
-    header: bool | None = None
-    layout: str = "auto"
-    encoding: str | None = None
-    sheet: str | None = None
+from gpu_dfrb.io.hints import Hints
+from gpu_dfrb.io.openings import Judge, Sample, Text
+from gpu_dfrb.io.sources import Source
+from gpu_dfrb.io.tool_outputs import read_tool_output
+from gpu_dfrb.io.word_lines import cluster_layouts, in_each_layout, read_words
 
 
-def read_grid(path: FilePath, hints: Hints) -> Grid:
-    check_choice("layout", hints.layout, LAYOUTS)
-    if suffix_of(path) == ".h5ad":
-        return containers.read_observations(path)
-    return grid_of(open_source(path, hints.encoding), hints)
+def read_grids(source: Source, hints: Hints, judge: Judge = Body.judge) -> list[Grid]:
+    """``judge`` says whether a row is a header."""
+    return [replace(grid, identity=source.identity) for grid in _grids(source, hints, judge)]
 
 
-def grid_of(source: Source, hints: Hints) -> Grid:
-    if source.data.startswith(b"PAR1") or source.suffix == ".parquet":
-        return containers.read_parquet(source)
-    if source.data.startswith(b"\x93NUMPY"):
-        return containers.read_array(source)
-    if source.data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return containers.read_spreadsheet(source, hints.header, hints.sheet)
-    name, text, layout = source.name, source.text, hints.layout
-    if source.suffix in (".jsonl", ".ndjson") or re.match(r'\s*\{\s*"', text):
-        return containers.read_json_lines(name, text)
-    if re.match(r'\s*\[\s*[\[{"\d]', text) and source.suffix == ".json":
-        raise InputError(f"{name} is one JSON array. Save it as JSON Lines, one object an item.")
-    delimiter = _delimiter(text, source.suffix in _TABLE_SUFFIXES)
-    if (
-        layout == "auto"
-        and delimiter in (None, "\t")
-        and looks_like_members(sample_of(text, delimiter))
-    ):
-        layout = "members"
-    if delimiter is None or layout in ("labels", "members"):
-        return read_words(
-            name, text, layout, hints.header, None if layout == "labels" else delimiter
-        )
-    if delimiter == "\t" and _lists_labels(text, layout, source.suffix):
-        return read_words(name, text, "id-labels", hints.header, delimiter)
-    grid = read_table(name, text, delimiter, hints.header)
-    grid.repeats_ids = layout == "id-labels" or (
-        delimiter == "\t" and source.suffix not in _TABLE_SUFFIXES
-    )
-    return grid
+def _grids(source: Source, hints: Hints, judge: Judge) -> list[Grid]:
+    kind = format_of(source)
+    if kind == "folder":
+        raise InputError(f"{source.name} is a folder. Name a file of labels.")
+    if kind == "hdf5":
+        from gpu_dfrb.io.single_cell import read_observations
+
+        return [read_observations(source)]
+    if kind == "npy":
+        return [containers.read_array(source)]
+    if kind in ("npz", "matlab"):
+        return [containers.read_vectors(source, kind, hints)]
+    if kind == "spreadsheet":
+        return containers.read_spreadsheet(source, hints, judge)
+    if kind != "text":
+        return [containers.read_arrow(source, kind)]
+    file = Text(source.name, source.text, source.suffix in (".csv", ".tsv"), hints)
+    if json_files.is_json(file, source.suffix):
+        return json_files.read_json(file, source.suffix)
+    if hints.layout in ("auto", "groups") and (grid := read_tool_output(file)):
+        return [grid]
+    return _text_grids(file, judge)
 
 
-def _lists_labels(text: str, layout: str, suffix: str) -> bool:
-    """Whether tabs set apart an item's several labels, and not the columns of a table."""
-    if layout != "auto" or suffix in _TABLE_SUFFIXES:
-        return layout == "id-labels"
-    records = [
-        record for record in sample_of(text, "\t").records[2:] if not record[0].startswith("#")
-    ]
-    return len(set(map(len, records))) > 1
+def _text_grids(file: Text, judge: Judge) -> list[Grid]:
+    layout, start = file.hints.layout, file.below_comments()
+    delimiter = delimiter_of(file.text[start : start + 2**20], file.is_table)
+    if layout == "labels" and delimiter and Sample(file, start, delimiter).width == 1:
+        return read_table(file, delimiter, judge)  # The labels are quoted.
+    if layout == "labels" or delimiter is None:
+        return read_words(file, None, ["table" if layout == "cluster-item" else layout], judge)
+    if layout in ("members", "groups"):
+        return read_words(file, delimiter, [layout], judge)
+
+    def as_table() -> list[Grid]:
+        grids = read_table(file, delimiter, judge)
+        # ClusterEval's lines may have a tab in place of the space.
+        lists_labels = layout == "auto" and delimiter == "\t" and not file.is_table
+        return [
+            replace(grid, layout="id-labels") if lists_labels and _is_bare_pair(grid) else grid
+            for grid in grids
+        ]
+
+    if delimiter != "\t" or layout not in ("auto", "id-labels"):
+        return as_table()
+    records = Sample(file, start, delimiter).data
+    if layout == "auto" and (layouts := cluster_layouts(records)):
+        return read_words(file, delimiter, layouts, judge)
+    widths = set(map(len, records[2:] or records))
+    if widths == {2} and _spaces_divide_labels(records, layout, file.is_table):
+        readers: dict[str, Callable[[], list[Grid]]] = {
+            "id-label": as_table,
+            "id-labels": partial(read_words, file, None, ["id-labels"], judge),
+        }
+        return in_each_layout(file, readers) if layout == "auto" else readers[layout]()
+    if layout == "id-labels" or (len(widths) > 1 and not file.is_table):
+        return read_words(file, delimiter, ["id-labels"], judge)
+    return as_table()
 
 
-def _delimiter(text: str, is_table: bool) -> str | None:
-    """None for lines of words. Of several, the first in a line: ids seldom hold one."""
-    head = re.sub(r'"[^"]*"', '"', text[: 2**20])
-    lines = [
-        line.strip(" ")
-        for line in head.split("\n", 300)[:300]
-        if line.strip() and not line.startswith("#")
-    ]
-    lines = lines[min(12, len(lines) // 3) :]
+def _is_bare_pair(grid: Grid) -> bool:
+    return len(grid.columns) == 2 and not grid.has_header
 
-    def is_usual(mark: str) -> bool:
-        return 2 * sum(mark in line for line in lines) > len(lines)
 
-    if is_usual("\t"):
-        return "\t"
-    marks = [mark for mark in (",;" if is_table else ",; ") if is_usual(mark)]
-    if not marks and is_usual('"'):
-        return " " if is_usual(" ") else ","
-    first = min(
-        marks, key=lambda mark: sum(f"{line}{mark}".index(mark) for line in lines), default=None
-    )
-    if first == " ":
-        return " " if is_usual('"') else None
-    return "," if first is None and is_table and '"' in head else first
+def _spaces_divide_labels(records: list[list[str]], layout: str, is_table: bool) -> bool:
+    """For lines of an id, a tab, and words."""
+    pairs = [record for record in records if len(record) == 2]
+    phrases = [words for _, label in pairs if len(words := label.split()) > 1]
+    if layout == "id-labels":  # An item's several labels are on one line, or else on several.
+        return bool(phrases) and len({item for item, _ in pairs}) == len(pairs)
+    alone = {label for _, label in pairs}
+    return not is_table and any(all_numbers(words) or alone >= set(words) for words in phrases)

@@ -1,7 +1,7 @@
 """The results of the analyses. Each is a view of its JSON document."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
 from typing import Any, ClassVar, Self
 
@@ -17,6 +17,11 @@ def _record(row: dict[str, Any]) -> SimpleNamespace:
     return SimpleNamespace(
         **{k: math.nan if v is None and k not in not_numbers else v for k, v in row.items()}
     )
+
+
+def _holds_in_order(name: tuple[Any, ...], parts: Sequence[Any]) -> bool:
+    rest = iter(name)
+    return all(any(value in (part, str(part)) for value in rest) for part in parts)
 
 
 class Findings(Reportable):
@@ -50,8 +55,8 @@ class Findings(Reportable):
         names = [
             tuple(row.get(field) for field in self.naming) for row in self._document["results"]
         ]
-        found = [
-            n for n, name in enumerate(names) if all(p in name or str(p) in name for p in parts)
+        found = [n for n, name in enumerate(names) if _holds_in_order(name, parts)] or [
+            n for n, name in enumerate(names) if all(_holds_in_order(name, [p]) for p in parts)
         ]
         if len(found) != 1:
             raise KeyError(

@@ -50,6 +50,15 @@ def notes(document: Document) -> list[str]:
     return list(map(printable, layouts.notes(document)))
 
 
+def readings(document: Document) -> list[str]:
+    """How each file was read."""
+    return list(map(printable, document["run"].get("readings", ())))
+
+
+def _lines_below(document: Document) -> list[str]:
+    return [*layouts.footer(document), *readings(document), *notes(document)]
+
+
 def rows_with_notes(document: Document) -> list[Row]:
     """For outputs that are nothing but rows: each also has the notes on the whole result."""
     general = document.get("notes")
@@ -65,7 +74,7 @@ def render_text(document: Document) -> str:
         + align(_cells(table), sum(not column.spec for column in table.columns))
         for table in layouts.tables(document)
     ]
-    return "\n\n".join([*parts, "\n".join([*layouts.footer(document), *notes(document)])])
+    return "\n\n".join([*parts, "\n".join(_lines_below(document))])
 
 
 def render_html(document: Document) -> str:
@@ -82,7 +91,7 @@ def render_html(document: Document) -> str:
             )
             parts.append(f"<tr>{''.join(cells)}</tr>")
         parts.append("</table>")
-    parts += [f"<p>{escape(line)}</p>" for line in (*layouts.footer(document), *notes(document))]
+    parts += [f"<p>{escape(line)}</p>" for line in _lines_below(document)]
     return "\n".join([*parts, "</div>"])
 
 
@@ -97,9 +106,10 @@ def render_csv(document: Document) -> str:
         for row, *shares in zip(rows, *document["shares"].values(), strict=True):
             for label, observed, baseline in zip(document["classes"], *shares, strict=True):
                 row |= {f"observed_share {label}": observed, f"baseline_share {label}": baseline}
-    rows = [
-        row | {name: v for name, v in document["run"].items() if name not in row} for row in rows
-    ]
+    run = {name: value for name, value in document["run"].items() if name != "readings"}
+    rows = [row | {name: v for name, v in run.items() if name not in row} for row in rows]
+    if lines_read := readings(document):
+        rows[0]["readings"] = " ".join(lines_read)
     names = list(dict.fromkeys(name for row in rows for name in row))
     text = io.StringIO()
     lines: list[list[Any]] = [names, *([row.get(name) for name in names] for row in rows)]

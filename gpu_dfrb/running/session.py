@@ -15,6 +15,7 @@ from dfrb_kernels.problem import Codes
 from gpu_dfrb import __version__, backends
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.families.task import Family, Job, Task
+from gpu_dfrb.inputs.labels import noise_labels
 from gpu_dfrb.plan import Cost
 from gpu_dfrb.request import Request
 from gpu_dfrb.results.wording import DIFFERENT_ITEMS, baseline_of
@@ -87,7 +88,7 @@ class Session:
             "n_shuffles": settings.n_shuffles,
             "random_stream": RANDOM_STREAM,
             "unassigned": settings.unassigned,
-            "noise": None if settings.noise is None else str(settings.noise),
+            "noise": ", ".join(map(str, noise_labels(settings.noise))) or None,
             "tolerance": settings.tolerance,
             "max_shuffles": settings.max_shuffles if settings.tolerance else None,
             "stratified": settings.strata is not None,
@@ -106,12 +107,14 @@ class Session:
         """With the inputs and each result's method, what it takes to repeat the run."""
         names = self._remote and sorted(self._remote.backend_names)
         backend = "+".join(names or [self.local.name])
-        return {
+        record = {
             "version": __version__,
             "backend": backend,
             **self._repeatable(),
             "baseline": baseline_of(self.settings.strata is not None),
         }
+        readings = self.request.readings()
+        return record | {"readings": readings} if readings else record
 
     def obstacle_to_ranks(self, measure: str) -> str | None:
         """Why the clusterings seen so far cannot be ranked by a measure, if they cannot."""

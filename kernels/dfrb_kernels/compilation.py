@@ -4,6 +4,7 @@ import hashlib
 import logging
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -50,9 +51,31 @@ class Target:
         # Numba notices edits to a kernel's own file only, but names cache files after this.
         function.__qualname__ += f"_{_source_digest()}"
         try:
-            return jit(cache=True, **options)(function)
+            dispatcher = jit(cache=True, **options)(function)
         except RuntimeError:  # No folder is writable.
             return jit(**options)(function)
+        if hasattr(getattr(dispatcher, "_cache", None), "_load_overload"):
+            _forgive_faults(dispatcher._cache)
+        return dispatcher
+
+
+def _forgive_faults(cache: Any) -> None:
+    """A cache that is damaged, full or read-only costs a compile. Numba would let the error out."""
+    load, save = cache._load_overload, cache._save_overload
+
+    def load_if_sound(*arguments: Any) -> Any:
+        try:
+            return load(*arguments)
+        except Exception:  # Unpickling raises errors of any type.
+            with suppress(OSError):
+                cache.flush()
+            return None
+
+    def save_if_possible(*arguments: Any) -> None:
+        with suppress(Exception):
+            save(*arguments)
+
+    cache._load_overload, cache._save_overload = load_if_sound, save_if_possible
 
 
 @cache

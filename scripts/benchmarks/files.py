@@ -16,7 +16,9 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 import gpu_dfrb as dfrb
 from benchmarks import Row, race
-from gpu_dfrb.inputs.alignment import items_of, join
+from gpu_dfrb.inputs.account import Account
+from gpu_dfrb.inputs.alignment import join
+from gpu_dfrb.inputs.gathering import Gathering
 from gpu_dfrb.inputs.labels import as_labels
 from workloads import embeddings, term_counts, zipf_labels
 
@@ -47,7 +49,9 @@ def _write_pair(folder: Path, n_items: int, suffix: str) -> list[Path]:
 
 def _read_and_join(paths: list[Path]) -> object:
     truth, found = map(dfrb.read_labels, paths)
-    return join(found, items_of(truth))
+    inputs = Gathering(truth, None, None, found, "found", Account())
+    assert inputs.truth is not None
+    return join(inputs.take_first(), inputs.truth.items)
 
 
 def _label_rows(folder: Path) -> Iterator[Row]:

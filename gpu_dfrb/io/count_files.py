@@ -1,0 +1,162 @@
+"""Read contingency tables, whose names and totals can pass for counts."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from gpu_dfrb.errors import InputError, option
+from gpu_dfrb.inputs.keys import Items, Origin
+from gpu_dfrb.inputs.readings import Reading, Readings, Standing
+from gpu_dfrb.io.evidence import (
+    DATA,
+    EITHER,
+    HEADER,
+    WHOLE,
+    Body,
+    Record,
+    Verdict,
+    all_numbers,
+    is_usual_name,
+    pattern_of,
+)
+from gpu_dfrb.io.feature_tables import FeatureTable, Wanted
+from gpu_dfrb.io.formats import format_of
+from gpu_dfrb.io.grid import Column, Grid
+from gpu_dfrb.io.hints import NO_IDS, Choice, Hints
+from gpu_dfrb.io.id_columns import named_id_column, wants_no_ids
+from gpu_dfrb.io.matrix_files import MatrixFile, read_numbers
+from gpu_dfrb.io.sources import Source
+from gpu_dfrb.io.tables import read_grids
+
+_TOTAL = re.compile(r"(grand |row |column )?(all|totals?|sum)", re.IGNORECASE)
+
+
+class Counted(NamedTuple):
+    values: Any
+    how_read: str
+
+
+def read_counts(source: Source, hints: Hints, totals: str | None, key: str | None) -> Counted:
+    """Nothing else describes the same items, so the file must settle its own reading."""
+    values = read_numbers(source, format_of(source), MatrixFile(source, hints, key=key).choose)
+    if values is not None:
+        if totals:
+            values = _without(totals, values.tocsr() if hasattr(values, "tocsr") else values)
+        return Counted(values, f"counts of shape {values.shape}")
+    found, errors = list[Reading](), []
+    for grid in read_grids(source, hints, _judge):
+        try:
+            found += _readings(grid, hints, totals)
+        except InputError as error:
+            errors.append(error)
+    if not found:
+        raise errors[0]
+    return Readings(found).alone()
+
+
+def _whole(cells: Sequence[str]) -> list[int]:
+    """Empty unless all are whole numbers."""
+    bare = [cell.removesuffix(".0") for cell in cells]
+    return list(map(int, bare)) if all(map(WHOLE.fullmatch, bare)) else []
+
+
+def _is_numbering(cells: Sequence[str]) -> bool:
+    """Whether the cells are consecutive whole numbers, in any order, from -1, 0 or 1."""
+    numbers = sorted(_whole(cells))
+    return any(numbers == list(range(first, first + len(cells))) for first in (-1, 0, 1))
+
+
+def _ascends(cells: Sequence[str], highest_first: float = math.inf) -> bool:
+    numbers = _whole(cells)
+    return bool(numbers) and numbers[0] <= highest_first and numbers == sorted(set(numbers))
+
+
+def _judge(body: Body, record: Record, is_table: bool) -> Verdict:
+    """Clusters are mostly named by numbers in order, and counts seldom ascend."""
+    corner, *names = record
+    if not corner or not all_numbers(names or record):
+        return HEADER
+    if all_numbers([corner]):
+        return EITHER if _ascends(record, 1) else DATA
+    if body.begins_with_numbers() or (len(names) > 2 and _is_numbering(names) and _ascends(names)):
+        return HEADER
+    is_title = corner == "row_0" or (is_usual_name(corner) and " " not in corner)
+    if is_title and _is_numbering(names):
+        return HEADER
+    return EITHER if _ascends(names) or _is_numbering(names) else DATA
+
+
+def _row_names(grid: Grid, hints: Hints) -> list[Column | None]:
+    """What can name the rows: the first column, nothing, or either."""
+    if (named := named_id_column(grid, hints)) or wants_no_ids(grid, hints):
+        return [named]
+    first, *others = grid.columns
+    cells = first.head
+    if others and not (first.name and all_numbers(cells)):
+        return [first]
+    if not others or len(set(cells)) < len(cells):
+        return [None]
+    if not grid.has_header:
+        return [None, first] if _ascends(cells, 1) else [None]
+    names = [one.name for one in others if not _TOTAL.fullmatch(one.name)]
+    if pattern_of(first.name) in map(pattern_of, names) or all_numbers([first.name]):
+        return [None]
+    is_usual = is_usual_name(first.name) and not any(map(is_usual_name, names))
+    if all_numbers(names) or (_is_numbering(cells) and (is_usual or len(cells) > 2)):
+        return [first]
+    return [first, None] if is_usual or _ascends(cells, 1) or _is_numbering(cells) else [None]
+
+
+def _totals(values: Any, last_row: str | None, last_column: str | None) -> list[str]:
+    """Which margins can be totals, given their names. Sums that fit by chance are rare."""
+    fits = {
+        "row": len(values) > 1 and (values[:-1].sum(0) == values[-1]).all(),
+        "column": values.shape[1] > 1 and (values[:, :-1].sum(1) == values[:, -1]).all(),
+    }
+    if all(fits.values()) and min(values.shape) > 2:
+        return ["both"]
+    names = {"row": last_row, "column": last_column}
+    sure = [side for side in fits if fits[side] and _TOTAL.fullmatch(names[side] or "")]
+    sides = zip(fits, values.shape, strict=True)
+    doubtful = [side for side, length in sides if fits[side] and length > 2 and side not in sure]
+    options = [sure, sure + doubtful] if doubtful else [sure]
+    return ["both" if len(one) == 2 else next(iter(one), "none") for one in options]
+
+
+def _without(totals: str, values: Any) -> Any:
+    n_rows = values.shape[0] - (totals in ("row", "both"))
+    n_columns = values.shape[1] - (totals in ("column", "both"))
+    return values[:n_rows, :n_columns]
+
+
+_TOTALS_IN_WORDS = {
+    "none": "no totals",
+    "row": "totals in the last row",
+    "column": "totals in the last column",
+    "both": "totals in the last row and column",
+}
+
+
+def _readings(grid: Grid, hints: Hints, totals: str | None) -> Iterator[Reading]:
+    table = FeatureTable(grid, hints, Wanted())
+    for names in _row_names(grid, hints):
+        columns = [column for column in grid.columns if column is not names]
+        values = table.values(columns)
+        title = NO_IDS if names is None else grid.title_of(names)
+        naming = "no row names" if names is None else f"row names in {title!r}"
+        last_row = None if names is None else names.text[-1].as_py()
+        for margins in [totals] if totals else _totals(values, last_row, columns[-1].name):
+            choices: tuple[Choice, ...] = (
+                hints.choice(naming, "id_column", title),
+                (_TOTALS_IN_WORDS[margins], option("totals", margins)),
+            )
+            counts = _without(margins, values)
+            how = (
+                f"{grid.describe_rows()}; {naming}; {_TOTALS_IN_WORDS[margins]}; "
+                f"{counts.shape[0]:,} x {counts.shape[1]:,} counts"
+            )
+            items = Items(grid.name, len(counts), origin=Origin(grid.name, how))
+            load = partial(Counted, counts, how)
+            yield Reading(items, load, Standing.LIKELY, (*grid.choices, *choices))

@@ -1,0 +1,129 @@
+"""List the columns of a grid that could hold ids. Pairing picks among them."""
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpu_dfrb.inputs import arrow
+from gpu_dfrb.inputs.keys import Key, Kind
+from gpu_dfrb.inputs.readings import Standing
+from gpu_dfrb.io.evidence import MISSING_WORDS, WHOLE, all_numbers
+from gpu_dfrb.io.grid import Column, Grid
+from gpu_dfrb.io.hints import NO_IDS, Hints
+
+
+def named_id_column(grid: Grid, hints: Hints) -> Column | None:
+    if hints.id_column is not None and not wants_no_ids(grid, hints):
+        return grid.find(hints.id_column)
+    name = hints.usual_id_column
+    return grid.find(name) if name in grid.names and hints.id_column is None else None
+
+
+def wants_no_ids(grid: Grid, hints: Hints) -> bool:
+    return hints.id_column == NO_IDS and NO_IDS not in grid.names
+
+
+def is_whole(column: Column) -> bool:
+    return bool(column.head) and all(map(WHOLE.fullmatch, filter(None, column.head)))
+
+
+def _is_decimal(column: Column) -> bool:
+    return all_numbers(column.head) and not is_whole(column)
+
+
+def _counts_up(cells: list[str]) -> bool:
+    return any(cells == [str(first + n) for n in range(len(cells))] for first in (0, 1))
+
+
+def _kind_of(column: Column) -> Kind:
+    n_rows = len(column.raw)
+    if (
+        not is_whole(column)
+        or max((abs(int(c[:20])) for c in column.head if c), default=0) > 4 * n_rows + 9
+    ):
+        return Kind.NAMES
+    if not column.name and _counts_up(column.head):
+        counted = arrow.integers(np.arange(n_rows) + int(column.head[0]))
+        raw = column.raw.combine_chunks() if isinstance(column.raw, pa.ChunkedArray) else column.raw
+        if raw.equals(counted) or column.ids.texts.equals(counted.cast(pa.large_string())):
+            return Kind.DEFAULT
+    return Kind.NUMBERING
+
+
+def key_of(
+    column: Column, grid: Grid, hints: Hints, is_sure: bool = True, may_be_feature: bool = False
+) -> Key:
+    is_named = column is named_id_column(grid, hints)
+    kind = _kind_of(column)
+    return Key(
+        column.ids,
+        Kind.NUMBERING if is_named and kind == Kind.DEFAULT else kind,
+        column.name,
+        is_sure,
+        hints.option("id_column", grid.title_of(column)),
+        frozenset(grid.names) - {column.name, ""} if grid.has_header else frozenset(),
+        may_be_feature,
+    )
+
+
+def implied_keys(grid: Grid, hints: Hints) -> tuple[Key, ...]:
+    if grid.implied_index is None or hints.id_column or named_id_column(grid, hints):
+        return ()
+    return (Key(grid.implied_index.ids, Kind.DEFAULT, is_sure=False),)
+
+
+def mostly_differ(cells: list[str]) -> bool:
+    given = [cell for cell in cells if cell not in MISSING_WORDS]
+    return 2 * len(set(given)) > len(given) and 2 * len(given) >= len(cells)
+
+
+def _is_nearly_distinct(column: Column, grid: Grid) -> bool:
+    """A few rows may have been saved twice."""
+    if grid.standing is Standing.BY_IDS or column.ids.is_distinct():
+        return True
+    n_distinct = pc.count_distinct(column.ids.texts).as_py()
+    return bool(n_distinct >= (0.5 if len(grid.columns) == 2 else 0.9) * len(grid) - 1)
+
+
+def find_keys(grid: Grid, hints: Hints, taken: Collection[Column]) -> dict[Column, Key]:
+    """The likeliest first. ``taken`` are known to hold something else.
+
+    An index, and the first column whose cells differ, are surely ids. So is a column of distinct
+    words, if there is nothing better than a row counter. Any other that differs only could be.
+    """
+    if wants_no_ids(grid, hints):
+        return {}
+    if named := named_id_column(grid, hints):
+        return {named: key_of(named, grid, hints)}
+    if len(grid.columns) == 1:
+        return {}
+    named_columns = [column for column in grid.columns if column.name]
+    first = next(iter(named_columns), None)
+    is_pair = sum(not _is_decimal(column) for column in named_columns) == 2
+    found: dict[Column, Key] = {}
+    has_ids = False
+    for column in grid.columns:
+        head = column.head
+        is_index = not column.name and column is grid.columns[0]
+        if column in taken or not (mostly_differ(head) or is_index):
+            continue
+        is_decimal = _is_decimal(column)
+        if is_decimal and not (column is first or is_index):
+            continue
+        is_word = not all_numbers(head) and sum(bool(re.search(r"\s", c)) for c in head) * 2 < len(
+            head
+        )
+        is_placed = (
+            column is first and not is_decimal and (is_word or is_whole(column) or not found)
+        )
+        is_placed |= is_pair and is_whole(column) and len(set(head)) == len(head)
+        is_sure = is_index or (
+            not has_ids and (is_placed or is_word) and _is_nearly_distinct(column, grid)
+        )
+        has_ids |= is_sure and not _counts_up(head)
+        found[column] = key_of(column, grid, hints, is_sure)
+    ranked = sorted(found, key=lambda column: (not found[column].is_sure, -found[column].kind))
+    return {column: found[column] for column in ranked}
