@@ -50,6 +50,7 @@ def is_perfect(row, n_items=5):
         ("rare|r|r|s|s", "3|1|1|2|2"),
         ("#id,y|a,r|b,r|c,s|d,s|e,s", "a,1|b,1|c,2|d,2|e,2"),
         ("# why|" * 700 + "id,y|a,r|b,r|c,s|d,s|e,s", "%x|" * 700 + "id,k|a,1|b,1|c,2|d,2|e,2"),
+        ("id,y|g1,r|g2,r|g3,s|g4,s|g5,s", "Run,2nd|id,k|g1,1|g2,1|g3,2|g4,2|g5,2"),
         # No row is lost or made up.
         ("@a,1|#b,1|c,2|d,2|e,2", "@a,5|#b,5|c,6|d,6|e,6"),
         ("#f00|#f00|#00f|#00f|#00f", POSITIONS),
@@ -219,6 +220,11 @@ def test_a_bad_cell_is_no_sign_of_ids(run, cell):
     assert f"{cell!r} in row 2 of the data, under 'pay'" in refusal
 
 
+def test_amounts_are_no_ids(run):
+    points = 'w,pay|1,"$1,200"|1,"$900"|4,"$2,000"|4,"$3,100"|4,"$750"'
+    assert "'$1,200' in row 1" in run(MATRIX, c_txt=POSITIONS, x_csv=points)
+
+
 def test_the_matrix_settles_a_header_in_both_label_files(run):
     files = {"t_txt": "0|1|1|2|2", "c_txt": "0|5|5|6|6", "x_csv": "0.5|0.5|2.5|2.5"}
     assert is_perfect(run("c.txt --truth t.txt --matrix x.csv", **files), 4)
@@ -229,6 +235,7 @@ def test_the_matrix_settles_a_header_in_both_label_files(run):
     [
         "kind,1,2,3|ant,4,0,0|bee,0,3,0|cat,0,0,2",
         "row_0,0,1|5,4,0|9,0,5",
+        "kind,0,1,2,|ant,4,0,0,|bee,0,3,0,|cat,0,0,2,",
         "u,v,w|4,0,0|0,3,0|0,0,2",
         "class,u,v|ant,4,0|bee,0,5|Sum,4,5",
         "class,u,v,All|ant,4,0,4|bee,0,5,5",

@@ -16,7 +16,8 @@ from gpu_dfrb.inputs import arrow
 from gpu_dfrb.io.delimited import read_table
 from gpu_dfrb.io.grid import Column, Grid
 from gpu_dfrb.io.hints import Hints
-from gpu_dfrb.io.openings import Judge, Text
+from gpu_dfrb.io.openings import Judge
+from gpu_dfrb.io.samples import Text
 from gpu_dfrb.io.sources import Source, reading
 
 

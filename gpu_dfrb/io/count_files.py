@@ -76,14 +76,14 @@ def _ascends(cells: Sequence[str], highest_first: float = math.inf) -> bool:
 def _judge(body: Body, record: Record, is_table: bool) -> Verdict:
     """Clusters are mostly named by numbers in order, and counts seldom ascend."""
     corner, *names = record
-    if not corner or not all_numbers(names or record):
+    names = [name for name in names if name]
+    if corner in ("", "row_0") or not all_numbers(names or [corner]):
         return HEADER
     if all_numbers([corner]):
-        return EITHER if _ascends(record, 1) else DATA
+        return EITHER if _ascends([corner, *names], 1) else DATA
     if body.begins_with_numbers() or (len(names) > 2 and _is_numbering(names) and _ascends(names)):
         return HEADER
-    is_title = corner == "row_0" or (is_usual_name(corner) and " " not in corner)
-    if is_title and _is_numbering(names):
+    if is_usual_name(corner) and " " not in corner and _is_numbering(names):
         return HEADER
     return EITHER if _ascends(names) or _is_numbering(names) else DATA
 
@@ -118,9 +118,11 @@ def _totals(values: Any, last_row: str | None, last_column: str | None) -> list[
     if all(fits.values()) and min(values.shape) > 2:
         return ["both"]
     names = {"row": last_row, "column": last_column}
-    sure = [side for side in fits if fits[side] and _TOTAL.fullmatch(names[side] or "")]
+    named = [side for side in fits if _TOTAL.fullmatch(names[side] or "")]
+    sure = [side for side in named if fits[side]]
     sides = zip(fits, values.shape, strict=True)
-    doubtful = [side for side, length in sides if fits[side] and length > 2 and side not in sure]
+    possible = [side for side, length in sides if side in named or (fits[side] and length > 2)]
+    doubtful = [side for side in possible if side not in sure]
     options = [sure, sure + doubtful] if doubtful else [sure]
     return ["both" if len(one) == 2 else next(iter(one), "none") for one in options]
 

@@ -12,7 +12,8 @@ from gpu_dfrb.errors import InputError
 from gpu_dfrb.inputs import arrow
 from gpu_dfrb.io.evidence import Body
 from gpu_dfrb.io.grid import Grid
-from gpu_dfrb.io.openings import Judge, Opening, Sample, Text, by_header, openings
+from gpu_dfrb.io.openings import Judge, Opening, by_header, openings
+from gpu_dfrb.io.samples import Sample, Text
 
 
 class Parsed(NamedTuple):

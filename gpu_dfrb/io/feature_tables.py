@@ -28,6 +28,7 @@ from gpu_dfrb.io.id_columns import (
 from gpu_dfrb.io.sparse_text import to_floats
 
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?ids?|index|barcode|Unnamed: \d+)|.*[a-z](Id|ID)")
+_AMOUNT = re.compile(r"[-+$€£¥(\s]*\d{1,3}([.,'\s]?\d{3})*([.,]\d+)?[%$€£¥)\s]*")
 _CHANCE_ROWS = 20
 """In fewer rows than this, a feature's whole numbers often differ by chance."""
 _MOST_DOUBTS = 8
@@ -75,11 +76,13 @@ class FeatureTable:
         return self._numbers[column]
 
     def _is_text(self, column: Column) -> bool:
-        """A few cells that are not numbers are faults in a feature."""
+        """A few cells that are not numbers, or amounts such as $1,200, are faults in a feature."""
         if column.holds_lists or self._as_numbers(column) is not None:
             return False
         given = [cell for cell in column.head if cell not in MISSING_WORDS]
-        return 2 * sum(bool(NUMBER.fullmatch(cell)) for cell in given) < len(given)
+        return 2 * sum(
+            bool(NUMBER.fullmatch(cell) or _AMOUNT.fullmatch(cell)) for cell in given
+        ) < len(given)
 
     def _has_distinct_integers(self, column: Column) -> bool:
         if (numbers := self._as_numbers(column)) is None or len(numbers) < 2:

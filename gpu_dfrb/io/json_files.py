@@ -12,7 +12,7 @@ from gpu_dfrb.errors import InputError
 from gpu_dfrb.inputs import arrow
 from gpu_dfrb.io.containers import grid_of_table
 from gpu_dfrb.io.grid import Grid
-from gpu_dfrb.io.openings import Text
+from gpu_dfrb.io.samples import Text
 from gpu_dfrb.io.word_lines import in_each_layout, of_members
 
 _AS_TEXT: dict[str, Any] = {"parse_int": str, "parse_float": str, "parse_constant": str}

@@ -1,113 +1,18 @@
 """Find where a text's data can begin, below its comments, titles and header."""
 
-import csv
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
-from gpu_dfrb.errors import InputError
 from gpu_dfrb.inputs.readings import Standing
-from gpu_dfrb.io.evidence import DATA, HEADER, Body, Record, Verdict, is_usual_name
+from gpu_dfrb.io.evidence import DATA, HEADER, Body, Record, Verdict, all_numbers, is_usual_name
 from gpu_dfrb.io.grid import Grid
 from gpu_dfrb.io.hints import Choice, Hints
+from gpu_dfrb.io.samples import PLAIN_COMMENT, Sample, Text
 
-_SAMPLE_RECORDS = 300
-_SAMPLE_CHARACTERS = 2**21
 _MARKS = ("#", "%", "@")
-_MARKED_LINES = re.compile(r"(?:[ \t]*(?:[#%@].*)?(?:\n|\Z))*+")
-_COMMENT_LINES = re.compile(r"(?:[ \t]*(?:(?:#|[%@]+(?:[ \t]|$)).*)?(?:\n|\Z))*+", re.MULTILINE)
-_PLAIN_COMMENT = re.compile(r"[#%@]+(\s|$)")
-
-
-class Text(NamedTuple):
-    """A file's text, and what is known of it."""
-
-    name: str
-    text: str
-    is_table: bool
-    """Whether its suffix says so."""
-    hints: Hints
-
-    def line_number(self, place: int) -> int:
-        return self.text.count("\n", 0, place) + 1
-
-    def below_comments(self) -> int:
-        """Where the first line that is surely no comment begins."""
-        text, hints = self.text, self.hints
-        if hints.skip is not None:
-            lines = re.compile(rf"(?:.*\n){{0,{min(hints.skip, 2**31 - 2)}}}+").match(text)
-            return lines.end() if lines and lines[0].count("\n") == hints.skip else len(text)
-        if hints.comments is False:
-            return 0
-        for pattern in (_MARKED_LINES, _COMMENT_LINES, re.compile(r"(?:#+\s.*\n|\s*\n)*+")):
-            if (marked := pattern.match(text)) and marked.end() < len(text):
-                return marked.end()
-        return len(text)
-
-
-class Sample:
-    """Some records from a place in a text on, without the blank ones."""
-
-    def __init__(self, file: Text, start: int, delimiter: str | None) -> None:
-        """With no delimiter, any white space is one. With a line end, lines are not split."""
-        self.records: list[list[str]] = []
-        self.starts = [start]
-        """Where each record begins in the text, and where the last ends."""
-        self._file, self._delimiter = file, delimiter
-        head = file.text[start : start + _SAMPLE_CHARACTERS]
-        if len(head) == _SAMPLE_CHARACTERS and "\n" in head:
-            head = head[: head.rfind("\n") + 1]
-        lines, n_plain = _Lines(head), 0
-        for record in self.split(lines):
-            if any(record):
-                self.records.append(record)
-                self.starts.append(0)
-                n_plain += not _PLAIN_COMMENT.match(record[0])
-            self.starts[-1] = start + lines.place
-            if n_plain >= _SAMPLE_RECORDS:
-                break
-        if not self.records:
-            raise InputError(f"{file.name} holds no data. Give one line for each item.")
-
-    def split(self, lines: Iterator[str]) -> Iterator[list[str]]:
-        if self._delimiter is None:
-            yield from map(str.split, lines)
-            return
-        if self._delimiter == "\n":
-            yield from ([re.sub('^"(.*)"$', r"\1", line.strip())] for line in lines)
-            return
-        quoting = csv.QUOTE_NONE if self._file.hints.quotes is False else csv.QUOTE_MINIMAL
-        try:
-            for record in csv.reader(lines, delimiter=str(self._delimiter), quoting=quoting):  # type: ignore[arg-type]
-                yield [cell.strip() for cell in record]
-        except csv.Error:  # A field past the csv module's limit. Arrow has none.
-            return
-
-    @cached_property
-    def data(self) -> list[list[str]]:
-        """Without those that look like comments."""
-        return [one for one in self.records if not one[0].startswith("#")] or self.records
-
-    @cached_property
-    def width(self) -> int:
-        """The commonest, and of two as common the later."""
-        return Counter(map(len, reversed(self.data))).most_common(1)[0][0]
-
-
-class _Lines(Iterator[str]):
-    """A text's lines, and how far they have been read."""
-
-    def __init__(self, text: str) -> None:
-        self._text, self.place = text, 0
-
-    def __next__(self) -> str:
-        if self.place >= len(self._text):
-            raise StopIteration
-        start, self.place = self.place, self._text.find("\n", self.place) + 1 or len(self._text)
-        return self._text[start : self.place]
 
 
 class Opening(NamedTuple):
@@ -129,128 +34,165 @@ Judge = Callable[[Body, Record, bool], Verdict]
 
 def openings(file: Text, sample: Sample, ragged: bool, judge: Judge = Body.judge) -> list[Opening]:
     """``ragged`` rows may have any width, so only their contents can mark a title."""
-    records, width, hints = sample.records, sample.width, file.hints
-
-    def body_below(number: int) -> Body:
-        below = [one for one in records[number + 1 :] if not _PLAIN_COMMENT.match(one[0])]
-        if width > 1 and number >= 0:  # Files that were joined end to end repeat their header.
-            below = [one for one in below if one != records[number]]
-        return Body(below, width, file.text)
-
-    def verdict_on(record: Record, body: Body) -> Verdict:
-        is_named = not set(record).isdisjoint(hints.columns)
-        if is_named or (any(map(hints.asks_for, record)) and not body.has_such_ids(record)):
-            return HEADER
-        return judge(body, record, file.is_table)
-
-    number, late = 0, body_below(min(12, len(records) // 2) - 1)
-    while number + 1 < len(records):
-        record, following = records[number], records[number + 1]
-        is_fitting = len(record) == width or (
-            not ragged and not any(record[width:]) and len(record) > width
-        )
-        if is_fitting and width > 1 and any(record[1:]) and not _PLAIN_COMMENT.match(record[0]):
-            break
-        precedes_header = verdict_on(following, body_below(number + 1)).is_header
-        precedes_header &= set(record).isdisjoint(hints.columns)
-        if (
-            len(record) == width - 1 == len(following) - 1
-            and hints.header is not False
-            and not (precedes_header or record[0].startswith(_MARKS))
-            and (not late.resembles(record) or (not ragged and record[0] == "0"))
-            and (width > 2 or not re.search(r"\s", record[0]))
-        ):
-            # R leaves the column of row names out of its header. Or the rows end in a delimiter.
-            is_padded = not any(one[-1] for one in records[number + 1 :])
-            names = [*record, ""] if is_padded else ["", *record]
-            return [
-                Opening(
-                    sample.starts[number + 1], following, DATA, names, _titles(records[:number])
-                )
-            ]
-        if hints.skip is not None:
-            break
-        if _PLAIN_COMMENT.match(record[0]) and hints.comments is not False:
-            is_title = True
-        elif late.resembles(record):
-            is_title = False
-        elif width == 1 == len(record):
-            is_apart = file.text.endswith("\n\n", 0, sample.starts[number + 1])
-            is_title = " " in record[0] and (
-                is_apart or (precedes_header and is_usual_name(following[0]))
-            )
-        elif is_fitting:
-            is_title = precedes_header or bool(hints.header)
-        else:
-            is_title = len(record) < width or not ragged or verdict_on(record, late).is_header
-        if not is_title:
-            break
-        number += 1
-    body, titles = body_below(number), _titles(records[:number])
-    found = Opening(
-        sample.starts[number], records[number], verdict_on(records[number], body), titles=titles
-    )
-    if found.verdict.is_header or number or hints.skip is not None or hints.comments is False:
-        return [_obeying(found, hints)]
-    return _with_marked_lines(file, sample, found, body_below(-1), ragged, verdict_on)
-
-
-def _titles(records: list[list[str]]) -> tuple[str, ...]:
-    return tuple(" ".join(one).strip() for one in records if not one[0].startswith(_MARKS))
+    return [_obeying(one, file.hints) for one in _Top(file, sample, ragged, judge).openings()]
 
 
 def _obeying(opening: Opening, hints: Hints) -> Opening:
-    if hints.header is None:
+    if hints.header is None or opening.names:
         return opening
     return opening._replace(verdict=HEADER if hints.header else DATA)
 
 
-def _with_marked_lines(
-    file: Text,
-    sample: Sample,
-    found: Opening,
-    body: Body,
-    ragged: bool,
-    verdict_on: Callable[[Record, Body], Verdict],
-) -> list[Opening]:
-    """Lines above the data that begin with #, % or @ are comments, a header, or data themselves."""
-    hints, sure, doubtful = file.hints, found, None
-    widths = set(map(len, sample.data)) if ragged else {sample.width}
-    for start, line in _lines_above(file.text, found.start):
-        record, bare = (
-            next(sample.split(iter([text])), [""]) for text in (line, line.lstrip("#%@ \t"))
+class _Top:
+    """The first lines of a text."""
+
+    def __init__(self, file: Text, sample: Sample, ragged: bool, judge: Judge) -> None:
+        self._file, self._hints, self._sample = file, file.hints, sample
+        self._records, self._width = sample.records, sample.width
+        self._ragged, self._judge = ragged, judge
+
+    def openings(self) -> list[Opening]:
+        records, hints, number = self._records, self._hints, 0
+        while number + 1 < len(records):
+            if names := self._short_header(number):
+                start, titles = self._sample.starts[number + 1], self._titles(number)
+                return [Opening(start, records[number + 1], DATA, names, titles)]
+            if hints.skip is not None or not self._is_title(number):
+                break
+            number += 1
+        verdict = self._verdict(records[number], self._below(number))
+        found = Opening(
+            self._sample.starts[number], records[number], verdict, None, self._titles(number)
         )
-        if len(bare) in widths and any(bare) and verdict_on(bare, body).is_header:
-            if hints.header is not False and doubtful is None and not body.has_such_ids(record):
+        if verdict.is_header or number or hints.skip is not None or hints.comments is False:
+            return [found]
+        return self._with_marked_lines(found)
+
+    def _below(self, number: int) -> Body:
+        below = [one for one in self._records[number + 1 :] if not PLAIN_COMMENT.match(one[0])]
+        if self._width > 1 and number >= 0:  # Files joined end to end repeat their header.
+            below = [one for one in below if one != self._records[number]]
+        return Body(below, self._width, self._file.text)
+
+    @cached_property
+    def _data(self) -> Body:
+        """Rows that lie too low for titles."""
+        return self._below(min(12, len(self._records) // 2) - 1)
+
+    def _names_a_column(self, record: Record) -> bool:
+        return not set(record).isdisjoint(self._hints.columns)
+
+    def _verdict(self, record: Record, body: Body) -> Verdict:
+        is_asked_for = any(map(self._hints.asks_for, record)) and not body.has_such_ids(record)
+        if is_asked_for or self._names_a_column(record):
+            return HEADER
+        return self._judge(body, record, self._file.is_table)
+
+    def _precedes_header(self, number: int) -> bool:
+        if self._names_a_column(self._records[number]):
+            return False
+        return self._verdict(self._records[number + 1], self._below(number + 1)).is_header
+
+    def _short_header(self, number: int) -> list[str] | None:
+        """R leaves the column of row names out of its header. Or the rows end in a delimiter."""
+        record, following = self._records[number : number + 2]
+        if not len(record) + 1 == len(following) == self._width or self._hints.header is False:
+            return None
+        if record[0].startswith(_MARKS) or (self._width == 2 and re.search(r"\s", record[0])):
+            return None
+        is_cut_row = self._data.resembles(record) and (self._ragged or record[0] != "0")
+        if is_cut_row or self._precedes_header(number):
+            return None
+        is_padded = not any(one[-1] for one in self._records[number + 1 :])
+        return [*record, ""] if is_padded else ["", *record]
+
+    def _is_title(self, number: int) -> bool:
+        (record, following), width = self._records[number : number + 2], self._width
+        if PLAIN_COMMENT.match(record[0]) and self._hints.comments is not False:
+            return True
+        is_padded = not self._ragged and len(record) > width and not any(record[width:])
+        fits = len(record) == width or is_padded
+        if fits and width > 1 and any(record[1:]):  # Only the upper row of a header can be one.
+            cells = [*record, *following]
+            are_names = any(map(is_usual_name, following[:50])) and not any(
+                all_numbers([c]) for c in cells
+            )
+            return (
+                are_names and not self._data.resembles(following) and self._precedes_header(number)
+            )
+        if self._data.resembles(record):
+            return False
+        if fits and width == 1:
+            is_apart = self._file.text.endswith("\n\n", 0, self._sample.starts[number + 1])
+            is_above_name = is_usual_name(following[0]) and self._precedes_header(number)
+            return " " in record[0] and (is_apart or is_above_name)
+        if fits:
+            return bool(self._hints.header) or self._precedes_header(number)
+        is_too_long = self._ragged and len(record) > width
+        return not is_too_long or self._verdict(record, self._data).is_header
+
+    def _titles(self, count: int) -> tuple[str, ...]:
+        unmarked = (one for one in self._records[:count] if not one[0].startswith(_MARKS))
+        return tuple(" ".join(one).strip() for one in unmarked)
+
+    def _with_marked_lines(self, found: Opening) -> list[Opening]:
+        """Lines above that begin with #, % or @ are comments, a header, or data themselves."""
+        hints, sample, sure = self._hints, self._sample, found
+        doubtful: Opening | None = None
+        for start, line in _lines_above(self._file.text, found.start):
+            record, bare = sample.cells_of(line), sample.cells_of(line.lstrip("#%@ \t"))
+            if self._fits(bare) and any(bare) and self._verdict(bare, self._all).is_header:
+                if hints.header is False or doubtful or self._all.has_such_ids(record):
+                    break
                 return [sure._replace(verdict=DATA, names=bare)]
-            break
-        is_plain = bool(_PLAIN_COMMENT.match(record[0]))
-        resembles = body.has_such_ids(record) or body.shares_values(record)
-        if hints.comments or len(record) not in widths or (is_plain and (ragged or not resembles)):
-            break
-        higher = Opening(start, record)
-        is_hash = record[0].startswith("#")
-        if (
-            doubtful is None
-            and resembles
-            and not is_plain
-            and not (ragged and is_hash and len(record) > 1)
-        ):
-            sure = higher
-        elif is_hash and not resembles and doubtful is None:
-            standing = Standing.BY_IDS if len(record) > 1 else Standing.BY_COUNT
-            doubtful = higher._replace(standing=standing)
-        else:
-            doubtful = higher
-    if doubtful is None or hints.header:
-        return [_obeying(sure, hints)]
+            standing = self._standing_as_data(record)
+            if standing is None:
+                break
+            if doubtful is None and self._is_surely_data(record):
+                sure = Opening(start, record)
+            else:
+                doubtful = Opening(
+                    start, record, standing=Standing.LIKELY if doubtful else standing
+                )
+        if doubtful is None or hints.header:
+            return [sure]
+        shown = repr(" ".join(doubtful.first)[:30])
+        return [
+            self._chosen(sure, f"{shown} is a comment"),
+            self._chosen(doubtful, f"{shown} is an item"),
+        ]
 
-    def chosen(one: Opening, role: str) -> Opening:
-        words = f"{' '.join(doubtful.first)[:30]!r} is {role}"
-        choice = hints.choice(words, "skip", file.line_number(one.start) - 1)
-        return _obeying(one._replace(choice=choice), hints)
+    @cached_property
+    def _all(self) -> Body:
+        return self._below(-1)
 
-    return [chosen(sure, "a comment"), chosen(doubtful, "an item")]
+    def _fits(self, record: Record) -> bool:
+        if self._ragged:
+            return any(len(one) == len(record) for one in self._sample.data)
+        return len(record) == self._width
+
+    def _resembles_data(self, record: Record) -> bool:
+        return self._all.has_such_ids(record) or self._all.shares_values(record)
+
+    def _standing_as_data(self, record: Record) -> Standing | None:
+        """Of a marked line."""
+        if self._hints.comments or not self._fits(record):
+            return None
+        resembles = self._resembles_data(record)
+        if PLAIN_COMMENT.match(record[0]):
+            return Standing.LIKELY if resembles and not self._ragged else None
+        if resembles or not record[0].startswith("#"):
+            return Standing.LIKELY
+        return Standing.BY_IDS if len(record) > 1 else Standing.BY_COUNT
+
+    def _is_surely_data(self, record: Record) -> bool:
+        """In lines of words, # is the usual way to take an item out."""
+        is_taken_out = self._ragged and len(record) > 1 and record[0].startswith("#")
+        return not (is_taken_out or PLAIN_COMMENT.match(record[0])) and self._resembles_data(record)
+
+    def _chosen(self, opening: Opening, words: str) -> Opening:
+        n_above = self._file.line_number(opening.start) - 1
+        return opening._replace(choice=self._hints.choice(words, "skip", n_above))
 
 
 def _lines_above(text: str, place: int) -> Iterator[tuple[int, str]]:

@@ -12,7 +12,8 @@ from gpu_dfrb.io.evidence import Body, all_numbers
 from gpu_dfrb.io.formats import format_of
 from gpu_dfrb.io.grid import Grid
 from gpu_dfrb.io.hints import Hints
-from gpu_dfrb.io.openings import Judge, Sample, Text
+from gpu_dfrb.io.openings import Judge
+from gpu_dfrb.io.samples import Sample, Text
 from gpu_dfrb.io.sources import Source
 from gpu_dfrb.io.tool_outputs import read_tool_output
 from gpu_dfrb.io.word_lines import cluster_layouts, in_each_layout, read_words

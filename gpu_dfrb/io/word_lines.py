@@ -17,7 +17,8 @@ from gpu_dfrb.inputs.readings import Standing
 from gpu_dfrb.io.delimited import comments_remark, parse
 from gpu_dfrb.io.evidence import Record, all_numbers, pattern_of
 from gpu_dfrb.io.grid import Grid
-from gpu_dfrb.io.openings import Judge, Opening, Sample, Text, by_header, openings
+from gpu_dfrb.io.openings import Judge, Opening, by_header, openings
+from gpu_dfrb.io.samples import Sample, Text
 from gpu_dfrb.io.words import Words, split_lines, split_words
 
 _SPACED_COMMENT = r"^#+(\s|$)"
