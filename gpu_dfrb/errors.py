@@ -25,6 +25,11 @@ def check_choice(what: str, value: object, choices: Iterable[str]) -> None:
         raise InputError(f"Unknown {what} {value!r}.{guess} Choose from: {', '.join(names)}.")
 
 
+def counted(number: int, noun: str) -> str:
+    """Such as "1 line" or "1,200 lines"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def option(name: str, value: object = None) -> str:
     """An option as this user would type it: ``noise=-1`` or ``--noise -1``."""
     if not on_command_line.get():

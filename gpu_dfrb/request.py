@@ -13,8 +13,9 @@ from gpu_dfrb.families.matrix import MatrixFamily, Source
 from gpu_dfrb.families.tabulated import ContingencyTable, TableFamily
 from gpu_dfrb.families.task import Family
 from gpu_dfrb.inputs.account import Account
-from gpu_dfrb.inputs.encoding import library_of
+from gpu_dfrb.inputs.encoding import is_frame, names_of
 from gpu_dfrb.inputs.gathering import Gathering
+from gpu_dfrb.inputs.keys import refuse_id_columns
 from gpu_dfrb.inputs.labels import Labels
 from gpu_dfrb.inputs.qrels import as_qrels
 from gpu_dfrb.measures import MEASURES, Measure, look_up
@@ -65,7 +66,7 @@ class Request:
         n_defaults: int | None = None,
     ) -> None:
         self.settings, self._clusterings = settings, _by_name(clusterings)
-        self.names = _names(self._clusterings)
+        self.names = _distinct(list(self._clusterings))
         if settings.backend != "auto" and settings.executor is None:
             backends.load(settings.backend, device=settings.device)
         self._first: Any = self._clusterings[self.names[0]]
@@ -202,24 +203,17 @@ class Request:
         return families
 
 
-def _is_arrow_frame(data: Any) -> bool:
-    return library_of(data) in ("polars", "pyarrow") and hasattr(data, "columns")
-
-
-def _by_name(clusterings: Any) -> Any:
-    if not _is_arrow_frame(clusterings):
-        return clusterings
-    names = getattr(clusterings, "column_names", clusterings.columns)
-    return OnDemand({name: partial(clusterings.__getitem__, name) for name in _distinct(names)})
-
-
-def _names(clusterings: Any) -> list[Any]:
-    is_frame = library_of(clusterings) == "pandas" and clusterings.ndim == 2
-    if not (is_frame or isinstance(clusterings, Mapping)) or not (names := list(clusterings)):
+def _by_name(clusterings: Any) -> Mapping[Any, Any]:
+    if is_frame(clusterings):
+        refuse_id_columns(clusterings, "the clusterings", "a clustering")
+        names = _distinct(names_of(clusterings))
+        clusterings = OnDemand({name: partial(clusterings.__getitem__, name) for name in names})
+    if not isinstance(clusterings, Mapping) or not clusterings:
         raise InputError(
-            "clusterings must be a dict from names to labels, with at least one entry."
+            "clusterings must be a dict from names to labels, or a frame in memory, with at least "
+            "one entry."
         )
-    return _distinct(names)
+    return clusterings
 
 
 def _distinct(names: list[Any]) -> list[Any]:
@@ -230,9 +224,7 @@ def _distinct(names: list[Any]) -> list[Any]:
 
 def as_batch(labels_pred: Any) -> Any:
     """One clustering as a batch of one. A dict of labels by id is one clustering."""
-    if _is_arrow_frame(labels_pred) or (
-        library_of(labels_pred) == "pandas" and labels_pred.ndim == 2
-    ):
+    if is_frame(labels_pred):
         return labels_pred
     if isinstance(labels_pred, Mapping) and not isinstance(labels_pred, dict):
         return labels_pred  # It may load its entries on demand.

@@ -85,6 +85,19 @@ def test_one_file_holds_labels_and_matrix(score):
         assert score(name, "--columns", "k", "--matrix", name) == RMSE
 
 
+def test_a_vector_names_a_matrixs_rows(score, cli):
+    np.savez("a.npz", X=COUNTS, names=IDS), np.save("a.npy", COUNTS)
+    assert score("back.csv", "--matrix", "a.npz") == RMSE
+    assert (
+        "no column of ids" in cli("score", "back.csv", "--matrix=a.npy", "--matrix-id-column=n")[2]
+    )
+
+
+def test_merged_cells_stand_in_each_row(score):
+    FRAME.set_index(["k", "barcode"]).assign(x=0.5).to_excel("a.xlsx", startrow=1, startcol=2)
+    assert score("a.xlsx", "--columns", "k", "--truth", "back.csv", "-m", "ari") == 1
+
+
 def test_matlabs_hidden_variables(score, monkeypatch):
     io.savemat("a.mat", {"X": COUNTS})
     hidden = {"__function_workspace__": np.ones((9, 9), np.uint8)}

@@ -93,6 +93,15 @@ def test_sparse_pandas_and_narrow_sums():
     assert rmse([0, 0], twice) == 200
 
 
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_column_of_ids_is_not_data(kind):
+    frame = kind({"customer_id": np.arange(30) * 7, "k": LABELS})
+    for call in (lambda: rmse(LABELS, frame), lambda: dfrb.evaluate_many(LABELS, frame)):
+        with pytest.raises(dfrb.InputError, match=r"'customer_id' .* looks like ids"):
+            call()
+    assert rmse(LABELS, kind({"id": LABELS})) == 0
+
+
 def test_columns_of_vectors():
     lists = pa.array(POINTS.tolist())
     fixed = pa.FixedSizeListArray.from_arrays(POINTS.ravel(), 3)
@@ -119,6 +128,11 @@ def test_anndata_as_the_matrix():
     assert rmse(cells.obs.k, cells) == rmse(pd.Series(LABELS), cells) == expected
     cells.obs_names = [f"cell{n}" for n in range(30)]
     assert rmse(cells.obs.k[::-1], cells) == rmse(LABELS, cells) == expected
+    part = cells[5:]
+    assert (
+        rmse(part.obs.k, part) == rmse(LABELS[5:], part.X) == approx(rmse(LABELS[5:], POINTS[5:]))
+    )
+    assert dfrb.evaluate_many(cells.obs.k[5:], part.obs)["k"]["ari"].score == 1
     with pytest.raises(dfrb.InputError, match="has no X"):
         rmse(LABELS, anndata.AnnData(obs=cells.obs))
 

@@ -43,10 +43,17 @@ def is_perfect(row, n_items=5):
         (",q,y|0,a,r|1,b,r|2,c,s|3,d,s|4,e,s", ",w,k|0,c,2|1,a,1|2,d,2|3,b,1|4,e,2"),
         ("y,who|r,901|r,77|s,5000|s,64|s,333", "k,nr|2,64|1,901|2,333|1,77|2,5000"),
         (",y|0,r|1,r|2,s|3,s|4,s", '"","x"|"1",1|"2",1|"3",2|"4",2|"5",2'),
+        (
+            ",who,y|0,A Ng,r|1,B Li,r|2,C Wu,s|3,D Ho,s|4,E Xu,s",
+            "k,who|2,E Xu|1,A Ng|2,C Wu|1,B Li|2,D Ho",
+        ),
+        (",bc,y|4,e,s|0,a,r|2,c,s|1,b,r|3,d,s", "a,1|b,1|c,2|d,2|e,2"),
+        ("r,s,r,s,s", "1|2|1|2|2"),
         # Headers.
         ("0|r|r|s|s|s", "0|0|0|1|1|1"),
         ("X1,X2|g1,r|g2,r|g3,s|g4,s|g5,s", "X1,X2|g1,u|g2,u|g3,v|g4,v|g5,v"),
         ("name,pets|cat,pets|ash,trees|elm,trees|oak,trees", "elm,2|oak,2|cat,1|name,1|ash,2"),
+        ("a,0|b,0|c,1|d,1|e,1", "a,0|b,0|c,2|d,2|e,2"),
         ("rare|r|r|s|s", "3|1|1|2|2"),
         ("#id,y|a,r|b,r|c,s|d,s|e,s", "a,1|b,1|c,2|d,2|e,2"),
         ("# why|" * 700 + "id,y|a,r|b,r|c,s|d,s|e,s", "%x|" * 700 + "id,k|a,1|b,1|c,2|d,2|e,2"),
@@ -112,6 +119,34 @@ def test_each_clustering_joins_on_its_own_column(run, cli):
     assert "ids in 'doc' and 'isbn'" in err
 
 
+def test_a_part_is_joined_by_its_ids_and_not_its_row_counter(run):
+    files = {
+        "t_csv": ",y|0,r|1,s|2,r|3,r|4,s|5,s|6,r",
+        "c_csv": ",id,k|0,2,a|1,3,a|2,4,b|3,5,b|4,6,a",
+    }
+    assert is_perfect(run("c.csv --truth t.csv -m ari --unassigned drop", **files))
+
+
+def test_ids_in_two_columns(run):
+    files = {
+        "t_csv": "site,visit,y|A,1,r|A,2,s|A,3,r|B,1,s|B,2,r|B,3,s",
+        "c_csv": "site,visit,k|A,1,7|A,3,7|B,2,7|A,2,8|B,1,8|B,3,8",
+    }
+    assert "--id-column site+visit" in run(
+        "c.csv --columns k --truth t.csv --truth-column y", **files
+    )
+    assert is_perfect(run("c.csv --truth t.csv -m ari --id-column site+visit"), 6)
+
+
+def test_members_are_not_in_the_items_order(run):
+    for members in ("[[0, 2], [1, 3, 4]]", "[[1, 3], [2, 4, 5]]"):
+        assert is_perfect(run("c.json --truth t.txt -m ari", c_json=members, t_txt="r|s|r|s|s"))
+    assert "cluster by cluster" in run(
+        "c.json --truth t.txt", c_json='[["a", "c"], ["b", "d", "e"]]'
+    )
+    assert is_perfect(run("c.csv --truth t.txt -m ari --pair id", c_csv="id,k|0,a|2,a|1,b|3,b|4,b"))
+
+
 def test_columns_of_one_table_are_not_joined(run):
     table = "id,site,y,k|1,A,r,1|1,B,r,1|2,A,s,2|2,B,s,2|3,A,s,2"
     row = run("c.csv --columns k --truth-column y -m ari", c_csv=table)
@@ -123,7 +158,7 @@ def test_columns_of_one_table_are_not_joined(run):
 def test_text_that_looks_like_a_comment_is_a_row(run):
     table = "text,y,k|hello,r,1|# Heading,r,1|#tag,s,2|a remark,s,2|# one more|bye,s,2"
     row = run("c.csv --columns k --truth-column y -m ari", c_csv=table)
-    assert is_perfect(row) and "skipped 1 lines that begin with #" in row["said"]
+    assert is_perfect(row) and "skipped 1 line beginning with #" in row["said"]
 
 
 @pytest.mark.parametrize(
@@ -147,6 +182,8 @@ def test_text_that_looks_like_a_comment_is_a_row(run):
         ("c_txt", "1 p1|1 p2|2 p3|2 p4|2 p5"),
         ("c_json", '{"p5": 2, "p1": 1, "p2": 1, "p3": 2, "p4": 2}'),
         ("c_json", "[1, 1, 2, 2, 2]"),
+        ("c_json", '{"k": 2, "labels": [1, 1, 2, 2, 2], "inertia": 0.5}'),
+        ("c_json", '[{"k": 1, "members": ["p3", "p4", "p5"]}, {"k": 2, "members": ["p1", "p2"]}]'),
         ("c_json", '[["p1", "p2"], ["p3", "p4", "p5"]]'),
         ("c_json", '{"x": ["p1", "p2"], "y": ["p3", "p4", "p5"]}'),
         ("c_json", '{"id": ["p3", "p1", "p2", "p4", "p5"], "k": [2, 1, 1, 2, 2]}'),
@@ -187,6 +224,8 @@ MATRIX = "c.txt --matrix x.csv -m explained_variance"
         (POSITIONS, "OrderID,w|31,1|77,1|52,4|90,4|18,4"),
         (POSITIONS, ",id,w|0,31,1|1,77,1|2,52,4|3,90,4|4,18,4"),
         (POSITIONS, "w,price_index|1,0.5|1,0.5|4,2.5|4,2.5|4,2.5"),
+        (POSITIONS, "u,v|True,FALSE|True,FALSE|False,TRUE|False,TRUE|False,TRUE"),
+        (POSITIONS, "2001,2002,2003,2004" + "|1,0,0,5" * 2 + "|3,3,1,0" * 3),
         (POSITIONS, "0,1|1,1|1,1|4,3|4,3|4,3"),
         ("1|0|0|2|2", "0,1|5,5|5,5|4,3|4,3"),
         ("52 b|31 a|90 b|77 a|18 b", "w,konto|1,31|1,77|4,52|4,90|4,18"),
@@ -236,6 +275,10 @@ def test_the_matrix_settles_a_header_in_both_label_files(run):
         "kind,1,2,3|ant,4,0,0|bee,0,3,0|cat,0,0,2",
         "row_0,0,1|5,4,0|9,0,5",
         "kind,0,1,2,|ant,4,0,0,|bee,0,3,0,|cat,0,0,2,",
+        "truth,found,count|0,7,4|1,3,5",
+        ",truth,0,1|0,1,4,0|1,2,0,5",
+        '"1" "2" "3"|"1" 4 0 0|"2" 0 3 0|"3" 0 0 2',
+        "  1 2 3|ant 4 0 0|bee 0 3 0|cat 0 0 2",
         "u,v,w|4,0,0|0,3,0|0,0,2",
         "class,u,v|ant,4,0|bee,0,5|Sum,4,5",
         "class,u,v,All|ant,4,0,4|bee,0,5,5",
@@ -257,12 +300,12 @@ def test_every_output_says_how_files_were_read(run, cli):
     run("c.csv --truth t.txt", t_txt=TRUTH, c_csv="A title||id,k|p5,2|p1,1|p2,1|p3,2|p4,2|p4,2")
     _, out, err = cli("score", "c.csv", "--truth", "t.txt", "--save", "r.zip", "--report", "r.html")
     lines = [
-        "Read c.csv: 6 rows, a header, skipped 1 lines above, for 5 items; ids in 'id'; "
+        "Read c.csv: 6 rows, a header, skipped 1 line above, for 5 items; ids in 'id'; "
         "labels in 'k'; joined to t.txt by id.",
         "Read t.txt: 5 rows, no header; ids in 'column 1'; labels in 'column 2'.",
     ]
     assert dfrb.load("r.zip").run.readings == lines == err.splitlines()[:2]
-    assert lines[0] in out and "merged 1 rows" in out and "Read t.txt" in Path("r.html").read_text()
+    assert lines[0] in out and "merged 1 row" in out and "Read t.txt" in Path("r.html").read_text()
     assert "Read t.txt" in cli("score", "c.csv", "--truth", "t.txt", "--format", "csv")[1]
 
 
@@ -281,7 +324,9 @@ def test_a_file_of_numbers_joins_a_series(run):
     assert dfrb.evaluate(truth, dfrb.read_labels("c.txt"))["ari"].score == 1
 
 
-@pytest.mark.parametrize("judged", ["9 p1 1|9 p2 2", "topic,doc,grade|9,p1,1|9,p2,1"])
+@pytest.mark.parametrize(
+    "judged", ["9 p1 1|9 p2 2", "topic,doc,grade|9,p1,1|9,p2,1", ",doc,query,rel|0,p1,9,1|1,p2,9,1"]
+)
 def test_judgements_in_three_columns(run, judged):
     found = ",doc,k|0,p3,b|1,p1,a|2,p4,b|3,p2,a|4,p5,b"
     row = run("c.csv --qrels q.txt", c_csv=found, q_txt=judged)

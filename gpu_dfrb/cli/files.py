@@ -14,6 +14,7 @@ from gpu_dfrb.cli.reading_options import PER_FILE
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.inputs.readings import Readings
 from gpu_dfrb.io.formats import format_of
+from gpu_dfrb.io.grid import offer
 from gpu_dfrb.io.hints import NO_IDS, Hints
 from gpu_dfrb.io.label_files import LabelFile
 from gpu_dfrb.io.sources import Source, name_of, open_source
@@ -133,9 +134,7 @@ class Inputs:
             if not picked:
                 readers[short_name] = partial(self._read, path, None)
         if unused and not options.contingency:
-            raise InputError(
-                f"No column matches {min(unused)!r}. {path} has: {', '.join(file.names)}."
-            )
+            raise InputError(f"No column matches {min(unused)!r}. {path} has: {offer(file.names)}.")
         return OnDemand(readers)
 
     def _picked(self, file: LabelFile) -> list[str]:
@@ -154,12 +153,12 @@ class Inputs:
     def _require_id_column(self, first: LabelFile) -> None:
         """--id-column is for each table that has it, and some table must."""
         name, matrix = self._hints(self._paths[0]).usual_id_column, self._roles["matrix"]
-        if name is None or any(name in file.names for file in (first, *self._kept.values())):
+        if name is None or any(file.has(name) for file in (first, *self._kept.values())):
             return
         others = [*self._paths[1:], *([matrix] if matrix else [])]
         for path in others:
             with suppress(InputError):
-                if name in self._file(path, keep=False).names:
+                if self._file(path, keep=False).has(name):
                     return
         first.grids[0].find(name)
 

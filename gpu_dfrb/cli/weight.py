@@ -35,6 +35,9 @@ def run(options: Namespace) -> int:
             file.write("".join(f"{term}\n" for term in counts.column_names).encode())
     account = Account()
     account.add([counts.items])
-    for line in (*account.lines(), *(f"Note: {remark}." for remark in counts.remarks)):
+    remarks = list(counts.remarks)
+    if counts.items.ids is not None:
+        remarks.append(f"{options.output} has the rows in that order, without their ids")
+    for line in (*account.lines(), *(f"Note: {remark}." for remark in remarks)):
         print(printable(line), file=sys.stderr)
     return 0

@@ -22,8 +22,19 @@ class Encoded(NamedTuple):
 
 
 def library_of(value: object) -> str:
-    """The package that defines a value's type, without importing any."""
-    return type(value).__module__.partition(".")[0]
+    """The package that defines a value's type, or pandas for a subclass. Imports nothing."""
+    packages = [kind.__module__.partition(".")[0] for kind in type(value).__mro__]
+    return "pandas" if "pandas" in packages else packages[0]
+
+
+def is_frame(value: object) -> bool:
+    """Of pandas, Polars or Arrow, and in memory."""
+    has_columns = hasattr(type(value), "columns") and hasattr(value, "__len__")
+    return has_columns and library_of(value) in ("pandas", "polars", "pyarrow")
+
+
+def names_of(frame: Any) -> list[Any]:
+    return list(frame.column_names if library_of(frame) == "pyarrow" else frame.columns)
 
 
 def encode(labels: Any, name: str, n_threads: int = 1) -> Encoded:

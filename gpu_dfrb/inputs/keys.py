@@ -1,10 +1,38 @@
 """The ways that an input can name its items. A table may have several, and an array has none."""
 
+import re
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from gpu_dfrb.inputs.ids import Ids, describe_at, first_repeat, from_file
+import numpy as np
+
+from gpu_dfrb.errors import InputError
+from gpu_dfrb.inputs.encoding import names_of
+from gpu_dfrb.inputs.ids import Ids, describe_at, first_repeat, from_file, index_of
+
+HEADER, ROW_NUMBERS = "the header", "the row numbers"
+"""Names of keys that are no column."""
+
+_ID_NAME = re.compile(
+    r"(?i:(.*[\W_])?ids?|index|barcode)|Unnamed: \d+|__index_level_\d+__|.*[a-z](Id|ID)"
+)
+
+
+def is_named_like_ids(name: object) -> bool:
+    return isinstance(name, str) and bool(_ID_NAME.fullmatch(name[:200]))
+
+
+def refuse_id_columns(frame: Any, name: str, role: str) -> None:
+    """Only an index pairs a frame's rows. A column of ids would pass for data."""
+    for title in filter(is_named_like_ids, names_of(frame)):
+        cells = np.asarray(frame[title])
+        is_whole = cells.dtype.kind != "f" or bool((cells % 1 == 0).all())
+        if cells.ndim == 1 and is_whole and len(cells) > 3 and index_of(cells).is_unique:
+            raise InputError(
+                f"The column {title!r} of {name} looks like ids, and would count as {role}. Make "
+                "it the index of a pandas frame to join by it, or drop it, or else rename it."
+            )
 
 
 class Kind(IntEnum):
@@ -31,10 +59,14 @@ class Key:
     beside: frozenset[str] = frozenset()
     """The names of its table's other columns."""
     may_be_feature: bool = False
+    is_by_cluster: bool = False
+    """Whether its file lists items cluster by cluster, so that their order means nothing."""
     joins: dict["Key", Any] = field(default_factory=dict, init=False, repr=False)
     """What comparing it with other keys has found, since that is slow."""
 
     def __str__(self) -> str:
+        if self.name in (HEADER, ROW_NUMBERS):
+            return self.name
         return repr(self.name) if self.name else "the index"
 
     def fault(self) -> str | None:
@@ -68,6 +100,9 @@ class Origin(NamedTuple):
     """Equal for columns of one table, whose rows need no join."""
     label_column: str | None = None
     features: str | None = None
+    columns: tuple[tuple[str, Ids], ...] = ()
+    """Some of the others, by name. They show when two tables with no ids differ in order."""
+    way_to_header: str | None = None
 
 
 class Items(NamedTuple):

@@ -146,11 +146,15 @@ def as_clustering(data: Any, name: str, noise: object = None, n_threads: int = 1
     labels = as_labels(data, name, n_threads)
     if labels.starts is not None:
         item = int(labels.with_several()[0])
-        first, second = (labels.values[c] for c in labels.codes[labels.starts[item] :][:2])
+        first, second = (
+            str(labels.values[c])[:40] for c in labels.codes[labels.starts[item] :][:2]
+        )
+        advice = "If each entry lists a cluster's members, give each item's cluster instead."
+        if labels.origin:
+            advice = f"If the file is laid out another way, say so with {option('layout')}."
         raise InputError(
             f"{labels.name} puts {labels.describe_item(item)} in several clusters ({first!r} and "
-            f"{second!r}). Give each item one cluster. If a file is laid out another way, or "
-            f"its labels contain spaces, say so with {option('layout')}."
+            f"{second!r}). Give each item one cluster. {advice}"
         )
     if noise_codes := [code for value in noise_labels(noise) for code in labels.codes_of(value)]:
         codes = without(labels.on_host().codes, noise_codes)

@@ -21,8 +21,8 @@ from gpu_dfrb.inputs.devices import (
     on_device,
     to_host,
 )
-from gpu_dfrb.inputs.encoding import library_of
-from gpu_dfrb.inputs.keys import Items, Key, Origin, key_of_index
+from gpu_dfrb.inputs.encoding import is_frame, library_of
+from gpu_dfrb.inputs.keys import Items, Key, Origin, key_of_index, refuse_id_columns
 from gpu_dfrb.inputs.readings import Readings
 
 # Memory follows a matrix's sides as well as its entries, so a nearly empty one may not be vast.
@@ -76,8 +76,10 @@ def as_matrix(data: Any, name: str) -> Matrix:
     """Shares the user's arrays where it can, and never writes to them."""
     if isinstance(data, Matrix):
         return data.readings.alone() if data.readings else data
-    if library_of(data) == "anndata":
+    if hasattr(type(data), "obs_names"):
         return _from_anndata(data, name)
+    if is_frame(data):
+        refuse_id_columns(data, name, "a feature")
     values = getattr(data, "data", None) if hasattr(data, "tocsr") else data
     with device_of(values).selected() if on_device(values) else nullcontext():
         return _as_matrix(data, name)

@@ -9,8 +9,8 @@ import numpy as np
 from dfrb_kernels.problem import Codes
 from gpu_dfrb.errors import InputError, option
 from gpu_dfrb.inputs.encoding import MISSING
-from gpu_dfrb.inputs.ids import describe_at, positions, same_ids
-from gpu_dfrb.inputs.keys import Items, Key, Kind
+from gpu_dfrb.inputs.ids import describe_at, from_file, positions, same_ids
+from gpu_dfrb.inputs.keys import ROW_NUMBERS, Items, Key, Kind
 
 
 class Basis(IntEnum):
@@ -47,9 +47,23 @@ def best_matches(own: Items, other: Items) -> list[Match]:
     if pair != "position" and own.keys and other.keys and (found := _by_id(own, other)):
         return found
     own_key, other_key = _surest(own), _surest(other)
+    if pair != "position" and is_as_long and (own_key is None) != (other_key is None):
+        key = own_key or other_key
+        if key and (pair == "id" or key.is_by_cluster):
+            rows = _row_numbers_in(key)
+            found = [_compare(own_key or rows, other_key or rows)] if rows else []
+            return [one._replace(basis=Basis.ROW_NUMBERS) for one in found]
     if pair == "position" or own_key is None or other_key is None:
         return [Match(Basis.POSITION)] if is_as_long and pair != "id" else []
     return [_compare(own_key, other_key)._replace(basis=Basis.FEW_IDS)]
+
+
+def _row_numbers_in(key: Key) -> Key | None:
+    """The rows of an input with no ids, if a file's ids are exactly their numbers."""
+    if not from_file(key.ids) or key.kind == Kind.NAMES:
+        return None
+    rows = Key(key.ids.counting_from(0 if key.ids.holds("0") else 1), Kind.NUMBERING, ROW_NUMBERS)
+    return None if _compare(key, rows).n_unmatched else rows
 
 
 def _surest(items: Items) -> Key | None:
@@ -83,7 +97,7 @@ def _may_pair(first: Key, second: Key, own: Items, other: Items) -> bool:
     rivals += [key for key in own.keys if key.name == second.name]
     if not rivals or any(key.name or key.kind != Kind.DEFAULT for key in rivals):
         return not rivals
-    return not _compare(first, second).n_unmatched
+    return _compare(first, second).n_shared == min(own.size, other.size)
 
 
 def _try(first: Key, second: Key, own: Items, other: Items) -> Match | None:
@@ -93,7 +107,7 @@ def _try(first: Key, second: Key, own: Items, other: Items) -> Match | None:
             return None
         if own.size == other.size:
             return Match(Basis.POSITION)
-        if not are_sure:
+        if not are_sure or _has_chosen_ids(own) or _has_chosen_ids(other):
             return None
     found = _compare(first, second)
     if found.places is None:
@@ -146,6 +160,8 @@ def match(own: Items, other: Items) -> Match:
             f"{own.name} and {other.name} can be joined on several columns, which pair their items "
             f"differently. Name the ids: {'; or '.join(ways)}."
         )
+    if best.basis == Basis.POSITION and not (own.pair or other.pair):
+        _require_one_order(own, other)
     if best.keys is None or best.places is None:
         return best
     by_position = f"pass {option('pair', 'position')} if they list the same items in one order"
@@ -173,6 +189,21 @@ def match(own: Items, other: Items) -> Match:
     return best
 
 
+def _require_one_order(own: Items, other: Items) -> None:
+    """Columns that two tables share may show that their rows are in different orders."""
+    if not (own.origin and other.origin):
+        return
+    theirs = dict(other.origin.columns)
+    shared = {name: ids for name, ids in own.origin.columns if name in theirs}
+    alike = [name for name, ids in shared.items() if ids.has_cells_of(theirs[name])]
+    if moved := next((name for name in alike if not same_ids(shared[name], theirs[name])), None):
+        raise InputError(
+            f"{own.name} and {other.name} have the same values under {moved!r} in different "
+            f"orders, and no one column holds ids. Name those that do together, as in "
+            f"{option('id_column', '+'.join(alike[:4]))}, or pass {option('pair', 'position')}."
+        )
+
+
 def _other_keys(own: Items, other: Items, tried: Match) -> str:
     spare = (key for key in (*own.keys, *other.keys) if key not in (tried.keys or ()))
     options = [key.option for key in spare if key.option and key.kind != Kind.DEFAULT]
@@ -194,9 +225,14 @@ def overlap_of(own: Items, other: Items, found: Match) -> str:
 
 def _unpairable(own: Items, other: Items) -> InputError:
     if own.size == other.size:
-        lacking = other if _surest(own) else own
+        named, lacking = (own, other) if _surest(own) else (other, own)
+        if own.pair or other.pair:
+            return InputError(
+                f"{lacking.name} has no ids to join by. Leave out {option('pair', 'id')}."
+            )
         return InputError(
-            f"{lacking.name} has no ids to join by. Leave out {option('pair', 'id')}."
+            f"{named.name} lists its items cluster by cluster, and {lacking.name} has no ids to "
+            f"find them by. Give it ids, or pass {option('pair', 'position')} if it has that order."
         )
     return InputError(
         f"{own.name} has {own.size:,} items but {other.name} has {other.size:,}. Give both the "
@@ -204,7 +240,11 @@ def _unpairable(own: Items, other: Items) -> InputError:
     )
 
 
-def how_read(*inputs: Items) -> str:
+def how_read(own: Items, other: Items) -> str:
     """For a message about counts, which a header may explain."""
-    origins = [items.origin for items in inputs if items.origin]
-    return "".join(f" {origin.file} was read as {origin.rows}." for origin in origins)
+    said = ""
+    for origin in filter(None, (own.origin, other.origin)):
+        is_header_in_doubt = origin.way_to_header and abs(own.size - other.size) == 1
+        way = f" (or else pass {origin.way_to_header})" if is_header_in_doubt else ""
+        said += f" {origin.file} was read as {origin.rows}{way}."
+    return said

@@ -13,6 +13,13 @@ from gpu_dfrb.inputs.keys import Items
 from gpu_dfrb.inputs.pairing import Basis, Match, best_matches
 
 _MOST_SHOWN = 6
+_WEIGHTS = {
+    Basis.FEW_IDS: 0,
+    Basis.POSITION: 1,
+    Basis.ROW_NUMBERS: 1,
+    Basis.IDS: 2,
+    Basis.ONE_TABLE: 3,
+}
 
 Link = tuple[int, int]
 """The positions of two inputs whose items must be paired."""
@@ -83,7 +90,7 @@ def settle(inputs: Sequence[Readings], links: Sequence[Link]) -> Sequence[Readin
         return (
             any(s is Standing.BY_IDS and n not in joined for n, s in enumerate(standings)),
             -len(matches),
-            -sum(one.basis for one in matches.values()),
+            -sum(_WEIGHTS[one.basis] for one in matches.values()),
             standings.count(Standing.BY_COUNT),
             sum(one.n_unmatched for one in matches.values()),
             standings.count(Standing.BY_IDS),

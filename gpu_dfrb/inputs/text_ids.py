@@ -80,6 +80,14 @@ class TextIds:
     def holds(self, text: str) -> bool:
         return bool(pc.any(pc.equal(self.texts, arrow.strings([text])[0])).as_py())
 
+    def counting_from(self, first: int) -> "TextIds":
+        """As many row numbers."""
+        return TextIds(arrow.integers(np.arange(len(self)) + first).cast(pa.large_string()))
+
+    def has_cells_of(self, other: "TextIds") -> bool:
+        """In any order."""
+        return bool(self.texts.equals(other.texts) or self.texts.sort().equals(other.texts.sort()))
+
     def first_blank(self) -> int | None:
         return self._first_blank
 

@@ -5,6 +5,7 @@ import io
 import warnings
 import zipfile
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -57,7 +58,7 @@ def read_arrow(source: Source, kind: str) -> Grid:
 
 
 def read_spreadsheet(source: Source, hints: Hints, judge: Judge) -> list[Grid]:
-    from python_calamine import CalamineWorkbook
+    from python_calamine import CalamineWorkbook, MergedCellsNotSupported
 
     with reading(source.name, "a spreadsheet"):
         book = CalamineWorkbook.from_filelike(io.BytesIO(source.data))
@@ -73,7 +74,11 @@ def read_spreadsheet(source: Source, hints: Hints, judge: Judge) -> list[Grid]:
                 f"{', '.join(book.sheet_names)}."
             )
         sheet = sheets[filled[0]]
-        rows, n_above = sheet.to_python(), (sheet.start or [0])[0]
+        rows, (n_above, n_beside) = sheet.to_python(), sheet.start or (0, 0)
+        if any("" in row for row in rows[1:]):
+            with suppress(MergedCellsNotSupported):
+                merged = book.get_sheet_by_name(filled[0]).merged_cell_ranges
+                _fill_down(rows, merged, n_above, n_beside)
     text = io.StringIO("\n" * n_above)  # So that lines keep the numbers of their rows.
     text.seek(0, io.SEEK_END)
     csv.writer(text, lineterminator="\n").writerows(
@@ -84,6 +89,15 @@ def read_spreadsheet(source: Source, hints: Hints, judge: Judge) -> list[Grid]:
         replace(grid, details=(f"sheet {filled[0]!r}", *grid.details))
         for grid in read_table(file, ",", judge)
     ]
+
+
+def _fill_down(rows: list[list[Any]], merged: Any, n_above: int, n_beside: int) -> None:
+    """A merged cell stands in each of its rows. ``rows`` lacks the sheet's empty margins."""
+    for (top, left), (bottom, _) in merged:
+        top, bottom, left = top - n_above, bottom - n_above, left - n_beside
+        if top >= 0 and 0 <= left < len(rows[0]):
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
 
 
 def load_array(source: Source) -> Any:
@@ -128,6 +142,8 @@ def _grid_of_arrays(name: str, names: Any, arrays: list[Any]) -> Grid:
 
 
 def is_sparse_npz(source: Source) -> bool:
+    if not source.data.startswith(b"PK"):
+        return False
     with reading(source.name, "a .npz file"), zipfile.ZipFile(io.BytesIO(source.data)) as archive:
         return {"format.npy", "shape.npy"} <= set(archive.namelist())
 
@@ -153,7 +169,7 @@ def load_variables(source: Source, kind: str) -> Mapping[str, Any]:
     return {name: value for name, value in loaded.items() if not name.startswith("__")}
 
 
-def read_vectors(source: Source, kind: str, hints: Hints) -> Grid:
+def read_vectors(source: Source, kind: str, hints: Hints, size: int | None = None) -> Grid:
     """The vectors of a .npz or MATLAB file, as the columns of a table."""
     vectors = {}
     for name, value in load_variables(source, kind).items():
@@ -165,6 +181,6 @@ def read_vectors(source: Source, kind: str, hints: Hints) -> Grid:
     if not vectors:
         raise InputError(f"{source.name} holds no vector. Save one with a label for each item.")
     wanted = [name for name in vectors if hints.asks_for(name)] or list(vectors)
-    size = max(len(vectors[name]) for name in wanted)
+    size = size or max(len(vectors[name]) for name in wanted)
     names = [name for name, cells in vectors.items() if len(cells) == size]
     return _grid_of_arrays(source.name, names, [vectors[name] for name in names])

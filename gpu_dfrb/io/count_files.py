@@ -3,10 +3,12 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 from gpu_dfrb.errors import InputError, option
+from gpu_dfrb.inputs.encoding import arrow_codes
 from gpu_dfrb.inputs.keys import Items, Origin
 from gpu_dfrb.inputs.readings import Reading, Readings, Standing
 from gpu_dfrb.io.evidence import (
@@ -30,6 +32,7 @@ from gpu_dfrb.io.matrix_files import MatrixFile, read_numbers
 from gpu_dfrb.io.sources import Source
 from gpu_dfrb.io.tables import read_grids
 
+_COUNT = re.compile(r"counts?|n|freq|size", re.IGNORECASE)
 _TOTAL = re.compile(r"(grand |row |column )?(all|totals?|sum)", re.IGNORECASE)
 
 
@@ -141,8 +144,46 @@ _TOTALS_IN_WORDS = {
 }
 
 
+def _without_row_counter(grid: Grid, hints: Hints) -> Grid:
+    """As pandas adds to a table whose row names are a column already."""
+    if (
+        len(grid.columns) < 4
+        or grid.names[0]
+        or not _is_numbering(grid.columns[0].head)
+        or hints.id_column
+    ):
+        return grid
+    second, names = grid.columns[1], [name for name in grid.names[2:] if not _TOTAL.fullmatch(name)]
+    has_names = not all_numbers(second.head) or (
+        all_numbers(names) and not all_numbers([second.name])
+    )
+    if has_names or _COUNT.fullmatch(grid.names[-1]):
+        return replace(grid, columns=grid.columns[1:], details=(*grid.details, "a row counter"))
+    return grid
+
+
+def _of_pairs(grid: Grid, table: FeatureTable) -> Reading:
+    """A class, a cluster and their count on each row, as ``value_counts`` gives."""
+    from scipy.sparse import coo_array
+
+    places = [arrow_codes(column.text.dictionary_encode().indices) for column in grid.columns[:2]]
+    counts = coo_array((table.values(grid.columns[2:])[:, 0], tuple(places)))
+    how = f"{grid.describe_rows()}; a class, a cluster and their count on each"
+    items = Items(grid.name, len(grid), origin=Origin(grid.name, how))
+    return Reading(items, partial(Counted, counts, how), Standing.LIKELY, grid.choices)
+
+
 def _readings(grid: Grid, hints: Hints, totals: str | None) -> Iterator[Reading]:
+    grid = _without_row_counter(grid, hints)
     table = FeatureTable(grid, hints, Wanted())
+    if (
+        len(grid.columns) == 3
+        and _COUNT.fullmatch(grid.names[2])
+        and len(grid.names[1]) > 1
+        and not all_numbers(grid.names[1:2])
+    ):
+        yield _of_pairs(grid, table)
+        return
     for names in _row_names(grid, hints):
         columns = [column for column in grid.columns if column is not names]
         values = table.values(columns)

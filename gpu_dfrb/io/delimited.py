@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from gpu_dfrb.errors import InputError
+from gpu_dfrb.errors import InputError, counted
 from gpu_dfrb.inputs import arrow
 from gpu_dfrb.io.evidence import Body
 from gpu_dfrb.io.grid import Grid
@@ -47,7 +47,7 @@ def _from(opening: Opening, file: Text, delimiter: str, sample: Sample) -> Grid:
     if opening.verdict.is_header and (repeats := _repeats_of_first(columns)).any():
         columns = [arrow.take(column, np.flatnonzero(~repeats)) for column in columns]
         remarks.append(
-            f"skipped {np.count_nonzero(repeats):,} repeats of the header in {file.name}"
+            f"skipped {counted(int(repeats.sum()), 'repeat')} of the header in {file.name}"
         )
     below = text.find("\n", start) if opening.verdict.is_header else start
     blanks = (blank for blank in ' \t"' if blank != delimiter)
@@ -59,7 +59,7 @@ def _from(opening: Opening, file: Text, delimiter: str, sample: Sample) -> Grid:
 
 def comments_remark(file: Text, n_comments: int) -> str:
     return (
-        f"skipped {n_comments:,} lines that begin with # among the rows of {file.name}. "
+        f"skipped {counted(n_comments, 'line')} beginning with # among the rows of {file.name}. "
         f"If they are items, pass {file.hints.option('comments', False)}"
     )
 
@@ -164,9 +164,7 @@ def _ragged(file: Text, start: int, row: Any, width: int) -> InputError:
     line = file.line_number(f"\n{file.text}\n".find(f"\n{shown}\n", start))
     if "\n" in shown and file.hints.quotes is None:
         return _open_quote(file, f"line {line}")
-    layout = f"; if the file is not a table, name its {file.hints.option('layout')}"
     return InputError(
         f"{file.name}, line {line}, has {row.actual_columns} fields where the others have "
-        f"{width}: {shown[:60]!r}. Mend or remove it"
-        f"{'' if file.hints.layout == 'table' else layout}."
+        f"{width}: {shown[:60]!r}. Mend or remove it{file.ways_past(line)}."
     )

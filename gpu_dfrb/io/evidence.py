@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from gpu_dfrb.inputs.readings import Standing
 
 MISSING_WORDS = frozenset(
@@ -37,6 +39,7 @@ HEADER = Verdict(Standing.LIKELY, None)
 DATA = Verdict(None, Standing.LIKELY)
 EITHER = Verdict(Standing.LIKELY, Standing.LIKELY)
 _HEADER_UNLESS_ID = Verdict(Standing.LIKELY, Standing.BY_IDS)
+_DATA_UNLESS_COUNT = Verdict(Standing.BY_COUNT, Standing.LIKELY)
 _HEADER_UNLESS_COUNT = Verdict(Standing.LIKELY, Standing.BY_COUNT)
 
 
@@ -58,8 +61,16 @@ def _outline(cell: str) -> str:
     return re.sub(r"[^\W\d_]+", "a", pattern_of(cell))
 
 
-def _counts_up(cells: Record, prefix: str, firsts: Sequence[int]) -> bool:
+def counts_up(cells: Record, prefix: str, firsts: Sequence[int]) -> bool:
     return any(list(cells) == [f"{prefix}{n + k}" for k in range(len(cells))] for n in firsts)
+
+
+def _is_scale(cells: Record) -> bool:
+    """Whether numbers rise as years or wavelengths do: evenly, or for long."""
+    if len(cells) < 4 or not all(map(NUMBER.fullmatch, cells)):
+        return False
+    steps = np.diff([float(cell.replace(",", ".")) for cell in cells])
+    return bool((steps > 0).all() and (len(cells) > 8 or np.allclose(steps, steps[0])))
 
 
 class Body:
@@ -116,13 +127,16 @@ class Body:
             return HEADER
         if record[0] == "0" and (verdict := self._judge_leading_zero(record, is_table)):
             return verdict
+        if _is_scale(record):
+            is_apart = all(map(WHOLE.fullmatch, record)) and self._lacks_whole_numbers([0])
+            return _HEADER_UNLESS_COUNT if is_apart else self._judge_scale()
         has_words = self._has_word_over_numbers(record) and not self._recurs_later(record)
         if self.has_such_ids(record):
             are_names = self._width > 2 and not any(map(NUMBER.fullmatch, record[1:]))
             return _HEADER_UNLESS_ID if has_words and are_names else DATA
         if has_words:
             return HEADER
-        if self._width > 1 and (verdict := self._judge_by_ids(record)):
+        if self._width > 1 and (verdict := self._judge_by_ids(record, is_table)):
             return verdict
         is_usual = any(self._is_usual_name(cell, n) for n, cell in enumerate(record[:50]))
         is_odd_id = self._is_odd_id(record[0])
@@ -136,20 +150,28 @@ class Body:
 
     def _judge_leading_zero(self, record: Record, is_table: bool) -> Verdict | None:
         """pandas names columns 0, 1, 2, ... when it has no other names."""
-        if _counts_up(record, "", [0]):
+        if counts_up(record, "", [0]):
             if self._lacks_whole_numbers(range(len(record))):
                 return _HEADER_UNLESS_COUNT
-            return EITHER if is_table else Verdict(Standing.BY_COUNT, Standing.LIKELY)
+            is_lone = (
+                self._width == 1
+                and len(set(self._ids)) < len(self._ids)
+                and not self._recurs_later(record)
+            )
+            return EITHER if is_table or is_lone else _DATA_UNLESS_COUNT
         if self.begins_with_numbers() and self._lacks_whole_numbers([0]):
             return _HEADER_UNLESS_ID
         last = [*self._column(self._width - 1), record[-1]]
         ends_in_ids = len(set(last)) == len(last) and not NUMBER.fullmatch(record[-1])
-        is_named = ends_in_ids and _counts_up(record[:-1], "", [0])
+        is_named = ends_in_ids and counts_up(record[:-1], "", [0])
         return EITHER if is_named or self._has_word_over_numbers(record) else None
 
-    def _judge_by_ids(self, record: Record) -> Verdict | None:
+    def _judge_scale(self) -> Verdict:
+        return DATA if any(map(_is_scale, self._records[:20])) else EITHER
+
+    def _judge_by_ids(self, record: Record, is_table: bool) -> Verdict | None:
         """For a first cell that is not spelt like the ids below it."""
-        if _counts_up(record, record[0].rstrip("01"), [0, 1]):  # As R names columns: V1, V2.
+        if counts_up(record, record[0].rstrip("01"), [0, 1]):  # As R names columns: V1, V2.
             return DATA if record[0].isdigit() else _HEADER_UNLESS_ID
         if (
             len(self._patterns) > 1
@@ -157,11 +179,15 @@ class Body:
             and self._has_outline(record[0])
         ):
             return DATA
-        if not _counts_up(record[1:], "", [0]):
+        if not counts_up(record[1:], "", [0]):
             return None
         if self._lacks_whole_numbers(range(1, len(record))):
             return _HEADER_UNLESS_COUNT
-        return _HEADER_UNLESS_ID if self._is_odd_id(record[0]) and self._width > 2 else EITHER
+        if self._is_odd_id(record[0]):
+            return _HEADER_UNLESS_ID if self._width > 2 else EITHER
+        is_as_long = {len(one) for one in self._ids} == {len(record[0])}
+        is_plausible = is_table or self._width > 2 or is_usual_name(record[0])
+        return EITHER if is_plausible and not is_as_long else _DATA_UNLESS_COUNT
 
     def _is_usual_name(self, cell: str, number: int) -> bool:
         """Not if the labels below read like that too, as "B cell" does."""

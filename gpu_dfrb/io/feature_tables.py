@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from gpu_dfrb.errors import InputError, option
 from gpu_dfrb.inputs import arrow
-from gpu_dfrb.inputs.keys import Key, Kind
+from gpu_dfrb.inputs.keys import Key, Kind, is_named_like_ids
 from gpu_dfrb.inputs.readings import Standing
 from gpu_dfrb.io.evidence import MISSING_WORDS, NUMBER, is_usual_name
 from gpu_dfrb.io.grid import Column, Grid
@@ -27,7 +27,6 @@ from gpu_dfrb.io.id_columns import (
 )
 from gpu_dfrb.io.sparse_text import to_floats
 
-_ID_NAME = re.compile(r"(?i:(.*[\W_])?ids?|index|barcode|Unnamed: \d+)|.*[a-z](Id|ID)")
 _AMOUNT = re.compile(r"[-+$€£¥(\s]*\d{1,3}([.,'\s]?\d{3})*([.,]\d+)?[%$€£¥)\s]*")
 _CHANCE_ROWS = 20
 """In fewer rows than this, a feature's whole numbers often differ by chance."""
@@ -80,6 +79,8 @@ class FeatureTable:
         if column.holds_lists or self._as_numbers(column) is not None:
             return False
         given = [cell for cell in column.head if cell not in MISSING_WORDS]
+        if given and given[0].startswith("["):  # A list, written as text.
+            return False
         return 2 * sum(
             bool(NUMBER.fullmatch(cell) or _AMOUNT.fullmatch(cell)) for cell in given
         ) < len(given)
@@ -106,7 +107,11 @@ class FeatureTable:
         chosen, ignored = _picked(grid, wanted.features), _picked(grid, wanted.ignored)
         features, ids = [], []
         for column in grid.columns:
-            if column is named or column.name in wanted.labels or column in ignored:
+            if (
+                (named and column in (named, *named.parts))
+                or column.name in wanted.labels
+                or column in ignored
+            ):
                 continue
             if column in chosen:
                 features.append(column)
@@ -143,7 +148,7 @@ class FeatureTable:
         if self._is_text(column):
             return mostly_differ(column.head)
         # A term may be called "id" or "index" too, but its counts would repeat.
-        is_named = not no_ids and self._grid.has_header and bool(_ID_NAME.fullmatch(column.name))
+        is_named = not no_ids and self._grid.has_header and is_named_like_ids(column.name)
         return is_named and is_whole(column) and len(set(column.head)) >= 0.9 * len(column.head)
 
     def _with_doubts(self, plain: Sorting) -> Iterator[Sorting]:
@@ -188,6 +193,9 @@ class FeatureTable:
         if (numbers := self._as_numbers(column)) is not None:
             return numbers
         texts = pc.replace_substring(column.text, ",", ".") if grid.decimal_comma else column.text
+        if column.head[:1] and column.head[0].lower() in ("true", "false"):
+            with suppress(pa.ArrowInvalid):
+                return arrow.numbers(texts.cast(pa.bool_())).astype(float)
         numbers, bad = to_floats(texts)
         if bad is None:
             return numbers

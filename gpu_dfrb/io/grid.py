@@ -3,17 +3,27 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpu_dfrb.errors import InputError
+from gpu_dfrb.errors import InputError, counted
+from gpu_dfrb.inputs import arrow
+from gpu_dfrb.inputs.keys import Origin
 from gpu_dfrb.inputs.readings import Standing
 from gpu_dfrb.inputs.text_ids import TextIds
-from gpu_dfrb.io.hints import Choice
+from gpu_dfrb.io.hints import Choice, Hints
 
 _HEAD_ROWS = 200
+_MOST_COMPARED = 8
+
+
+def offer(names: Sequence[str]) -> str:
+    """Columns to choose from, cut short if there are very many."""
+    more = f" and {len(names) - 80:,} more" if len(names) > 80 else ""
+    return ", ".join(name[:60] for name in names[:80]) + more
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +34,8 @@ class Column:
     raw: Any
     """An Arrow array."""
     is_trimmed: bool = False
+    parts: tuple["Column", ...] = ()
+    """Set if it is several columns taken together."""
 
     @cached_property
     def text(self) -> Any:
@@ -87,6 +99,7 @@ class Grid:
     """Row numbers that the file describes, but does not list or does not mean as ids."""
     label_column: str | None = None
     """Set if the format says which holds the labels."""
+    is_by_cluster: bool = False
     decimal_comma: bool = False
     details: tuple[str, ...] = ()
     """What else to say of its rows."""
@@ -95,6 +108,8 @@ class Grid:
     choices: tuple[Choice, ...] = ()
     witness: str | None = None
     identity: object = None
+    is_text: bool = False
+    """Whether its header had to be told from its data."""
 
     def __post_init__(self) -> None:
         if not self.columns or not len(self):
@@ -126,21 +141,48 @@ class Grid:
         found = [column for column in self.columns if column.name == name] or [
             column for n, column in enumerate(self.columns, 1) if name == f"column {n}"
         ]
+        if not found and self.has(name):
+            return self._together(name)
         if len(found) != 1:
             raise InputError(
                 f"{self.name} has {len(found) or 'no'} columns named {name!r}. "
-                f"Its columns are: {', '.join(self.names)}."
+                f"Its columns are: {offer(self.names)}."
             )
         return found[0]
 
+    def has(self, name: str) -> bool:
+        return name in self.names or set(name.split("+")) <= set(self.names) - {""}
+
+    @cached_property
+    def _joined(self) -> dict[str, Column]:
+        return {}
+
+    def _together(self, name: str) -> Column:
+        """Such as "sample+barcode"."""
+        if name not in self._joined:
+            parts = tuple(map(self.find, name.split("+")))
+            cells = pc.binary_join_element_wise(
+                *(one.text for one in parts), arrow.strings(["+"])[0]
+            )
+            self._joined[name] = Column(self.name, name, cells, True, parts)
+        return self._joined[name]
+
     def title_of(self, column: Column) -> str:
         """What ``find`` knows it by."""
-        is_unique = column.name and self.names.count(column.name) == 1
+        is_unique = column.parts or (column.name and self.names.count(column.name) == 1)
         return column.name if is_unique else f"column {self.columns.index(column) + 1}"
 
     def describe_rows(self) -> str:
         header = "a header" if self.has_header else "no header"
-        return ", ".join([f"{len(self):,} rows", header, *self.details])
+        return ", ".join([counted(len(self), "row"), header, *self.details])
+
+    def origin(self, hints: Hints, besides: Column | None = None) -> Origin:
+        others = (c for c in self.columns if self.has_header and c.name and c is not besides)
+        columns = tuple((c.name, c.ids) for c in islice(others, _MOST_COMPARED) if c.head)
+        way = hints.option("header", not self.has_header) if self.is_text else None
+        return Origin(
+            self.name, self.describe_rows(), self.table, columns=columns, way_to_header=way
+        )
 
     @property
     def table(self) -> object:

@@ -19,7 +19,7 @@ def named_id_column(grid: Grid, hints: Hints) -> Column | None:
     if hints.id_column is not None and not wants_no_ids(grid, hints):
         return grid.find(hints.id_column)
     name = hints.usual_id_column
-    return grid.find(name) if name in grid.names and hints.id_column is None else None
+    return grid.find(name) if name and grid.has(name) and hints.id_column is None else None
 
 
 def wants_no_ids(grid: Grid, hints: Hints) -> bool:
@@ -46,9 +46,10 @@ def _kind_of(column: Column) -> Kind:
     ):
         return Kind.NAMES
     if not column.name and _counts_up(column.head):
-        counted = arrow.integers(np.arange(n_rows) + int(column.head[0]))
+        first = int(column.head[0])
+        counted = arrow.integers(np.arange(n_rows) + first)
         raw = column.raw.combine_chunks() if isinstance(column.raw, pa.ChunkedArray) else column.raw
-        if raw.equals(counted) or column.ids.texts.equals(counted.cast(pa.large_string())):
+        if raw.equals(counted) or column.ids.texts.equals(column.ids.counting_from(first).texts):
             return Kind.DEFAULT
     return Kind.NUMBERING
 
@@ -66,6 +67,7 @@ def key_of(
         hints.option("id_column", grid.title_of(column)),
         frozenset(grid.names) - {column.name, ""} if grid.has_header else frozenset(),
         may_be_feature,
+        grid.is_by_cluster,
     )
 
 
@@ -119,11 +121,11 @@ def find_keys(grid: Grid, hints: Hints, taken: Collection[Column]) -> dict[Colum
         is_placed = (
             column is first and not is_decimal and (is_word or is_whole(column) or not found)
         )
-        is_placed |= is_pair and is_whole(column) and len(set(head)) == len(head)
+        is_placed |= is_pair and not is_decimal and len(set(head)) == len(head)
         is_sure = is_index or (
             not has_ids and (is_placed or is_word) and _is_nearly_distinct(column, grid)
         )
-        has_ids |= is_sure and not _counts_up(head)
+        has_ids |= is_sure and not (_counts_up(head) or (is_index and is_whole(column)))
         found[column] = key_of(column, grid, hints, is_sure)
     ranked = sorted(found, key=lambda column: (not found[column].is_sure, -found[column].kind))
     return {column: found[column] for column in ranked}

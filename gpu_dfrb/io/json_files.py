@@ -67,6 +67,11 @@ def _of_object(file: Text, data: dict[str, Any]) -> list[Grid]:
     by_id = partial(_table, name, [ids, "value"], [list(data), values])
     if not all(isinstance(value, list) for value in values):
         wanted = [key for key in data if file.hints.asks_for(key) and isinstance(data[key], list)]
+        longest = max(
+            (k for k in data if isinstance(data[k], list)), key=lambda k: len(data[k]), default=None
+        )
+        if not wanted and longest and len(data[longest]) > len(data) and layout == "auto":
+            wanted = [longest]  # The labels, beside a few settings.
         if not wanted:
             return [by_id()]
         data = {

@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow.compute as pc
 
 from dfrb_kernels.problem import Codes
-from gpu_dfrb.errors import InputError, option
+from gpu_dfrb.errors import InputError, counted, option
 from gpu_dfrb.inputs.encoding import arrow_codes
 from gpu_dfrb.inputs.keys import Items, Key, Kind, Origin
 from gpu_dfrb.inputs.labels import Labels, from_pairs
 from gpu_dfrb.inputs.readings import Reading, Readings, Standing
 from gpu_dfrb.inputs.text_ids import TextIds
-from gpu_dfrb.io.grid import Column, Grid
+from gpu_dfrb.io.grid import Column, Grid, offer
 from gpu_dfrb.io.hints import NO_IDS, Choice, Hints
 from gpu_dfrb.io.id_columns import find_keys, implied_keys, key_of, named_id_column, wants_no_ids
 from gpu_dfrb.io.label_cells import a_measurement, encode_cells
@@ -57,6 +57,9 @@ class LabelFile:
     def __init__(self, grids: list[Grid], hints: Hints, others: Collection[str] = ()) -> None:
         self.grids = grids
         self._tables = [_Table(grid, hints, others) for grid in grids]
+
+    def has(self, name: str) -> bool:
+        return self.grids[0].has(name)
 
     @property
     def names(self) -> list[str]:
@@ -100,6 +103,7 @@ class _Table:
         if wants_no_ids(self._grid, self._hints):
             keys = find_keys(self._grid, replace(self._hints, id_column=None), ())
         sure = [column for column in named if column in keys and keys[column].is_sure]
+        sure += [part for column in keys for part in column.parts]
         if len(sure) == len(named):  # Every item has a label of its own.
             sure = sure[:-1]
         return [column for column in named if column not in sure]
@@ -113,7 +117,7 @@ class _Table:
             found = [c for c in found if not a_measurement(list(set(c.head)), len(c.head))] or found
             found = [column for column in found if column.name not in self._others] or found
         if len(found) != 1:
-            offered = ", ".join(map(grid.title_of, found or grid.columns))
+            offered = offer([grid.title_of(one) for one in (found or grid.columns)[:500]])
             raise InputError(
                 f"{grid.name} has {len(found)} columns that could hold the labels. "
                 f"Choose with {way_to_choose} from: {offered}."
@@ -125,7 +129,8 @@ class _Table:
         is_pair = len(grid.columns) == 2 and name is None and not named_id_column(grid, hints)
         if is_pair and not wants_no_ids(grid, hints):
             if hints.layout == "cluster-item":
-                return self._pair(*reversed(grid.columns))
+                by_cluster = _Table(replace(grid, is_by_cluster=True), hints, ())
+                return by_cluster._pair(*reversed(grid.columns))
             if hints.layout in ("id-label", "id-labels"):
                 return self._pair(*grid.columns)
             if not grid.has_header or grid.layout == "id-labels":
@@ -155,7 +160,9 @@ class _Table:
             or not second.ids.is_distinct()
         ):
             return self._pair(first, second)
-        detailed = replace(grid, details=(*grid.details, "a cluster and then an item on each"))
+        detailed = replace(
+            grid, details=(*grid.details, "a cluster and then an item on each"), is_by_cluster=True
+        )
         swapped = _Table(detailed, hints, ())._pair(second, first)
         if pc.all(pc.is_in(first.ids.texts, value_set=second.ids.texts)).as_py():
             return swapped  # Clusters are named after a member.
@@ -208,7 +215,7 @@ class _Table:
 
     def _plain(self, column: Column, keys: tuple[Key, ...]) -> Reading:
         grid = self._grid
-        origin = Origin(grid.name, grid.describe_rows(), grid.table, column.name)
+        origin = grid.origin(self._hints, column)._replace(label_column=column.name)
         keys = (*keys, *implied_keys(grid, self._hints))
         return self._reading(Items(self._name_of(column), len(grid), keys, origin), column, None)
 
@@ -273,5 +280,5 @@ def _labels(
         several = labels.describe_item(int(labels.with_several()[0]))
         more.append(f"{name} gives {several} and others several labels")
     elif rows is not None:
-        more.append(f"merged {len(rows) - items.size:,} rows of {name} that repeat an earlier id")
+        more.append(f"merged {counted(len(rows) - items.size, 'row')} of {name} with an earlier id")
     return replace(labels, remarks=(*more, *cells.remarks))

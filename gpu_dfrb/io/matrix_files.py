@@ -3,23 +3,32 @@
 import io
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from gpu_dfrb.errors import InputError, on_command_line, option
+from gpu_dfrb.errors import InputError, counted, on_command_line, option
 from gpu_dfrb.inputs import arrow
 from gpu_dfrb.inputs.account import listed
-from gpu_dfrb.inputs.keys import Items, Key, Kind, Origin
+from gpu_dfrb.inputs.keys import HEADER, Items, Key, Kind, Origin, is_named_like_ids
 from gpu_dfrb.inputs.matrices import Matrix, as_matrix, check_shape
 from gpu_dfrb.inputs.readings import Reading, Readings, Standing
 from gpu_dfrb.inputs.text_ids import TextIds
 from gpu_dfrb.io import containers, sparse_text
+from gpu_dfrb.io.evidence import all_numbers
 from gpu_dfrb.io.feature_tables import FeatureTable, Sorting, Wanted
 from gpu_dfrb.io.formats import format_of
 from gpu_dfrb.io.grid import Grid
-from gpu_dfrb.io.hints import Hints
-from gpu_dfrb.io.id_columns import find_keys, implied_keys
+from gpu_dfrb.io.hints import NO_IDS, Hints
+from gpu_dfrb.io.id_columns import (
+    find_keys,
+    implied_keys,
+    is_whole,
+    key_of,
+    named_id_column,
+    wants_no_ids,
+)
 from gpu_dfrb.io.sources import FilePath, Source, open_source, reading
 from gpu_dfrb.io.tables import read_grids
 
@@ -102,29 +111,62 @@ class MatrixFile:
 
     def _of_numbers(self) -> Reading | None:
         """None if the file is a table."""
-        source, kind = self.source, format_of(self.source)
-        keys: tuple[Key, ...] = ()
-        names, table, details = None, None, []
+        source, hints, kind = self.source, self.hints, format_of(self.source)
         if kind in ("hdf5", "folder"):
-            from gpu_dfrb.io import single_cell
-
-            if kind == "folder":
-                cells = single_cell.read_ranger_folder(source)
-            else:
-                cells = single_cell.read_hdf5_matrix(source, self.choose)
-            grid = replace(cells.barcodes, identity=source.identity)
-            values, names, table, details = cells.values, cells.genes, grid.table, [cells.detail]
-            keys = _keys_of_cells(grid, self.hints)
-        elif (values := read_numbers(source, kind, self.choose)) is None:
+            return self._of_cells(kind)
+        if kind == "text" and (hints.header is not None or hints.skip is not None):
             return None
-        check_shape(source.name, values.shape, getattr(values, "nnz", values.size))
-        rows = ", ".join([f"{values.shape[0]:,} rows", *details])
-        origin = Origin(source.name, rows, table, features=f"{values.shape[1]:,} features")
-        items = self._items(values.shape, names, keys, origin)
-        return Reading(items, partial(self._matrix, items, lambda: (values, names), ()))
+        if (values := read_numbers(source, kind, self.choose)) is None:
+            return None
+        items = self._items(values.shape, None, (), self._origin_of(values))
+        items = items._replace(keys=items.keys or self._keys_beside(kind, items.size))
+        return Reading(items, partial(self._matrix, items, partial(_as_given, values, None), ()))
+
+    def _of_cells(self, kind: str) -> Reading:
+        from gpu_dfrb.io import single_cell
+
+        if kind == "folder":
+            cells = single_cell.read_ranger_folder(self.source)
+        else:
+            cells = single_cell.read_hdf5_matrix(self.source, self.choose)
+        grid = replace(cells.barcodes, identity=self.source.identity)
+        origin = self._origin_of(cells.values, cells.detail)._replace(table=grid.table)
+        items = self._items(
+            cells.values.shape, cells.genes, _keys_of_cells(grid, self.hints), origin
+        )
+        contents = partial(_as_given, cells.values, cells.genes)
+        return Reading(items, partial(self._matrix, items, contents, ()))
+
+    def _origin_of(self, values: Any, *details: str) -> Origin:
+        check_shape(self.source.name, values.shape, getattr(values, "nnz", values.size))
+        rows = ", ".join([counted(values.shape[0], "row"), *details])
+        return Origin(self.source.name, rows, features=counted(values.shape[1], "feature"))
+
+    def _keys_beside(self, kind: str, n_items: int) -> tuple[Key, ...]:
+        """A .npz or MATLAB file may have a vector of ids too."""
+        hints, grid = self.hints, None
+        if kind in ("npz", "matlab") and not containers.is_sparse_npz(self.source):
+            with suppress(InputError):
+                grid = containers.read_vectors(self.source, kind, hints, n_items)
+        if grid is None:
+            if hints.id_column not in (None, NO_IDS):
+                raise InputError(
+                    f"{self.source.name} has no column of ids. Leave out "
+                    f"{hints.option('id_column')}, and name a file with {option('row_ids')}."
+                )
+            return ()
+        if (named := named_id_column(grid, hints)) or wants_no_ids(grid, hints):
+            return (key_of(named, grid, hints),) if named else ()
+        return tuple(
+            key_of(
+                column, grid, hints, is_named_like_ids(column.name) or not all_numbers(column.head)
+            )
+            for column in grid.columns
+            if (is_whole(column) or not all_numbers(column.head)) and column.ids.is_distinct()
+        )
 
     def _of_grid(self, grid: Grid) -> Iterator[Reading]:
-        origin = Origin(grid.name, grid.describe_rows(), grid.table)
+        origin = grid.origin(self.hints)
         if self.text_column is not None:
             column = grid.find(self.text_column)
             taken = [one for one in grid.columns if one is column or one.name in self.wanted.labels]
@@ -132,7 +174,7 @@ class MatrixFile:
             counts, words = _count_words(grid, self.text_column)
             features = f"{len(words):,} distinct words of {self.text_column!r} as features"
             items = self._items(counts.shape, words, keys, origin._replace(features=features))
-            load = partial(self._matrix, items, lambda: (counts, words), grid.remarks)
+            load = partial(self._matrix, items, partial(_as_given, counts, words), grid.remarks)
             yield Reading(items, load, grid.standing, grid.choices)
             return
         table = FeatureTable(grid, self.hints, self.wanted)
@@ -158,9 +200,7 @@ class MatrixFile:
             if names is not None:
                 is_default = list(names) == list(map(str, range(len(names))))
                 kind = Kind.DEFAULT if is_default else Kind.NAMES
-                keys = (
-                    Key(TextIds(arrow.strings(list(names))), kind, "the header", not is_default),
-                )
+                keys = (Key(TextIds(arrow.strings(list(names))), kind, HEADER, not is_default),)
             features = f"transposed to {shape[0]:,} items by {shape[1]:,} features"
             origin = origin._replace(table=None, features=features)
         if self.row_ids is not None:
@@ -193,6 +233,10 @@ class MatrixFile:
         raise InputError(f"Choose a matrix of {self.source.name} with {way}: {offered}.")
 
 
+def _as_given(values: Any, names: Sequence[str] | None) -> Contents:
+    return values, names
+
+
 def _contents(table: FeatureTable, sorting: Sorting, has_header: bool) -> Contents:
     values = table.values(sorting.features)
     are_named = has_header and values.shape[1] == len(sorting.features)
@@ -205,8 +249,8 @@ def _describe_features(grid: Grid, sorting: Sorting, wanted: Wanted) -> str:
         grid.title_of(c) for c in grid.columns if c not in used and c.name not in wanted.labels
     ]
     names = [column.name for column in sorting.features]
-    text = f"features in {listed(names)}" if grid.has_header else f"{len(names):,} features"
-    return f"{text}, and not in {listed(others)}" if others else text
+    text = f"features in {listed(names)}" if grid.has_header else counted(len(names), "feature")
+    return f"{text}, leaving out {listed(others)}" if others else text
 
 
 def _keys_of_cells(grid: Grid, hints: Hints) -> tuple[Key, ...]:
@@ -267,6 +311,7 @@ def _has_cluto_head(text: str) -> bool:
         len(first) == 3
         and not text.startswith("\t")
         and "".join(first).isdigit()
+        and first not in (["0", "1", "2"], ["1", "2", "3"])  # More likely the names of columns.
         and bool(others)
         and all(len(o) % 2 == 0 for o in others)
         and any(others)

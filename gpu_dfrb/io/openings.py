@@ -6,8 +6,18 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
+from gpu_dfrb.errors import counted
 from gpu_dfrb.inputs.readings import Standing
-from gpu_dfrb.io.evidence import DATA, HEADER, Body, Record, Verdict, all_numbers, is_usual_name
+from gpu_dfrb.io.evidence import (
+    DATA,
+    HEADER,
+    Body,
+    Record,
+    Verdict,
+    all_numbers,
+    counts_up,
+    is_usual_name,
+)
 from gpu_dfrb.io.grid import Grid
 from gpu_dfrb.io.hints import Choice, Hints
 from gpu_dfrb.io.samples import PLAIN_COMMENT, Sample, Text
@@ -100,8 +110,9 @@ class _Top:
             return None
         if record[0].startswith(_MARKS) or (self._width == 2 and re.search(r"\s", record[0])):
             return None
-        is_cut_row = self._data.resembles(record) and (self._ragged or record[0] != "0")
-        if is_cut_row or self._precedes_header(number):
+        is_numbered = len(record) > 1 and counts_up(record, "", [0, 1])
+        is_named = is_numbered or self._hints.header or (record[0] == "0" and not self._ragged)
+        if (self._data.resembles(record) and not is_named) or self._precedes_header(number):
             return None
         is_padded = not any(one[-1] for one in self._records[number + 1 :])
         return [*record, ""] if is_padded else ["", *record]
@@ -207,11 +218,12 @@ def by_header(file: Text, opening: Opening, whole: Grid, n_first_rows: int = 1) 
     """From a grid that begins at an opening, those in which its first row is a header or data."""
     hints, verdict, line = file.hints, opening.verdict, file.line_number(opening.start)
     n_above = sum(1 for _ in _lines_above(file.text, opening.start)) - (opening.names is not None)
-    details = (f"skipped {n_above:,} lines above",) if n_above else ()
+    details = (f"skipped {counted(n_above, 'line')} above",) if n_above else ()
     remarks = tuple(
         f"took {title[:40]!r} in {file.name} for a title" for title in opening.titles[:1]
     )
     whole = replace(whole, details=(*details, *whole.details), remarks=(*remarks, *whole.remarks))
+    whole = replace(whole, is_text=True)
     if opening.choice:
         whole = whole.if_chosen(opening.standing, opening.choice)
     shown, grids = f"line {line} ({', '.join(opening.first)[:40]!r})", []

@@ -30,6 +30,14 @@ class Text(NamedTuple):
     def line_number(self, place: int) -> int:
         return self.text.count("\n", 0, place) + 1
 
+    def ways_past(self, line: int) -> str:
+        """Options that may explain a line of another width."""
+        ways = f", or pass {self.hints.option('skip', line)} if the data begin below it"
+        ways = ways if line < self.line_number(self.below_comments()) + 3 else ""
+        if self.hints.layout == "table":
+            return ways
+        return f"{ways}, or name the file's {self.hints.option('layout')}"
+
     def below_comments(self) -> int:
         """Where the first line that is surely no comment begins, or failing that, the likeliest."""
         text, hints = self.text, self.hints

@@ -4,7 +4,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from gpu_dfrb.errors import InputError
+from gpu_dfrb.inputs import arrow
+from gpu_dfrb.inputs.readings import Standing
 from gpu_dfrb.io import containers, json_files
 from gpu_dfrb.io.delimited import read_table
 from gpu_dfrb.io.delimiters import delimiter_of
@@ -16,12 +21,43 @@ from gpu_dfrb.io.openings import Judge
 from gpu_dfrb.io.samples import Sample, Text
 from gpu_dfrb.io.sources import Source
 from gpu_dfrb.io.tool_outputs import read_tool_output
-from gpu_dfrb.io.word_lines import cluster_layouts, in_each_layout, read_words
+from gpu_dfrb.io.word_lines import cluster_layouts, in_each_layout, of_members, read_words
 
 
 def read_grids(source: Source, hints: Hints, judge: Judge = Body.judge) -> list[Grid]:
     """``judge`` says whether a row is a header."""
-    return [replace(grid, identity=source.identity) for grid in _grids(source, hints, judge)]
+    grids = (one for grid in _grids(source, hints, judge) for one in _with_members(grid, hints))
+    return [replace(grid, identity=source.identity) for grid in grids]
+
+
+def _with_members(grid: Grid, hints: Hints) -> list[Grid]:
+    """A table may have a row for each cluster, and a list of its members there."""
+    lists = [column for column in grid.columns if column.holds_lists]
+    if len(lists) != 1 or hints.layout not in ("auto", "groups", "members"):
+        return [grid]
+    members = pc.list_flatten(lists[0].raw)
+    if hints.layout == "auto" and (
+        hints.columns
+        or len(members) <= len(grid)
+        or not (pa.types.is_integer(members.type) or "string" in str(members.type))
+        or len(members.unique()) < len(members)
+    ):
+        return [grid]
+    names = next((c.text for c in grid.columns if c.head and c.ids.is_distinct()), None)
+    if names is None:
+        names = arrow.strings([str(n + 1) for n in range(len(grid))])
+    lengths = arrow.numbers(pc.list_value_length(lists[0].raw).fill_null(0))
+    groups = of_members(grid.name, lists[0].as_text(members), names, lengths)
+    if hints.layout != "auto":
+        return [groups]
+    return [
+        grid.if_chosen(
+            Standing.LIKELY, hints.choice("a list is an item's labels", "layout", "table")
+        ),
+        groups.if_chosen(
+            Standing.LIKELY, hints.choice("a list is a cluster's members", "layout", "groups")
+        ),
+    ]
 
 
 def _grids(source: Source, hints: Hints, judge: Judge) -> list[Grid]:
@@ -45,12 +81,20 @@ def _grids(source: Source, hints: Hints, judge: Judge) -> list[Grid]:
         return json_files.read_json(file, source.suffix)
     if hints.layout in ("auto", "groups") and (grid := read_tool_output(file)):
         return [grid]
-    return _text_grids(file, judge)
+    grids = _text_grids(file, judge)
+    # Infomap sorts its nodes by module.
+    return [
+        replace(g, is_by_cluster=True) if {"module", "flow"} <= set(g.names) else g for g in grids
+    ]
 
 
 def _text_grids(file: Text, judge: Judge) -> list[Grid]:
     layout, start = file.hints.layout, file.below_comments()
     delimiter = delimiter_of(file.text[start : start + 2**20], file.is_table)
+    if layout in ("auto", "labels") and file.text.find("\n", start) in (-1, len(file.text) - 1):
+        row = Sample(file, start, delimiter).cells_of(file.text[start:])
+        if len(row) > 3:  # As MATLAB writes a row vector.
+            return [Grid.of(file.name, None, [arrow.strings(row)], details=("from one line",))]
     if layout == "labels" and delimiter and Sample(file, start, delimiter).width == 1:
         return read_table(file, delimiter, judge)  # The labels are quoted.
     if layout == "labels" or delimiter is None:

@@ -73,4 +73,6 @@ def _read_infomap_tree(file: Text, start: int) -> Grid:
             raise _fault(file, number, "Infomap")
     columns = [arrow.strings(list(cells)) for cells in zip(*nodes, strict=True)]
     names, details = ["node_id", "name", "module"], ("Infomap's top modules",)
-    return Grid.of(file.name, names, columns, details=details, label_column="module")
+    return Grid.of(
+        file.name, names, columns, details=details, label_column="module", is_by_cluster=True
+    )

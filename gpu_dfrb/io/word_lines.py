@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from gpu_dfrb.errors import InputError
+from gpu_dfrb.errors import InputError, counted
 from gpu_dfrb.inputs import arrow
 from gpu_dfrb.inputs.readings import Standing
 from gpu_dfrb.io.delimited import comments_remark, parse
@@ -163,9 +163,9 @@ def _read_label_lines(file: Text, opening: Opening) -> list[Grid]:
     )
     if len(filled) == len(lines):
         return [grid_of([lines])]
-    n_blank = len(lines) - len(filled)
-    kept = grid_of([lines], details=(f"{n_blank:,} blank lines as missing labels",))
-    skipped = grid_of([arrow.take(lines, filled)], details=(f"skipped {n_blank:,} blank lines",))
+    blanks = counted(len(lines) - len(filled), "blank line")
+    kept = grid_of([lines], details=(f"{blanks} as missing",))
+    skipped = grid_of([arrow.take(lines, filled)], details=(f"skipped {blanks}",))
     gaps = np.diff(filled)
     is_double_spaced = len(gaps) > 2 and (gaps == 2).all()
     if hints.blank_lines or is_double_spaced or filled[-1] == len(filled) - 1:
@@ -243,8 +243,8 @@ def _columns(file: Text, words: Words, layout: str) -> list[Any]:
         short, long = lengths.argmin(), lengths.argmax()
         raise InputError(
             f"{file.name}: line {words.numbers[short]} has {lengths[short]} fields but line "
-            f"{words.numbers[long]} has {lengths[long]}. Give every line an id and a label (NA for "
-            f"none), or name the file's {file.hints.option('layout')}."
+            f"{words.numbers[long]} has {lengths[long]}. Give every line as many (NA for a missing "
+            f"label){file.ways_past(int(words.numbers[short]))}."
         )
     if layout == "table" or lengths.max() == 1:
         return [arrow.take(words.words, firsts + n) for n in range(lengths[0])]
@@ -282,4 +282,4 @@ def of_members(name: str, members: Any, clusters: Any, lengths: Any) -> Grid:
     columns = [arrow.take(column, listed) for column in (members, labels)]
     details = (f"from the members of {len(lengths):,} clusters",)
     grid = Grid.of(name, ["member", "cluster"], columns, layout="id-labels", details=details)
-    return replace(grid, has_header=False)
+    return replace(grid, has_header=False, is_by_cluster=True)
