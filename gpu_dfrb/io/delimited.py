@@ -1,6 +1,7 @@
 """Tables whose fields are set apart by commas, semicolons, tabs or single spaces."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +23,7 @@ class Parsed(NamedTuple):
 
 
 def read_table(file: Text, delimiter: str, judge: Judge = Body.judge) -> list[Grid]:
-    sample = Sample(file, file.below_comments(), delimiter)
+    sample = file.sample(file.below_comments(), delimiter)
     return [
         grid
         for opening in openings(file, sample, False, judge)
@@ -35,7 +36,7 @@ def _from(opening: Opening, file: Text, delimiter: str, sample: Sample) -> Grid:
     if len(opening.first) > width and not any(opening.first[width:]):  # Only it ends in delimiters.
         end = text.find("\n", start)
         text = text[:start] + text[start:end].rstrip(f" {delimiter}") + text[end:]
-        file = file._replace(text=text)
+        file = replace(file, text=text)
     columns, n_comments = parse(file, start, delimiter, width, file.hints.quotes is not False)
     if file.hints.quotes is None and '"' in text:
         _refuse_stray_quotes(file, start, delimiter, columns)

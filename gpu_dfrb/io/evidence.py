@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -80,8 +81,14 @@ class Body:
         """``text`` is the whole file, to look further for a label than the rows go."""
         self._records, self._width, self._text = records, width, text
         self._ids = [record[0] for record in records]
-        self._patterns = set(map(pattern_of, self._ids))
-        self._labels = {cell for record in records for cell in record[width - 1 :]} - {""}
+
+    @cached_property
+    def _patterns(self) -> set[str]:
+        return set(pattern_of("\1".join(self._ids)).split("\1")) if self._ids else set()
+
+    @cached_property
+    def _labels(self) -> set[str]:
+        return {cell for record in self._records for cell in record[self._width - 1 :]} - {""}
 
     def _column(self, number: int) -> list[str]:
         return [record[number] for record in self._records if number < len(record)]

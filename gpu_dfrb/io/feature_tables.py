@@ -178,7 +178,10 @@ class FeatureTable:
         blocks = [self._block(column) for column in features]
         if any(column.holds_lists for column in features):
             return np.column_stack(blocks)
-        return np.array(blocks).T
+        values = np.empty((len(self._grid), len(blocks)))
+        for first in range(0, len(blocks), 8):  # A cache line of each row at a time.
+            values[:, first : first + 8] = np.array(blocks[first : first + 8]).T
+        return values
 
     def _block(self, column: Column) -> Any:
         grid = self._grid

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -46,10 +48,10 @@ def _kind_of(column: Column) -> Kind:
     ):
         return Kind.NAMES
     if not column.name and _counts_up(column.head):
-        first = int(column.head[0])
-        counted = arrow.integers(np.arange(n_rows) + first)
-        raw = column.raw.combine_chunks() if isinstance(column.raw, pa.ChunkedArray) else column.raw
-        if raw.equals(counted) or column.ids.texts.equals(column.ids.counting_from(first).texts):
+        with suppress(pa.ArrowInvalid, TypeError):  # A later cell is no number, or is null.
+            if (np.diff(arrow.numbers(column.raw.cast(pa.int64()))) == 1).all():
+                return Kind.DEFAULT
+        if column.ids.texts.equals(column.ids.counting_from(int(column.head[0])).texts):
             return Kind.DEFAULT
     return Kind.NUMBERING
 
@@ -104,13 +106,13 @@ def find_keys(grid: Grid, hints: Hints, taken: Collection[Column]) -> dict[Colum
         return {}
     named_columns = [column for column in grid.columns if column.name]
     first = next(iter(named_columns), None)
-    is_pair = sum(not _is_decimal(column) for column in named_columns) == 2
+    others = (column for column in named_columns if not _is_decimal(column))
+    is_pair = len(list(islice(others, 3))) == 2
     found: dict[Column, Key] = {}
     has_ids = False
     for column in grid.columns:
-        head = column.head
         is_index = not column.name and column is grid.columns[0]
-        if column in taken or not (mostly_differ(head) or is_index):
+        if column in taken or not (mostly_differ(head := column.head) or is_index):
             continue
         is_decimal = _is_decimal(column)
         if is_decimal and not (column is first or is_index):

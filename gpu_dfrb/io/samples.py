@@ -4,8 +4,8 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
 
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.io.hints import Hints
@@ -18,7 +18,8 @@ _SPACED_COMMENT_LINES = re.compile(r"(?:#+\s.*\n|\s*\n)*+")
 PLAIN_COMMENT = re.compile(r"[#%@]+(\s|$)")
 
 
-class Text(NamedTuple):
+@dataclass(frozen=True)
+class Text:
     """A file's text, and what is known of it."""
 
     name: str
@@ -26,6 +27,12 @@ class Text(NamedTuple):
     is_table: bool
     """Whether its suffix says so."""
     hints: Hints
+    _samples: dict[tuple[int, str | None], "Sample"] = field(default_factory=dict, init=False)
+
+    def sample(self, start: int, delimiter: str | None) -> "Sample":
+        if (start, delimiter) not in self._samples:
+            self._samples[start, delimiter] = Sample(self, start, delimiter)
+        return self._samples[start, delimiter]
 
     def line_number(self, place: int) -> int:
         return self.text.count("\n", 0, place) + 1
@@ -60,7 +67,7 @@ class Sample:
         self.records: list[list[str]] = []
         self.starts = [start]
         """Where each record begins in the text, and where the last ends."""
-        self._file, self._delimiter = file, delimiter
+        self._delimiter, self._has_quotes = delimiter, file.hints.quotes is not False
         head = file.text[start : start + _SAMPLE_CHARACTERS]
         if len(head) == _SAMPLE_CHARACTERS and "\n" in head:
             head = head[: head.rfind("\n") + 1]
@@ -86,10 +93,10 @@ class Sample:
         if self._delimiter == "\n":
             yield from ([re.sub('^"(.*)"$', r"\1", line.strip())] for line in lines)
             return
-        quoting = csv.QUOTE_NONE if self._file.hints.quotes is False else csv.QUOTE_MINIMAL
+        quoting = csv.QUOTE_MINIMAL if self._has_quotes else csv.QUOTE_NONE
         try:
             for record in csv.reader(lines, delimiter=str(self._delimiter), quoting=quoting):  # type: ignore[arg-type]
-                yield [cell.strip() for cell in record]
+                yield list(map(str.strip, record))
         except csv.Error:  # A field past the csv module's limit. Arrow has none.
             return
 

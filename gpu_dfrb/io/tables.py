@@ -18,7 +18,7 @@ from gpu_dfrb.io.formats import format_of
 from gpu_dfrb.io.grid import Grid
 from gpu_dfrb.io.hints import Hints
 from gpu_dfrb.io.openings import Judge
-from gpu_dfrb.io.samples import Sample, Text
+from gpu_dfrb.io.samples import Text
 from gpu_dfrb.io.sources import Source
 from gpu_dfrb.io.tool_outputs import read_tool_output
 from gpu_dfrb.io.word_lines import cluster_layouts, in_each_layout, of_members, read_words
@@ -92,10 +92,10 @@ def _text_grids(file: Text, judge: Judge) -> list[Grid]:
     layout, start = file.hints.layout, file.below_comments()
     delimiter = delimiter_of(file.text[start : start + 2**20], file.is_table)
     if layout in ("auto", "labels") and file.text.find("\n", start) in (-1, len(file.text) - 1):
-        row = Sample(file, start, delimiter).cells_of(file.text[start:])
+        row = file.sample(start, delimiter).cells_of(file.text[start:])
         if len(row) > 3:  # As MATLAB writes a row vector.
             return [Grid.of(file.name, None, [arrow.strings(row)], details=("from one line",))]
-    if layout == "labels" and delimiter and Sample(file, start, delimiter).width == 1:
+    if layout == "labels" and delimiter and file.sample(start, delimiter).width == 1:
         return read_table(file, delimiter, judge)  # The labels are quoted.
     if layout == "labels" or delimiter is None:
         return read_words(file, None, ["table" if layout == "cluster-item" else layout], judge)
@@ -113,7 +113,7 @@ def _text_grids(file: Text, judge: Judge) -> list[Grid]:
 
     if delimiter != "\t" or layout not in ("auto", "id-labels"):
         return as_table()
-    records = Sample(file, start, delimiter).data
+    records = file.sample(start, delimiter).data
     if layout == "auto" and (layouts := cluster_layouts(records)):
         return read_words(file, delimiter, layouts, judge)
     widths = set(map(len, records[2:] or records))

@@ -103,7 +103,7 @@ def read_words(
 ) -> list[Grid]:
     """In each of some layouts, of which "auto" stands for all that the lines allow."""
     if list(layouts) == ["auto"]:
-        sample = Sample(file, file.below_comments(), separator)
+        sample = file.sample(file.below_comments(), separator)
         layouts = cluster_layouts(sample.data) or _item_layouts(sample.data)
     readers: dict[str, Callable[[], list[Grid]]] = {}
     for layout in layouts:
@@ -118,9 +118,9 @@ def read_words(
 
 
 def _below_header(file: Text, separator: str | None) -> list[str]:
-    sample = Sample(file, file.below_comments(), separator)
+    sample = file.sample(file.below_comments(), separator)
     opening = openings(file, sample, True)[0]
-    records = Sample(file, opening.start, separator).data
+    records = file.sample(opening.start, separator).data
     if opening.verdict.is_header:
         return _layouts_after_ids(records[1:] or records, opening.first, True)
     names = opening.names or ()
@@ -131,7 +131,7 @@ def _below_header(file: Text, separator: str | None) -> list[str]:
 def _read(file: Text, separator: str | None, layout: str, judge: Judge) -> list[Grid]:
     if layout in ("members", "groups"):
         return [_read_clusters(file, separator, layout)]
-    sample = Sample(file, file.below_comments(), "\n" if layout == "labels" else separator)
+    sample = file.sample(file.below_comments(), "\n" if layout == "labels" else separator)
     grids = []
     for opening in openings(file, sample, True, judge):
         n_first_rows = max(len(opening.first) - 1, 1) if layout == "id-labels" else 1
