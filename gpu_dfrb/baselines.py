@@ -10,10 +10,12 @@ import numpy as np
 from dfrb_kernels.problem import Codes
 from gpu_dfrb import inference
 from gpu_dfrb.families.task import Family, Job, Task
-from gpu_dfrb.inference import Floats, Moments, Observed
+from gpu_dfrb.inference import Floats, Observed, Summary
 from gpu_dfrb.measures import Measure, Undefined
 from gpu_dfrb.results.scores import MeasureResult
 from gpu_dfrb.running.session import Entry, Session
+
+_MOST_TOGETHER = 2**14
 
 
 class Scoring:
@@ -74,6 +76,13 @@ class Scoring:
         return task.score(measure, means), stds[0] if stds else None
 
 
+def _in_groups(counts: list[int]) -> list[tuple[int, list[int]]]:
+    """Measures to summarise together. Long runs go singly, to keep their temporaries small."""
+    if len(set(counts)) == 1 and counts[0] <= _MOST_TOGETHER:
+        return [(counts[0], list(range(len(counts))))]
+    return [(count, [number]) for number, count in enumerate(counts)]
+
+
 class Scorer:
     """Makes results, and draws once for clusterings that have the same baseline."""
 
@@ -128,14 +137,16 @@ class Scorer:
         if entry.task.baseline_key is not None:
             self._drawn[key] = drawn
         found = {}
-        for measure, null in zip(scoring.measures, drawn, strict=True):
-            count, precise = stops[measure.name]
-            figures = Moments(scoring.observed(measure, null[0])).add(null[:count]).figures()
-            found[measure.name] = figures | {"null_distribution": null[:count]}
-            if not precise:
-                found[measure.name]["shortfall"] = (
-                    f"{measure.name} stopped at max_shuffles before its tolerance was assured"
-                )
+        for count, rows in _in_groups([stops[one.name][0] for one in scoring.measures]):
+            summary = Summary.of([scoring.observed(scoring.measures[n], drawn[n, 0]) for n in rows])
+            for number, figures in zip(
+                rows, summary.add(drawn[rows, :count]).figures(), strict=True
+            ):
+                name = scoring.measures[number].name
+                found[name] = figures | {"null_distribution": drawn[number, :count]}
+                if not stops[name][1]:
+                    shortfall = f"{name} stopped at max_shuffles before its tolerance was assured"
+                    found[name]["shortfall"] = shortfall
         return found
 
     def _is_precise(self, scoring: Scoring, measure: Measure, null: Floats) -> bool:

@@ -1,7 +1,7 @@
 """From a score and its shuffles' scores to the figures of a result."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,14 +26,14 @@ _SPREAD = ("baseline_std", "standard_error", "zscore")
 
 
 class Observed(NamedTuple):
-    score: float
-    sign: float
+    score: Any
+    sign: Any
     """1 if higher is better, and else -1."""
-    best: float
+    best: Any
     """The measure's best value, which may be infinite."""
-    margin: float
+    margin: Any
     """Scores closer than this to ``score`` differ from it by rounding alone."""
-    baseline_margin: float = 0.0
+    baseline_margin: Any = 0.0
     """The same, near the shuffles' scores."""
 
     def unit(self, figure: str, baseline: Any) -> Any:
@@ -58,61 +58,93 @@ class Observed(NamedTuple):
         return value - self.sign * pull * (null - mean)
 
 
-@dataclass
-class Moments:
-    """A running summary of shuffles' scores."""
+class Summary:
+    """Running moments and ties of shuffles' scores, for several columns at once.
 
-    observed: Observed
-    count: int = 0
-    mean: float = 0.0
-    spread: float = 0.0
-    """The root of the sum of squared deviations."""
-    lowest: float = math.inf
-    highest: float = -math.inf
-    n_as_good: int = 0
+    A column is a measure, a cluster or a point of a curve. Each field of ``observed`` is one number
+    for all of them, or an array with one for each.
+    """
 
-    def add(self, null: Floats) -> "Moments":
-        lowest, highest, total = float(null.min()), float(null.max()), self.count + len(null)
-        if not math.isfinite(highest - lowest):
-            self.mean, self.count = math.nan, total
-            return self
-        mean, unit = float(null.mean()), highest - lowest or 1.0
-        deviations = (null - mean) / unit  # So that their squares cannot overflow.
-        spread, shift = unit * math.sqrt((deviations * deviations).sum()), mean - self.mean
+    def __init__(self, observed: Observed) -> None:
+        self.observed, self.count = observed, 0
+        self._mean: Any = 0.0
+        self._spread: Any = 0.0
+        """The root of the sum of squared deviations."""
+        self.lowest: Any = math.inf
+        self.highest: Any = -math.inf
+        self._n_as_good: Any = 0
+
+    @classmethod
+    def of(cls, columns: Sequence[Observed]) -> "Summary":
+        return cls(Observed(*np.array(columns, float).T))
+
+    @np.errstate(invalid="ignore", over="ignore")  # A column that is not finite becomes NaN.
+    def add(self, null: Floats) -> "Summary":
+        """Scores as [column, shuffle]."""
+        n_new, total = null.shape[1], self.count + null.shape[1]
+        lowest, highest, mean = null.min(axis=1), null.max(axis=1), null.mean(axis=1)
+        unit = highest - lowest
+        mean[~np.isfinite(unit)], unit[unit == 0] = np.nan, 1.0
+        deviations = (null - mean[:, None]) / unit[:, None]  # So that squares cannot overflow.
+        spread = unit * np.sqrt(np.square(deviations, out=deviations).sum(axis=1))
         if not self.count:  # A score near zero can carry the rounding of larger terms.
-            least = 1e-12 * spread / math.sqrt(len(null))
-            self.observed = self.observed._replace(margin=max(self.observed.margin, least))
-        self.spread = math.hypot(
-            self.spread, spread, shift * math.sqrt(self.count * len(null) / total)
+            margin = np.fmax(self.observed.margin, 1e-12 * spread / math.sqrt(n_new))
+            self.observed = self.observed._replace(margin=margin)
+        shift = mean - self._mean
+        between = shift * math.sqrt(self.count * n_new / total)
+        self._spread = np.hypot(np.hypot(self._spread, spread), between)
+        self._mean, self.count = self._mean + shift * (n_new / total), total
+        self.lowest, self.highest = (
+            np.minimum(self.lowest, lowest),
+            np.maximum(self.highest, highest),
         )
-        self.mean, self.count = self.mean + shift * (len(null) / total), total
-        self.lowest, self.highest = min(self.lowest, lowest), max(self.highest, highest)
         score, sign, _, margin, _ = self.observed
-        self.n_as_good += int(
-            np.count_nonzero(null >= score - margin if sign > 0 else null <= score + margin)
-        )
+        signed = np.multiply(null, np.reshape(sign, (-1, 1)), out=deviations)
+        self._n_as_good += (signed >= (sign * score - margin)[:, None]).sum(axis=1)
         return self
 
     @property
-    def constant(self) -> bool:
+    @np.errstate(invalid="ignore", over="ignore")
+    def constant(self) -> Any:
         return self.highest - self.lowest <= self.observed.baseline_margin
 
     @property
-    def std(self) -> float:
-        return 0.0 if self.constant else self.spread / math.sqrt(self.count - 1)
+    def mean(self) -> Floats:
+        """NaN for a column that is not finite on some shuffle."""
+        return np.where(self.constant, self.lowest, self._mean)
 
-    def figures(self) -> dict[str, Any]:
-        """The FIGURES, and under "undefined" the reason for each that is NaN."""
-        if math.isnan(self.mean):
-            return undefined("the measure is not finite on some shuffles", self.observed.score)
-        mean = self.lowest if self.constant else self.mean
-        known = {"pvalue": (1 + self.n_as_good) / (1 + self.count)}
+    @property
+    def std(self) -> Floats:
+        return np.where(self.constant, 0.0, self._spread / math.sqrt(max(self.count - 1, 1)))
+
+    @property
+    def pvalue(self) -> Floats:
+        """The real clustering counts as one of the shuffles, so it is never 0."""
+        return (1 + self._n_as_good) / (1 + self.count)
+
+    def figures(self) -> list[dict[str, Any]]:
+        """For each column the FIGURES, and under "undefined" the reason for each that is NaN."""
+        fields = np.empty((8, len(self._mean)))
+        for row, values in zip(
+            fields, (self.mean, self.std, self.pvalue, *self.observed), strict=True
+        ):
+            row[:] = values
+        return [
+            self._figures(Observed(*observed), mean, std, pvalue)
+            for mean, std, pvalue, *observed in fields.T.tolist()
+        ]
+
+    def _figures(
+        self, observed: Observed, mean: float, std: float, pvalue: float
+    ) -> dict[str, Any]:
+        if math.isnan(mean):
+            return undefined("the measure is not finite on some shuffles", observed.score)
+        known, reasons = {"pvalue": pvalue}, {}
         if self.count == 1:
-            return _complete(
-                self.observed, mean, known, dict.fromkeys(_SPREAD, "one shuffle has no spread")
-            )
-        known |= {"baseline_std": self.std, "standard_error": self.std / math.sqrt(self.count)}
-        return _complete(self.observed, mean, known, {})
+            reasons = dict.fromkeys(_SPREAD, "one shuffle has no spread")
+        else:
+            known |= {"baseline_std": std, "standard_error": std / math.sqrt(self.count)}
+        return _complete(observed, mean, known, reasons)
 
 
 def exact_figures(observed: Observed, mean: float, std: float | None) -> dict[str, Any]:
@@ -168,18 +200,19 @@ def cautious_error(null: Floats, observed: Observed) -> float:
     One whose chance is over 3 / n would have been seen 95% of the time. Where most shuffles score
     the same, it is taken to be the best score; otherwise one as far out as any seen.
     """
-    moments = Moments(observed).add(null)
-    if moments.count < 2 or math.isnan(moments.mean):
-        return math.inf if moments.count < 2 else 0.0
-    reach = max(moments.highest - moments.mean, moments.mean - moments.lowest)
+    summary = Summary(observed).add(null[None])
+    mean = float(summary.mean[0])
+    if len(null) < 2 or math.isnan(mean):
+        return math.inf if len(null) < 2 else 0.0
+    reach = max(summary.highest[0] - mean, mean - summary.lowest[0])
     if np.mean(np.abs(null - np.median(null)) <= observed.baseline_margin) > 0.5:
         ends = (
             [observed.score, observed.best]
             if math.isfinite(observed.best)
             else [observed.score, 0, 1]
         )
-        reach = max(reach, *(abs(end - moments.mean) for end in ends), abs(moments.mean))
-    return math.hypot(moments.std, reach * math.sqrt(3 / len(null))) / math.sqrt(len(null))
+        reach = max(reach, *(abs(end - mean) for end in ends), abs(mean))
+    return math.hypot(summary.std[0], reach * math.sqrt(3 / len(null))) / math.sqrt(len(null))
 
 
 def adjust_pvalues(pvalues: Any, method: str = "holm") -> Floats:

@@ -13,7 +13,7 @@ from gpu_dfrb.choices import ADJUSTMENTS, CLUSTER_MEASURES, DEFAULT_SHUFFLES
 from gpu_dfrb.errors import check_choice
 from gpu_dfrb.families.labelled import Draws, LabelFamily, LabelTask, sample_cells
 from gpu_dfrb.families.task import Job
-from gpu_dfrb.inference import Floats
+from gpu_dfrb.inference import Floats, Observed, Summary
 from gpu_dfrb.inputs.alignment import place
 from gpu_dfrb.request import Request
 from gpu_dfrb.results.findings import Breakdown
@@ -120,23 +120,15 @@ def _sample(backend: Backend, items: ItemClasses | None, draws: Draws) -> Sample
 
 def _figures(session: Session, entry: Entry, task: LabelTask, measure: str) -> dict[str, Floats]:
     n_shuffles, n_clusters = session.settings.n_shuffles, task.facts.n_clusters
-    score, sign = (
-        _cluster_scores(measure, task.facts, given_cells(task.table))[0],
-        -1 if measure == "entropy" else 1,
-    )
+    (score,) = _cluster_scores(measure, task.facts, given_cells(task.table))
+    sign = -1.0 if measure == "entropy" else 1.0
+    summary = Summary(Observed(score, sign, sign * np.inf, _MARGIN, _MARGIN))
     job = Job(_sample, task.dealt_items(), task.draws._replace(extra=measure))
-    sums, squares, n_as_good = np.zeros((3, n_clusters))
-    step, origin = max(32, _BLOCK // n_clusters), score
+    step = max(32, _BLOCK // n_clusters)
     for first in range(0, n_shuffles, step):
         shuffles = range(first, min(first + step, n_shuffles))
-        block = session.draw(task, job, shuffles, np.transpose, n_clusters, entry.record)
-        origin = origin if first else block[:, 0].copy()
-        n_as_good += np.count_nonzero(sign * (block - score[:, None]) >= -_MARGIN, axis=1)
-        block -= origin[:, None]
-        block[np.abs(block) <= _MARGIN] = 0.0
-        sums, squares = sums + block.sum(axis=1), squares + (block * block).sum(axis=1)
-    mean = origin + sums / n_shuffles
-    std = np.sqrt(np.maximum(squares - sums * sums / n_shuffles, 0) / (n_shuffles - 1))
+        summary.add(session.draw(task, job, shuffles, np.transpose, n_clusters, entry.record))
+    mean, std = summary.mean, summary.std
     divergence = np.where(np.abs(score - mean) > _MARGIN, sign * (score - mean), 0.0)
     return {
         "score": score,
@@ -144,7 +136,7 @@ def _figures(session: Session, entry: Entry, task: LabelTask, measure: str) -> d
         "baseline_std": std,
         "divergence": divergence,
         "zscore": divergence / np.where(std > 0, std, np.nan),
-        "pvalue": (1 + n_as_good) / (1 + n_shuffles),
+        "pvalue": summary.pvalue,
     }
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpu_dfrb.inference import Floats, Moments, Observed
+from gpu_dfrb.inference import Floats, Observed, Summary
 
 QUANTILES = (0.001, 0.01, 0.025, 0.05, 0.25, 0.5, 0.75, 0.95, 0.975, 0.99, 0.999)
 MOST_REPEATS = 1000
@@ -20,7 +20,8 @@ class Distribution:
     """
 
     def __init__(self, observed: Observed, n_shuffles: int) -> None:
-        self.moments, self._n_shuffles = Moments(observed), n_shuffles
+        self._observed, self._n_shuffles = observed, n_shuffles
+        self._summary = Summary(observed)
         self.run_lengths = [10**p for p in range(10) if 10**p * 10 <= n_shuffles]
         """Numbers of shuffles for which the study holds at least ten independent repeats."""
         self._steps = np.unique(
@@ -34,16 +35,13 @@ class Distribution:
         return np.arange(min(MOST_REPEATS, self._n_shuffles // length) + 1) * length
 
     def add(self, null: Floats) -> None:
-        before = self.moments.count
-        if math.isnan(self.moments.add(null).mean):
+        before = self._summary.count
+        if math.isnan(mean := self._summary.add(null[None]).mean[0]):
             return
         ordered = np.sort(null)
         if not before:
-            self._origin, self._unit, values = (
-                self.moments.mean,
-                ordered[-1] - ordered[0] or 1.0,
-                ordered,
-            )
+            self._origin, self._unit = mean, ordered[-1] - ordered[0] or 1.0
+            values = ordered
             if len(null) < self._n_shuffles:
                 values = np.concatenate(
                     [ordered[:_TAIL], ordered[:: len(null) // _GRID + 1], ordered[-_TAIL:]]
@@ -59,15 +57,18 @@ class Distribution:
             running[:, -1:].copy(),
         )
 
+    @property
+    def _varies(self) -> bool:
+        return not self._summary.constant[0]
+
     def repeats(self, figure: str) -> dict[int, Floats]:
         """For each of the ``run_lengths``, the figure that independent runs of that length find."""
-        observed = self.moments.observed
-        return {n: observed.figure(figure, self._repeat_means(n)) for n in self.run_lengths}
+        return {n: self._observed.figure(figure, self._repeat_means(n)) for n in self.run_lengths}
 
     def _repeat_means(self, length: int) -> Floats:
         """The baseline means of independent runs of this many shuffles."""
         sums = self._sums[0, self._marks.searchsorted(self._repeat_ends(length))]
-        return self._origin + np.diff(sums) / length * self._unit * (not self.moments.constant)
+        return self._origin + np.diff(sums) / length * self._unit * self._varies
 
     def _quantile(self, values: Floats, shares: Any) -> Any:
         order = np.argsort(values, kind="stable")
@@ -76,27 +77,22 @@ class Distribution:
         ]
 
     def describe(self, precision: float) -> dict[str, Any]:
-        moments, figures = self.moments, self.moments.figures()
-        if math.isnan(moments.mean):
+        summary, varies = self._summary, self._varies
+        (figures,) = summary.figures()
+        if math.isnan(mean := figures["baseline_mean"]):
             return figures
-        mean, varies, (score, sign, *_) = (
-            figures["baseline_mean"],
-            not moments.constant,
-            moments.observed,
-        )
+        lowest, highest = float(summary.lowest[0]), float(summary.highest[0])
         errors, shares = np.abs(self._values - mean) * varies, self._counts / self._n_shuffles
-        gaps = sign * (score - self._values)
-        verdicts = np.sign(gaps) * (np.abs(gaps) > moments.observed.margin)
+        gaps = self._observed.figure("divergence", self._values)
+        verdicts = np.sign(gaps) * (np.abs(gaps) > summary.observed.margin)
         n_bins = _BINS if len(self._values) > _BINS or not varies else 3 * _BINS
-        half_width = (
-            max((moments.highest - moments.lowest) * varies, 1e-9 * abs(mean), 1e-300) * 0.505
-        )
-        edges = (moments.highest + moments.lowest) / 2 + half_width * np.linspace(-1, 1, n_bins + 1)
+        half_width = max((highest - lowest) * varies, 1e-9 * abs(mean), 1e-300) * 0.505
+        edges = (highest + lowest) / 2 + half_width * np.linspace(-1, 1, n_bins + 1)
         counts = np.histogram(self._values, edges, weights=self._counts)[0]
         return figures | {
-            "n_shuffles": moments.count,
-            "minimum": moments.lowest,
-            "maximum": moments.highest,
+            "n_shuffles": summary.count,
+            "minimum": lowest,
+            "maximum": highest,
             "quantiles": dict(
                 zip(
                     map(str, QUANTILES),
@@ -106,18 +102,18 @@ class Distribution:
             ),
             "single_shuffle_error_mean": float((errors * shares).sum()),
             "single_shuffle_error_95": float(self._quantile(errors, 0.95)),
-            "single_shuffle_error_max": max(moments.highest - mean, mean - moments.lowest) * varies,
+            "single_shuffle_error_max": max(highest - mean, mean - lowest) * varies,
             "single_shuffle_wrong_sign": float(
                 shares[verdicts != np.sign(figures["divergence"])].sum()
             ),
             "precision": precision,
-            "shuffles_needed": shuffles_for(moments.std, precision),
+            "shuffles_needed": shuffles_for(figures["baseline_std"], precision),
             "histogram": {"edges": edges.tolist(), "counts": counts.tolist()},
             "convergence": self._convergence(),
         }
 
     def _convergence(self) -> dict[str, list[float]]:
-        counts, varies = self._steps, not self.moments.constant
+        counts, varies = self._steps, self._varies
         sums, squares = self._sums[:, self._marks.searchsorted(counts)] * varies
         variances = np.maximum(squares - sums * sums / counts, 0) / np.maximum(counts - 1, 1)
         return {

@@ -7,7 +7,7 @@ import numpy as np
 from gpu_dfrb.choices import DEFAULT_SHUFFLES
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.families.judged import QrelsFamily, QrelsTask
-from gpu_dfrb.inference import Moments, Observed
+from gpu_dfrb.inference import Observed, Summary
 from gpu_dfrb.request import Request, as_batch
 from gpu_dfrb.results.findings import RecallCurve
 from gpu_dfrb.running.session import Session
@@ -49,12 +49,9 @@ def recall_curve(
             nulls = session.draw(
                 task, task.job(), shuffles, lambda r: r[:, 1:].T, len(points), entry.record
             )
-            for share, total, null in zip(
-                points.tolist(), entry.row[1:].tolist(), nulls, strict=True
-            ):
-                figures = (
-                    Moments(Observed(total / unit, 1, 1, 1e-12, 1e-12)).add(null / unit).figures()
-                )
+            observed = Observed(entry.row[1:] / unit, 1.0, 1.0, 1e-12, 1e-12)
+            summary = Summary(observed).add(nulls / unit)
+            for share, figures in zip(points.tolist(), summary.figures(), strict=True):
                 row = {"clustering": str(entry.name), "share": share, "recall": figures["score"]}
                 kept = {
                     name: figures[name]

@@ -33,6 +33,7 @@ from gpu_dfrb.inputs.alignment import Aligned, place
 from gpu_dfrb.inputs.devices import device_number, on_device, to_host
 from gpu_dfrb.inputs.labels import Labels
 from gpu_dfrb.measures import MEASURES, Measure
+from gpu_dfrb.measures.statistics import STATISTICS
 from gpu_dfrb.measures.table_facts import TableFacts
 from gpu_dfrb.settings import Settings
 
@@ -96,7 +97,10 @@ class LabelFamily(Family):
 
     def _classes_need_order(self) -> bool:
         """Only ties for a cluster's commonest class depend on the order of equal classes."""
-        return any(m.function or "inex_f1" in m.needs[0] for m in self.measures)
+        if any(measure.function for measure in self.measures):
+            return True
+        needs = (name for measure in self.measures for name in measure.needs)
+        return any(STATISTICS[name].needs_class_order for name in needs)
 
     def _rank_classes(self, cells: Counts) -> Classes:
         if self._classes is None:

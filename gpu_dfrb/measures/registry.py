@@ -7,6 +7,7 @@ from typing import Any
 
 from gpu_dfrb.errors import InputError, check_choice
 from gpu_dfrb.measures.functions import UserFunction
+from gpu_dfrb.measures.statistics import STATISTICS
 
 Formula = Callable[[Any, Any], Any]
 """From statistics, each an array over shuffles, and the fixed facts of the data, to scores."""
@@ -77,6 +78,10 @@ def measure(
     """Register a formula under its name. The best value is 1, or 0 where lower is better."""
 
     def register(formula: Formula) -> Formula:
+        for name in needs if family == "labels" else ():
+            check_choice("statistic", name, STATISTICS)
+            if exact and STATISTICS[name].mean is None:
+                raise InputError(f"{formula.__name__} cannot be exact: {name} has no closed form.")
         value = float(greater_is_better) if best is None else best
         MEASURES[formula.__name__] = Measure(
             formula.__name__,

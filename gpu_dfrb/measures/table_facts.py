@@ -10,9 +10,7 @@ from dfrb_kernels.backend import Backend
 from dfrb_kernels.problem import Codes, Ints, Margins
 from dfrb_kernels.scalar import statistics as st
 from gpu_dfrb.measures.facts import Facts, Stats
-
-# With one label an item, these follow from the cell statistics and the sizes.
-_IMPLIED = ("cluster_nlogn", "entropy_total")
+from gpu_dfrb.measures.statistics import STATISTICS
 
 
 class TableFacts(Margins, Facts):
@@ -88,52 +86,50 @@ class TableFacts(Margins, Facts):
 
     def groups_for(self, needs: set[str]) -> int:
         """The kernels' flags for these statistics."""
-        counted = needs if self.several_labels else needs.difference(_IMPLIED)
-        return sum({st.GROUP_OF[name] for name in counted - {"together"}})
+        wanted = (STATISTICS[name] for name in needs)
+        return sum({one.group for one in wanted if self.several_labels or not one.is_implied})
 
     def read(self, rows: Codes) -> Stats:
         stats = super().read(rows)
         if not self.several_labels:
             stats.together = (stats.square_total - self.n_items) // 2
-            self._add_implied(stats)
+            stats.cluster_nlogn = np.int64(self.size_nlogn)
+            stats.entropy_total = stats.cluster_nlogn - stats.cell_nlogn
         return stats
-
-    def _add_implied(self, stats: Stats) -> None:
-        stats.cluster_nlogn = np.int64(self.size_nlogn)
-        stats.entropy_total = stats.cluster_nlogn - stats.cell_nlogn
 
     def slack(self, statistic: str, stats: Stats) -> int:
         """The last places of a statistic's floats, and a unit for each term."""
-        if statistic in (*st.COUNTS, "together") or (
-            statistic == "cluster_nlogn" and not self.several_labels
-        ):
+        described = STATISTICS[statistic]
+        if described.is_count or (described.is_fixed_by_sizes and not self.several_labels):
             return 0
         units = 4096 + self.n_clusters + self.n_classes
-        if statistic.startswith("macro"):
+        if described.is_macro:
             # Entropies carry the coarser rounding of their cells' n log n.
             cells_per_item = np.minimum(self.n_classes / self.cluster_sizes, 1.0).sum()
             units += int(cells_per_item * self.scales.macro / self.scales.item)
         return units
 
     def expected(self, stats: Stats, needs: tuple[str, ...]) -> tuple[Stats, dict[str, float]]:
-        n, n_pairs, sizes = self.n_items, self.item_pairs, self.cluster_sizes
-        if needs == ("together",):
-            mean = Fraction(self.cluster_pairs * self.class_pairs, n_pairs)
-            return Stats(together=mean), {"together": math.sqrt(self._together_variance(mean))}
-        if needs[0] in ("precision_total", "recall_total"):
-            # An item matches itself, and each other item of its group by chance.
-            precision = self.n_clusters + (n - self.n_clusters) * self.class_pairs / n_pairs
-            recall = self.n_classes + (n - self.n_classes) * self.cluster_pairs / n_pairs
-            scale = self.scales.item
-            return Stats(precision_total=precision * scale, recall_total=recall * scale), {}
-        entropies = np.log(sizes) - self._expected_row_nlogn / sizes
-        means = Stats(
-            cell_nlogn=self.expected_nlogn, macro_entropy_total=entropies.sum() * self.scales.macro
-        )
-        self._add_implied(means)
+        described = {name: STATISTICS[name] for name in needs}
+        means = Stats(**{name: one.mean(self) for name, one in described.items() if one.mean})
+        if len(needs) == 1 and (deviation := described[needs[0]].deviation):
+            return means, {needs[0]: deviation(self)}
         return means, {}
 
-    def _together_variance(self, mean: Fraction) -> Fraction:
+    @cached_property
+    def mean_together(self) -> Fraction:
+        return Fraction(self.cluster_pairs * self.class_pairs, self.item_pairs)
+
+    def mean_matches(self, n_groups: int, other_pairs: int) -> float:
+        """An item matches itself, and each other item of its group by chance."""
+        by_chance = (self.n_items - n_groups) * other_pairs / self.item_pairs
+        return (n_groups + by_chance) * self.scales.item
+
+    def mean_macro_entropy(self) -> float:
+        entropies = np.log(self.cluster_sizes) - self._expected_row_nlogn / self.cluster_sizes
+        return float(entropies.sum() * self.scales.macro)
+
+    def together_deviation(self) -> float:
         """Two pairs are the same, share one item, or share none (Hubert 1977)."""
 
         def pairs_of_pairs(sizes: Ints) -> tuple[int, int, int]:
@@ -151,4 +147,5 @@ class TableFacts(Margins, Facts):
             everything,
             strict=True,
         )
-        return sum(Fraction(a * b, total) for a, b, total in kinds if total) - mean * mean
+        squares = sum(Fraction(a * b, total) for a, b, total in kinds if total)
+        return math.sqrt(squares - self.mean_together**2)

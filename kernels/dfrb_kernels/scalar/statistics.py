@@ -30,13 +30,6 @@ CLASS_STATISTICS = (
     "macro_inex_f1_total",
 )
 STATISTICS = (*CELL_STATISTICS, *CLUSTER_STATISTICS, *CLASS_STATISTICS, "matched_total")
-COUNTS = ("majority_total", "square_total", "class_majority_total", "matched_total")
-GROUP_OF = {
-    **dict.fromkeys(CELL_STATISTICS, 0),
-    **dict.fromkeys(CLUSTER_STATISTICS, BY_CLUSTER),
-    **dict.fromkeys(CLASS_STATISTICS, BY_CLASS),
-    "matched_total": BY_MATCHING,
-}
 
 N_STATISTICS = len(STATISTICS)
 MAJORITY, SQUARES, NLOGN, FIRST_OF_CLUSTER = range(4)
