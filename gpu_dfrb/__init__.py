@@ -8,51 +8,51 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from gpu_dfrb import metrics as metrics
     from gpu_dfrb import plots as plots
-    from gpu_dfrb.analyses.breakdown import per_cluster as per_cluster
-    from gpu_dfrb.analyses.comparison import compare as compare
-    from gpu_dfrb.analyses.recall import recall_curve as recall_curve
-    from gpu_dfrb.analyses.variance import variance_study as variance_study
-    from gpu_dfrb.analyses.variance import variance_sweep as variance_sweep
+    from gpu_dfrb.api.breakdown import per_cluster as per_cluster
+    from gpu_dfrb.api.comparison import compare as compare
+    from gpu_dfrb.api.evaluation import evaluate as evaluate
+    from gpu_dfrb.api.evaluation import evaluate_many as evaluate_many
+    from gpu_dfrb.api.evaluation import shuffles as shuffles
+    from gpu_dfrb.api.recall import recall_curve as recall_curve
+    from gpu_dfrb.api.variance import variance_study as variance_study
+    from gpu_dfrb.api.variance import variance_sweep as variance_sweep
+    from gpu_dfrb.api.weighting import weight as weight
+    from gpu_dfrb.data.weighting import Weighting as Weighting
     from gpu_dfrb.errors import BackendError as BackendError
     from gpu_dfrb.errors import InputError as InputError
     from gpu_dfrb.estimators import TermWeighter as TermWeighter
     from gpu_dfrb.estimators import make_scorer as make_scorer
-    from gpu_dfrb.evaluation import evaluate as evaluate
-    from gpu_dfrb.evaluation import evaluate_many as evaluate_many
-    from gpu_dfrb.evaluation import shuffles as shuffles
-    from gpu_dfrb.families.tabulated import ContingencyTable as ContingencyTable
     from gpu_dfrb.io.label_files import read_labels as read_labels
     from gpu_dfrb.io.matrix_files import read_matrix as read_matrix
     from gpu_dfrb.io.qrel_files import read_qrels as read_qrels
     from gpu_dfrb.measures import MEASURES as MEASURES
     from gpu_dfrb.measures import custom_measure as custom_measure
-    from gpu_dfrb.report import write_report as write_report
     from gpu_dfrb.results.scores import BatchResult as BatchResult
     from gpu_dfrb.results.scores import MeasureResult as MeasureResult
     from gpu_dfrb.results.scores import Result as Result
     from gpu_dfrb.results.storage import load as load
-    from gpu_dfrb.weighting import Weighting as Weighting
-    from gpu_dfrb.weighting import weight as weight
+    from gpu_dfrb.show.report import write_report as write_report
+    from gpu_dfrb.targets.tabulated import ContingencyTable as ContingencyTable
 
 # Imported on first use, so that `gpu-dfrb --help` loads no numeric library.
 _HOMES = {
     "BackendError": "errors",
     "InputError": "errors",
-    "evaluate": "evaluation",
-    "evaluate_many": "evaluation",
-    "shuffles": "evaluation",
-    "variance_study": "analyses.variance",
-    "variance_sweep": "analyses.variance",
-    "compare": "analyses.comparison",
-    "per_cluster": "analyses.breakdown",
-    "recall_curve": "analyses.recall",
-    "weight": "weighting",
-    "Weighting": "weighting",
+    "evaluate": "api.evaluation",
+    "evaluate_many": "api.evaluation",
+    "shuffles": "api.evaluation",
+    "variance_study": "api.variance",
+    "variance_sweep": "api.variance",
+    "compare": "api.comparison",
+    "per_cluster": "api.breakdown",
+    "recall_curve": "api.recall",
+    "weight": "api.weighting",
+    "Weighting": "data.weighting",
     "TermWeighter": "estimators",
     "make_scorer": "estimators",
     "MEASURES": "measures",
     "custom_measure": "measures",
-    "ContingencyTable": "families.tabulated",
+    "ContingencyTable": "targets.tabulated",
     "read_labels": "io.label_files",
     "read_matrix": "io.matrix_files",
     "read_qrels": "io.qrel_files",
@@ -60,7 +60,7 @@ _HOMES = {
     "MeasureResult": "results.scores",
     "Result": "results.scores",
     "load": "results.storage",
-    "write_report": "report",
+    "write_report": "show.report",
 }
 _MODULES = ("metrics", "plots")
 __all__ = [*_HOMES, *_MODULES]

@@ -1,16 +1,12 @@
-"""Load a back end by name, or choose the one that will finish first."""
+"""Load a back end by name, or say why it cannot start."""
 
-import logging
 import os
 import sys
-from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 
 from dfrb_kernels.backend import Backend
 from gpu_dfrb.errors import BackendError
-from gpu_dfrb.plan import Cost
-from gpu_dfrb.settings import Settings
 
 _CLASSES = {
     "numpy": ("dfrb_kernels.reference", "NumpyBackend"),
@@ -18,11 +14,6 @@ _CLASSES = {
     "cuda": ("dfrb_kernels.cuda", "CudaBackend"),
 }
 _CUDA_EXTRAS = "Install this package with the extra cu13, or cu12 for a CUDA 12 driver"
-
-# Rough seconds to import a back end and load its cached kernels, and to use a loaded GPU.
-_CPU_START, _CUDA_START, _CUDA_CALL = 0.4, 3.0, 0.02
-
-_numpy_seconds = 0.0
 
 
 def load(
@@ -65,35 +56,5 @@ def _gpu_obstacle(device: int) -> str | None:
     return None
 
 
-def start(settings: Settings, cost: Cost, data_device: int | None = None) -> tuple[str, Backend]:
-    """The back end for a run, and its name. ``data_device`` is the GPU that holds its input."""
-    name = settings.backend
-    if name == "auto":
-        name = choose(cost, settings.threads) if data_device is None else "cuda"
-    device = data_device if settings.device is None and name == "cuda" else settings.device
-    return name, load(name, settings.threads, settings.memory_limit, device)
-
-
-def choose(cost: Cost, n_threads: int, may_use_gpu: bool = True) -> str:
-    """Results are the same on every back end, so only time is at stake."""
-    global _numpy_seconds
-    cuda_cost = _CUDA_CALL if _CLASSES["cuda"][0] in sys.modules else _CUDA_START
-    if may_use_gpu and cost.cpu / n_threads > cuda_cost and _cuda_is_sound():
-        return "cuda"
-    # Many small jobs add up: switch once NumPy has cost as much as starting Numba would.
-    if _CLASSES["cpu"][0] not in sys.modules and _numpy_seconds + cost.numpy < _CPU_START:
-        _numpy_seconds += cost.numpy
-        return "numpy"
-    return "numpy" if obstacle("cpu") else "cpu"
-
-
-@cache
-def _cuda_is_sound() -> bool:
-    """A GPU is chosen unasked only after it has reproduced NumPy's results in this process."""
-    if obstacle("cuda"):
-        return False
-    from gpu_dfrb.selfcheck import find_fault
-
-    if fault := find_fault("cuda"):
-        logging.getLogger("gpu_dfrb").warning("Not using the GPU: %s.", fault)
-    return not fault
+def is_loaded(name: str) -> bool:
+    return _CLASSES[name][0] in sys.modules

@@ -17,11 +17,17 @@ class BackendError(RuntimeError):
     """A back end that was asked for by name does not work on this machine."""
 
 
+def near_match(typed: str, names: Iterable[str]) -> str:
+    """A sentence to add to a message, or nothing."""
+    by_lower_case = {name.lower(): name for name in names}
+    close = get_close_matches(typed.lower(), by_lower_case, n=1)
+    return f" Did you mean {by_lower_case[close[0]]!r}?" if close else ""
+
+
 def check_choice(what: str, value: object, choices: Iterable[str]) -> None:
     names = list(choices)
     if not isinstance(value, str) or value not in names:
-        close = get_close_matches(str(value).lower(), names, n=1)
-        guess = f" Did you mean {close[0]!r}?" if close else ""
+        guess = near_match(str(value), names)
         raise InputError(f"Unknown {what} {value!r}.{guess} Choose from: {', '.join(names)}.")
 
 

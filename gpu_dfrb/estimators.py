@@ -10,15 +10,16 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dfrb_kernels.matrices.weighting import Fitted
+from gpu_dfrb.api.evaluation import evaluate
+from gpu_dfrb.api.weighting import run_weighting
 from gpu_dfrb.choices import RANKING_FIGURES
+from gpu_dfrb.data.devices import on_device, to_host
+from gpu_dfrb.data.matrices import as_matrix
+from gpu_dfrb.data.weighting import Weighting
 from gpu_dfrb.errors import InputError, check_choice
-from gpu_dfrb.evaluation import evaluate
-from gpu_dfrb.inputs.devices import on_device, to_host
-from gpu_dfrb.inputs.matrices import as_matrix
 from gpu_dfrb.measures import look_up
+from gpu_dfrb.options import Settings, takes_options
 from gpu_dfrb.results.ranks import ranking_figure
-from gpu_dfrb.settings import Settings
-from gpu_dfrb.weighting import Weighting, run_weighting
 
 
 class TermWeighter(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -104,7 +105,7 @@ class DivergenceScorer:
             warnings.warn(
                 "With unassigned='drop', a search favours the clustering that leaves out the most "
                 "hard items. 'singletons' scores every candidate on the same items.",
-                stacklevel=3,
+                stacklevel=4,
             )
 
     def __call__(self, estimator: Any, X: Any, y: Any = None) -> float:
@@ -137,6 +138,7 @@ def _as_numbers(estimator: Any, X: Any) -> Any:
     return X
 
 
+@takes_options
 def make_scorer(
     measure: Any = "nmi", *, field: str | None = None, **options: Any
 ) -> DivergenceScorer:

@@ -12,16 +12,18 @@ from typing import Any
 import numpy as np
 
 from dfrb_kernels.reference import NumpyBackend
-from gpu_dfrb import backends, plan
+from gpu_dfrb import backends
+from gpu_dfrb.api.evaluation import evaluate
+from gpu_dfrb.data.labels import Labels, as_clustering
+from gpu_dfrb.engine import choosing
 from gpu_dfrb.errors import InputError, check_choice
-from gpu_dfrb.evaluation import evaluate
-from gpu_dfrb.families.contingency import count_cells
-from gpu_dfrb.families.labelled import LabelFamily, LabelTask
-from gpu_dfrb.families.tabulated import ContingencyTable, TableFamily
-from gpu_dfrb.families.task import Family
-from gpu_dfrb.inputs.labels import Labels, as_clustering
 from gpu_dfrb.measures import MEASURES
-from gpu_dfrb.settings import Settings, between
+from gpu_dfrb.options import Settings, between
+from gpu_dfrb.targets import plan
+from gpu_dfrb.targets.contingency import count_cells
+from gpu_dfrb.targets.labelled import LabelFamily, LabelTask
+from gpu_dfrb.targets.tabulated import ContingencyTable, TableFamily
+from gpu_dfrb.targets.task import Family
 
 _AVERAGES: dict[str, Callable[[float, float], float]] = {
     "arithmetic": lambda a, b: (a + b) / 2,
@@ -70,7 +72,7 @@ class _Counted:
 
     def with_expectation(self) -> "_Counted":
         threads = self._settings.threads
-        name = backends.choose(plan.expectation_cost(self.facts), threads, may_use_gpu=False)
+        name = choosing.choose(plan.expectation_cost(self.facts), threads, may_use_gpu=False)
         self.facts.bind(backends.load(name, threads))
         return self
 

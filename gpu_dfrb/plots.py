@@ -8,15 +8,16 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, ScalarFormatter
 
-from gpu_dfrb.analyses.distribution import Distribution
+from gpu_dfrb.api.weighting import weight
+from gpu_dfrb.data.weighting import LETTERS
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.inference import Observed
+from gpu_dfrb.inference.distribution import Distribution
+from gpu_dfrb.inference.summary import Observed
 from gpu_dfrb.results.findings import Breakdown, Comparison, RecallCurve, Sweep
 from gpu_dfrb.results.formatting import printable
 from gpu_dfrb.results.layouts import figure_title
 from gpu_dfrb.results.ranks import ranking_figure
 from gpu_dfrb.results.scores import BatchResult
-from gpu_dfrb.weighting import LETTERS, weight
 
 PLATEAU = 0.95
 """The plateau is where the ranking figure is at least this share of its peak."""

@@ -20,9 +20,10 @@ import numpy as np
 import gpu_dfrb as dfrb
 from benchmarks import gpu
 from benchmarks.report import print_rows
-from gpu_dfrb import backends, selfcheck
-from gpu_dfrb.selfcheck import Check, differs, measures_of, scores
-from workloads import Array, embeddings, term_counts, zipf_labels, zipf_pair
+from gpu_dfrb import backends
+from gpu_dfrb.engine import selfcheck
+from gpu_dfrb.engine.selfcheck import Check, differs, measures_of
+from workloads import Array, embeddings, scores, term_counts, zipf_labels, zipf_pair
 
 _TIME_LIMIT = 300.0
 

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from gpu_dfrb.analyses.variance import skewed_sizes
+import gpu_dfrb as dfrb
+from gpu_dfrb.api.variance import skewed_sizes
 
 Array = Any
 
@@ -91,3 +92,9 @@ def show_time(time_taken: float) -> str:
         if time_taken >= size:
             return f"{time_taken / size:.3g} {unit}"
     return f"{time_taken * 1e6:.3g} µs"
+
+
+def scores(*data: Any, **options: Any) -> Any:
+    """[measure, the real score and then each shuffle's]."""
+    result = dfrb.evaluate(*data, progress=False, **options)
+    return np.array([[one.score, *one.null_distribution] for one in result.values()])

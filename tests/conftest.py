@@ -6,6 +6,7 @@ from hypothesis import settings
 
 from gpu_dfrb import backends
 from gpu_dfrb.cli.main import main
+from gpu_dfrb.engine import choosing
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
@@ -35,7 +36,7 @@ def gpu(monkeypatch):
 
     monkeypatch.setattr(device, "Device", SimulatedDevice)
     monkeypatch.setattr(backends, "_gpu_obstacle", lambda number: None)
-    monkeypatch.setattr(backends, "_cuda_is_sound", lambda: False)
+    monkeypatch.setattr(choosing, "_cuda_is_sound", lambda: False)
     SimulatedDevice.transfers.clear()
     return SimulatedDevice
 

@@ -6,8 +6,8 @@ from pytest import approx
 from scipy import stats
 
 import gpu_dfrb as dfrb
-from gpu_dfrb.analyses import variance
-from gpu_dfrb.inference import adjust_pvalues
+from gpu_dfrb.api import variance
+from gpu_dfrb.inference.adjustment import adjust_pvalues
 from workloads import embeddings, zipf_labels, zipf_pair
 
 

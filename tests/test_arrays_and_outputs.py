@@ -16,8 +16,7 @@ from sklearn.datasets import make_blobs
 from sklearn.model_selection import GridSearchCV
 
 import gpu_dfrb as dfrb
-from gpu_dfrb.selfcheck import scores
-from workloads import embeddings, zipf_pair
+from workloads import embeddings, scores, zipf_pair
 
 TRUTH, CLUSTERS = zipf_pair(60, 5, 4)
 NAMES = [f"c{c}" for c in CLUSTERS]
@@ -176,7 +175,7 @@ def test_names_stay_text_everywhere(result, tmp_path):
     assert pictures and not any(
         node.tag.endswith("script") for picture in pictures for node in picture.iter()
     )
-    if "script" in str(result) and not isinstance(result, dfrb.analyses.variance.Study):
+    if "script" in str(result) and not isinstance(result, dfrb.api.variance.Study):
         assert any("$\\frac{$" in text for picture in pictures for text in picture.itertext())
 
 

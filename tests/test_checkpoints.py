@@ -14,10 +14,9 @@ import numpy as np
 import pytest
 
 import gpu_dfrb as dfrb
-from gpu_dfrb.running import local
-from gpu_dfrb.selfcheck import scores
+from gpu_dfrb.engine import local
 from running_support import EVERYTHING, LABELS, posix
-from workloads import zipf_labels
+from workloads import scores, zipf_labels
 
 
 @pytest.fixture
@@ -127,7 +126,7 @@ def test_foreign_and_damaged_checkpoints_are_refused(tmp_path, monkeypatch):
     path = tmp_path / "state"
     dfrb.evaluate(*LABELS, checkpoint=path)
     with monkeypatch.context() as patch:
-        patch.setattr("gpu_dfrb.running.session.RANDOM_STREAM", 0)
+        patch.setattr("gpu_dfrb.engine.session.RANDOM_STREAM", 0)
         with pytest.raises(dfrb.InputError, match="another random_stream"):
             dfrb.evaluate(*LABELS, checkpoint=path)
     with sqlite3.connect(path) as file:

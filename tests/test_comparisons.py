@@ -8,9 +8,9 @@ from scipy import stats
 
 import gpu_dfrb as dfrb
 import interval_coverage
-from gpu_dfrb.analyses.subsamples import Subsamples
-from gpu_dfrb.baselines import Scoring
-from gpu_dfrb.inference import Observed
+from gpu_dfrb.api.scoring import Scoring
+from gpu_dfrb.api.subsamples import Subsamples
+from gpu_dfrb.inference.summary import Observed
 from workloads import embeddings, zipf_labels
 
 QUICK = {"n_resamples": 30, "n_shuffles": 50}

@@ -13,10 +13,9 @@ import pytest
 from pytest import approx
 
 import gpu_dfrb as dfrb
-from gpu_dfrb.running import remote
-from gpu_dfrb.selfcheck import scores
+from gpu_dfrb.engine import remote
 from running_support import EVERYTHING, LABELS, posix
-from workloads import embeddings, zipf_labels
+from workloads import embeddings, scores, zipf_labels
 
 
 @pytest.fixture(scope="module")
@@ -79,7 +78,10 @@ def test_a_dask_cluster_survives_a_killed_worker(expected, cli, tmp_path):
         "silence_logs": 50,
     }
     with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
+        sent, submit = [], client.submit
+        client.submit = lambda *parts, **more: sent.extend(parts[2:]) or submit(*parts, **more)
         assert scores(*LABELS, executor=client, **EVERYTHING) == approx(expected, rel=1e-12)
+        assert set(sent) == {None}  # Each worker had the data already, so no task carried any.
         assert (
             scores(*LABELS, measures=mine, executor=client) == scores(*LABELS, measures=mine)
         ).all()

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from gpu_dfrb import selfcheck
+from gpu_dfrb.engine import selfcheck
 
 
 @pytest.mark.parametrize("capability", [(7, 5), (9, 0)])

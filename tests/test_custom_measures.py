@@ -9,8 +9,7 @@ from pytest import approx
 from sklearn.metrics import normalized_mutual_info_score, silhouette_score
 
 import gpu_dfrb as dfrb
-from gpu_dfrb.selfcheck import scores
-from workloads import embeddings, zipf_pair
+from workloads import embeddings, scores, zipf_pair
 
 
 def table_purity(tables):

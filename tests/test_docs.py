@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import api_reference
 import gpu_dfrb as dfrb
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -26,13 +27,24 @@ def test_examples_and_links(page, cli):
         assert (page.parent / target).exists(), target
 
 
-@pytest.mark.parametrize("module", ["evaluation", "weighting"])
+@pytest.mark.parametrize("module", ["api.evaluation", "api.weighting"])
 def test_docstring_examples(module):
     outcome = doctest.testmod(import_module(f"gpu_dfrb.{module}"))
     assert outcome.attempted and not outcome.failed
 
 
+def test_the_reference_is_current():
+    assert api_reference.PAGE.read_text(encoding="utf-8") == api_reference.page()
+
+
+def test_the_readme_shows_real_output(cli):
+    (sample,) = re.findall(r"```text\n(.*?)```", PAGES[0].read_text(encoding="utf-8"), re.DOTALL)
+    printed = [line.split() for line in cli("demo")[1].splitlines()]
+    for words in map(str.split, sample.splitlines()):
+        assert words in [line[: len(words)] for line in printed]
+
+
 def test_every_measure_and_public_name_is_documented():
-    text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    text = "".join(page.read_text(encoding="utf-8") for page in PAGES if page.stem != "api")
     assert [name for name in dfrb.MEASURES if f"`{name}`" not in text] == []
     assert [name for name in dfrb.__all__ if getattr(dfrb, name) and name not in text] == []

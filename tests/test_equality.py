@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gpu_dfrb as dfrb
-from gpu_dfrb import selfcheck
+from gpu_dfrb.engine import selfcheck
 from workloads import zipf_pair
 
 ALL = selfcheck.measures_of("labels")

@@ -14,8 +14,8 @@ import gpu_dfrb as dfrb
 from benchmarks import label_peers
 from dfrb_kernels.problem import Sampler
 from gpu_dfrb import backends
-from gpu_dfrb.plan import Cost
-from gpu_dfrb.running import progress, threads
+from gpu_dfrb.engine import choosing, progress, threads
+from gpu_dfrb.targets.plan import Cost
 from workloads import HEADLINE_MEASURES, zipf_pair
 
 Y, B = [0, 0, 0, 1, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2, 2, 2]
@@ -119,10 +119,10 @@ def test_a_named_back_end_never_falls_back(monkeypatch):
 def test_auto_takes_a_gpu_only_for_long_work_and_only_if_it_is_right(monkeypatch, fault, expected):
     monkeypatch.setattr(backends, "obstacle", lambda name, device=None: None)
     monkeypatch.setattr(backends, "load", lambda name: None)
-    monkeypatch.setattr("gpu_dfrb.selfcheck.find_fault", lambda backend: fault)
-    monkeypatch.setattr(backends, "_cuda_is_sound", backends._cuda_is_sound.__wrapped__)
-    assert backends.choose(Cost(1000, 100), 2) == expected
-    assert backends.choose(Cost(1, 0.001), 2) == "cpu"
+    monkeypatch.setattr("gpu_dfrb.engine.selfcheck.find_fault", lambda backend: fault)
+    monkeypatch.setattr(choosing, "_cuda_is_sound", choosing._cuda_is_sound.__wrapped__)
+    assert choosing.choose(Cost(1000, 100), 2) == expected
+    assert choosing.choose(Cost(1, 0.001), 2) == "cpu"
 
 
 def test_a_small_job_loads_no_compiler():

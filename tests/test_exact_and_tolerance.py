@@ -6,7 +6,7 @@ from pytest import approx
 
 import gpu_dfrb as dfrb
 import oracle
-from gpu_dfrb.selfcheck import measures_of
+from gpu_dfrb.engine.selfcheck import measures_of
 from workloads import embeddings, zipf_pair
 
 EXACT = [name for name in measures_of("labels") if dfrb.MEASURES[name].exact]

@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 import gpu_dfrb as dfrb
 import oracle
 from dfrb_kernels.reference import folding
-from gpu_dfrb.selfcheck import measures_of
+from gpu_dfrb.engine.selfcheck import measures_of
 from workloads import zipf_pair
 
 ALL = measures_of("labels")

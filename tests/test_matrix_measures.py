@@ -12,8 +12,8 @@ from sklearn import metrics
 import gpu_dfrb as dfrb
 import oracle
 from benchmarks import matrix_peers
-from gpu_dfrb.selfcheck import measures_of, scores
-from workloads import embeddings, term_counts, zipf_labels
+from gpu_dfrb.engine.selfcheck import measures_of
+from workloads import embeddings, scores, term_counts, zipf_labels
 
 ALL = measures_of("matrix")
 X, C = np.array([[0], [1], [2], [10], [11], [13]]), [0, 0, 0, 1, 1, 1]

@@ -10,10 +10,10 @@ from pytest import approx
 
 import gpu_dfrb as dfrb
 from dfrb_kernels.problem import Sampler
-from gpu_dfrb.running import threads
-from gpu_dfrb.selfcheck import measures_of, scores
+from gpu_dfrb.engine import threads
+from gpu_dfrb.engine.selfcheck import measures_of
 from running_support import LABELS
-from workloads import embeddings, term_counts, zipf_labels, zipf_pair
+from workloads import embeddings, scores, term_counts, zipf_labels, zipf_pair
 
 
 def peak_bytes(work):
@@ -35,7 +35,7 @@ def test_tables_take_little_memory_beside_the_input():
 
 
 def test_a_batch_holds_one_clustering_at_a_time_and_prepares_the_truth_once(monkeypatch):
-    from gpu_dfrb.families import labelled
+    from gpu_dfrb.targets import labelled
 
     alive, prepared, prepare = [], [], labelled.item_classes
     monkeypatch.setattr(

@@ -16,7 +16,7 @@ from dfrb_kernels.reference.draws import draw_cells, draw_tables
 from dfrb_kernels.scalar import hypergeometric as hg
 from dfrb_kernels.scalar.logarithm import log_ratio
 from dfrb_kernels.scalar.random_bits import philox
-from gpu_dfrb import selfcheck
+from gpu_dfrb.engine import selfcheck
 
 UNLIKELY = 1e-4
 

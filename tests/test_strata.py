@@ -9,8 +9,7 @@ from scipy import stats
 from sklearn.metrics import normalized_mutual_info_score
 
 import gpu_dfrb as dfrb
-from gpu_dfrb.selfcheck import scores
-from workloads import embeddings, zipf_labels, zipf_pair
+from workloads import embeddings, scores, zipf_labels, zipf_pair
 
 
 def test_items_stay_in_their_strata(backend):

@@ -5,8 +5,8 @@ from argparse import Namespace
 from importlib import metadata
 
 from gpu_dfrb import __version__, backends
+from gpu_dfrb.engine.selfcheck import find_fault, find_reference_fault
 from gpu_dfrb.results.formatting import printable
-from gpu_dfrb.selfcheck import find_fault, find_reference_fault
 
 _PACKAGES = ("numpy", "numba", "numba-cuda", "cupy", "cupy-cuda12x", "cupy-cuda13x")
 

@@ -11,15 +11,15 @@ from pathlib import Path
 from typing import Any
 
 from gpu_dfrb.cli.reading_options import PER_FILE
+from gpu_dfrb.data.readings import Readings
+from gpu_dfrb.engine.request import OnDemand
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.inputs.readings import Readings
 from gpu_dfrb.io.formats import format_of
 from gpu_dfrb.io.grid import offer
 from gpu_dfrb.io.hints import NO_IDS, Hints
 from gpu_dfrb.io.label_files import LabelFile
 from gpu_dfrb.io.sources import Source, name_of, open_source
 from gpu_dfrb.io.tables import read_grids
-from gpu_dfrb.request import OnDemand
 
 _MOST_KEPT = 8
 
@@ -163,8 +163,8 @@ class Inputs:
         first.grids[0].find(name)
 
     def _contingency(self, path: Path) -> Any:
-        from gpu_dfrb.families.tabulated import ContingencyTable
         from gpu_dfrb.io.count_files import read_counts
+        from gpu_dfrb.targets.tabulated import ContingencyTable
 
         options, source = self._options, self.source(path)
         hints = replace(Hints(**given_for(options, "")), layout="table")

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from gpu_dfrb.data.weighting import Weighting
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.measures import Measure, custom_measure, look_up
-from gpu_dfrb.weighting import Weighting
 
 _CUSTOM = re.compile(r"(.+):(\w+):(higher|lower)(:tables)?")
 

@@ -3,17 +3,17 @@
 import sys
 from argparse import Namespace
 
+from gpu_dfrb.api.weighting import run_weighting
 from gpu_dfrb.cli.files import given_for, matrix_file
 from gpu_dfrb.cli.measure_options import files_named_in, weightings_of
+from gpu_dfrb.data.account import Account
 from gpu_dfrb.errors import InputError, check_choice
-from gpu_dfrb.inputs.account import Account
 from gpu_dfrb.io.hints import Hints
 from gpu_dfrb.io.matrix_output import WRITABLE, write_matrix
 from gpu_dfrb.io.output import check_destinations, replacing
 from gpu_dfrb.io.sources import open_source
+from gpu_dfrb.options import Settings
 from gpu_dfrb.results.formatting import printable
-from gpu_dfrb.settings import Settings
-from gpu_dfrb.weighting import run_weighting
 
 
 def run(options: Namespace) -> int:

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from gpu_dfrb.data import arrow
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.inputs import arrow
 from gpu_dfrb.io.delimited import read_table
 from gpu_dfrb.io.grid import Column, Grid
 from gpu_dfrb.io.hints import Hints

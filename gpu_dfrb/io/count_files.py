@@ -7,10 +7,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
+from gpu_dfrb.data.encoding import arrow_codes
+from gpu_dfrb.data.keys import Items, Origin
+from gpu_dfrb.data.readings import Reading, Readings, Standing
 from gpu_dfrb.errors import InputError, option
-from gpu_dfrb.inputs.encoding import arrow_codes
-from gpu_dfrb.inputs.keys import Items, Origin
-from gpu_dfrb.inputs.readings import Reading, Readings, Standing
 from gpu_dfrb.io.evidence import (
     DATA,
     EITHER,

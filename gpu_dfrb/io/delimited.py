@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
+from gpu_dfrb.data import arrow
 from gpu_dfrb.errors import InputError, counted
-from gpu_dfrb.inputs import arrow
 from gpu_dfrb.io.evidence import Body
 from gpu_dfrb.io.grid import Grid
 from gpu_dfrb.io.openings import Judge, Opening, by_header, openings

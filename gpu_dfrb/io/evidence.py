@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpu_dfrb.inputs.readings import Standing
+from gpu_dfrb.data.readings import Standing
 
 MISSING_WORDS = frozenset(
     ("", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null")

@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpu_dfrb.data import arrow
+from gpu_dfrb.data.keys import Key, Kind, is_named_like_ids
+from gpu_dfrb.data.readings import Standing
 from gpu_dfrb.errors import InputError, option
-from gpu_dfrb.inputs import arrow
-from gpu_dfrb.inputs.keys import Key, Kind, is_named_like_ids
-from gpu_dfrb.inputs.readings import Standing
 from gpu_dfrb.io.evidence import MISSING_WORDS, NUMBER, is_usual_name
 from gpu_dfrb.io.grid import Column, Grid
 from gpu_dfrb.io.hints import Choice, Hints

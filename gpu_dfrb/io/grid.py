@@ -9,11 +9,11 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpu_dfrb.data import arrow
+from gpu_dfrb.data.keys import Origin
+from gpu_dfrb.data.readings import Standing
+from gpu_dfrb.data.text_ids import TextIds
 from gpu_dfrb.errors import InputError, counted
-from gpu_dfrb.inputs import arrow
-from gpu_dfrb.inputs.keys import Origin
-from gpu_dfrb.inputs.readings import Standing
-from gpu_dfrb.inputs.text_ids import TextIds
 from gpu_dfrb.io.hints import Choice, Hints
 
 _HEAD_ROWS = 200

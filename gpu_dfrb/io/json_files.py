@@ -8,8 +8,8 @@ from typing import Any
 
 import pyarrow as pa
 
+from gpu_dfrb.data import arrow
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.inputs import arrow
 from gpu_dfrb.io.containers import grid_of_table
 from gpu_dfrb.io.grid import Grid
 from gpu_dfrb.io.samples import Text

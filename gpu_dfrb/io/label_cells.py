@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dfrb_kernels.problem import Codes
+from gpu_dfrb.data.encoding import arrow_codes, without
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.inputs.encoding import arrow_codes, without
 from gpu_dfrb.io.evidence import MISSING_WORDS, all_numbers
 from gpu_dfrb.io.hints import Hints
 

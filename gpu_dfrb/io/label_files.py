@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow.compute as pc
 
 from dfrb_kernels.problem import Codes
+from gpu_dfrb.data.encoding import arrow_codes
+from gpu_dfrb.data.keys import Items, Key, Kind, Origin
+from gpu_dfrb.data.labels import Labels, from_pairs
+from gpu_dfrb.data.readings import Reading, Readings, Standing
+from gpu_dfrb.data.text_ids import TextIds
 from gpu_dfrb.errors import InputError, counted, option
-from gpu_dfrb.inputs.encoding import arrow_codes
-from gpu_dfrb.inputs.keys import Items, Key, Kind, Origin
-from gpu_dfrb.inputs.labels import Labels, from_pairs
-from gpu_dfrb.inputs.readings import Reading, Readings, Standing
-from gpu_dfrb.inputs.text_ids import TextIds
 from gpu_dfrb.io.grid import Column, Grid, offer
 from gpu_dfrb.io.hints import NO_IDS, Choice, Hints
 from gpu_dfrb.io.id_columns import find_keys, implied_keys, key_of, named_id_column, wants_no_ids

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from gpu_dfrb.data import arrow
+from gpu_dfrb.data.account import listed
+from gpu_dfrb.data.keys import HEADER, Items, Key, Kind, Origin, is_named_like_ids
+from gpu_dfrb.data.matrices import Matrix, as_matrix, check_shape
+from gpu_dfrb.data.readings import Reading, Readings, Standing
+from gpu_dfrb.data.text_ids import TextIds
 from gpu_dfrb.errors import InputError, counted, on_command_line, option
-from gpu_dfrb.inputs import arrow
-from gpu_dfrb.inputs.account import listed
-from gpu_dfrb.inputs.keys import HEADER, Items, Key, Kind, Origin, is_named_like_ids
-from gpu_dfrb.inputs.matrices import Matrix, as_matrix, check_shape
-from gpu_dfrb.inputs.readings import Reading, Readings, Standing
-from gpu_dfrb.inputs.text_ids import TextIds
 from gpu_dfrb.io import containers, sparse_text
 from gpu_dfrb.io.evidence import all_numbers
 from gpu_dfrb.io.feature_tables import FeatureTable, Sorting, Wanted

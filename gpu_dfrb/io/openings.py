@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
+from gpu_dfrb.data.readings import Standing
 from gpu_dfrb.errors import counted
-from gpu_dfrb.inputs.readings import Standing
 from gpu_dfrb.io.evidence import (
     DATA,
     HEADER,

@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpu_dfrb.data import arrow
+from gpu_dfrb.data.encoding import arrow_codes
+from gpu_dfrb.data.qrels import Qrels
+from gpu_dfrb.data.text_ids import TextIds
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.inputs import arrow
-from gpu_dfrb.inputs.encoding import arrow_codes
-from gpu_dfrb.inputs.qrels import Qrels
-from gpu_dfrb.inputs.text_ids import TextIds
 from gpu_dfrb.io.evidence import NUMBER
 from gpu_dfrb.io.formats import format_of, not_read
 from gpu_dfrb.io.sources import FilePath, Source, open_source

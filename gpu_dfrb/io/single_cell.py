@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from gpu_dfrb.data import arrow
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.inputs import arrow
 from gpu_dfrb.io import sparse_text
 from gpu_dfrb.io.formats import not_read
 from gpu_dfrb.io.grid import Column, Grid

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from dfrb_kernels.problem import Codes
+from gpu_dfrb.data import arrow
+from gpu_dfrb.data.matrices import check_shape
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.inputs import arrow
-from gpu_dfrb.inputs.matrices import check_shape
 from gpu_dfrb.io.sources import Source, reading
 from gpu_dfrb.io.words import split_words
 

@@ -7,9 +7,9 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpu_dfrb.data import arrow
+from gpu_dfrb.data.readings import Standing
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.inputs import arrow
-from gpu_dfrb.inputs.readings import Standing
 from gpu_dfrb.io import containers, json_files
 from gpu_dfrb.io.delimited import read_table
 from gpu_dfrb.io.delimiters import delimiter_of

@@ -2,8 +2,8 @@
 
 import re
 
+from gpu_dfrb.data import arrow
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.inputs import arrow
 from gpu_dfrb.io.grid import Grid
 from gpu_dfrb.io.samples import Text
 from gpu_dfrb.io.word_lines import of_members

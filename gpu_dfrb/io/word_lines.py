@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
+from gpu_dfrb.data import arrow
+from gpu_dfrb.data.readings import Standing
 from gpu_dfrb.errors import InputError, counted
-from gpu_dfrb.inputs import arrow
-from gpu_dfrb.inputs.readings import Standing
 from gpu_dfrb.io.delimited import comments_remark, parse
 from gpu_dfrb.io.evidence import Record, all_numbers, pattern_of
 from gpu_dfrb.io.grid import Grid

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from dfrb_kernels.problem import Codes
-from gpu_dfrb.inputs import arrow
+from gpu_dfrb.data import arrow
 
 
 class Words(NamedTuple):

@@ -1,13 +1,21 @@
 """What every kind of result can do."""
 
+import json
 import math
 import os
+import zipfile
 from abc import ABC, abstractmethod
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from gpu_dfrb.io.output import replacing
 from gpu_dfrb.results import formatting
 
 FORMAT_VERSION = 1
+DOCUMENT = "result.json"
+"""A saved result is a zip of this, and of ``.npy`` arrays."""
 
 
 class Reportable(ABC):
@@ -31,9 +39,14 @@ class Reportable(ABC):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file that ``gpu_dfrb.load`` reads back whole."""
-        from gpu_dfrb.results.storage import save
+        with replacing(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
+            archive.writestr(DOCUMENT, json.dumps(self._stored(), allow_nan=False))
+            for name, array in self.arrays().items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.lib.format.write_array(member, array, allow_pickle=False)
 
-        save(self, path)
+    def _stored(self) -> dict[str, Any]:
+        return self.to_dict()
 
     def __repr__(self) -> str:
         return formatting.render_text(self.to_dict())

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from gpu_dfrb.inference import Floats, adjust_pvalues
+from gpu_dfrb.inference.adjustment import adjust_pvalues
+from gpu_dfrb.inference.summary import Floats
 from gpu_dfrb.results.base import FORMAT_VERSION, Reportable, as_json
 from gpu_dfrb.results.ranks import best_first, placings
 
@@ -114,6 +115,9 @@ class Result(_Scores, Mapping[Any, MeasureResult]):
     def ranked(self) -> list[tuple[str, MeasureResult]]:
         return [(self.name, result) for result in self._results.values()]
 
+    def _stored(self) -> dict[str, Any]:
+        return self.to_dict() | {"single": True}
+
 
 class BatchResult(_Scores, Mapping[Any, Result]):
     """Several clusterings' results, by name. Rows go by measure, then from the best down."""
@@ -129,6 +133,9 @@ class BatchResult(_Scores, Mapping[Any, Result]):
 
     def __len__(self) -> int:
         return len(self._results)
+
+    def _stored(self) -> dict[str, Any]:
+        return self.to_dict() | {"keys": [[_storable(key), one.name] for key, one in self.items()]}
 
     def _contests(self) -> Iterator[tuple[tuple[str, MeasureResult], ...]]:
         return zip(*(result.ranked() for result in self.values()), strict=True)
@@ -177,3 +184,12 @@ class BatchResult(_Scores, Mapping[Any, Result]):
             return [{"pvalue_adjusted": pvalue} for pvalue in pvalues.tolist()]
 
         return self._changed(changes, vars(self.run) | {"adjust": method})
+
+
+def _storable(key: Any) -> Any:
+    """Numbers and tuples of them come back as such, and other keys as their text."""
+    key = key.item() if isinstance(key, np.generic) else key
+    if isinstance(key, tuple):
+        return [_storable(part) for part in key]
+    is_number = isinstance(key, int) or (isinstance(key, float) and np.isfinite(key))
+    return key if is_number else str(key)

@@ -1,4 +1,4 @@
-"""Results on disk: a zip of one JSON document and ``.npy`` arrays. Nothing is ever unpickled."""
+"""Read saved results back. Nothing is ever unpickled."""
 
 import json
 import os
@@ -9,36 +9,10 @@ from typing import Any
 import numpy as np
 
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.io.output import replacing
-from gpu_dfrb.results.base import FORMAT_VERSION, Reportable
+from gpu_dfrb.results.base import DOCUMENT, FORMAT_VERSION
 from gpu_dfrb.results.findings import Findings
 from gpu_dfrb.results.scores import BatchResult, MeasureResult, Result
 from gpu_dfrb.results.upgrades import upgraded
-
-_DOCUMENT = "result.json"
-
-
-def save(result: Reportable, path: str | os.PathLike[str]) -> None:
-    document = result.to_dict()
-    if isinstance(result, BatchResult):
-        document["keys"] = [[_storable(key), one.name] for key, one in result.items()]
-    elif isinstance(result, Result):
-        document["single"] = True
-    with replacing(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
-        archive.writestr(_DOCUMENT, json.dumps(document, allow_nan=False))
-        for name, array in result.arrays().items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, array, allow_pickle=False)
-
-
-def _storable(key: Any) -> Any:
-    """Numbers and tuples of them come back as such, and other keys as their text."""
-    key = key.item() if isinstance(key, np.generic) else key
-    if isinstance(key, tuple):
-        return [_storable(part) for part in key]
-    return (
-        key if isinstance(key, int) or (isinstance(key, float) and np.isfinite(key)) else str(key)
-    )
 
 
 def _restored(key: Any) -> Any:
@@ -52,7 +26,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         if zipfile.is_zipfile(path):
             with np.load(path, allow_pickle=False) as archive:
                 arrays = dict(archive)
-        document = json.loads(arrays.pop(_DOCUMENT) if arrays else Path(path).read_bytes())
+        document = json.loads(arrays.pop(DOCUMENT) if arrays else Path(path).read_bytes())
         if document["format"] > FORMAT_VERSION:
             raise InputError(
                 f"{path} has format {document['format']}. Upgrade gpu_dfrb to read it."

@@ -5,7 +5,7 @@ from typing import Any
 
 from gpu_dfrb.measures import MEASURES
 from gpu_dfrb.results.layouts import Document, Row
-from gpu_dfrb.results.wording import FITTED, FIXED_CLUSTERINGS, baseline_of, unassigned_note
+from gpu_dfrb.wording import FITTED, FIXED_CLUSTERINGS, baseline_of, unassigned_note
 
 _EARLIER_VERDICTS = (
     "these verdicts were saved by a version that judged one pair at a time, and often called an "

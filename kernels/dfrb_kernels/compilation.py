@@ -54,8 +54,9 @@ class Target:
             dispatcher = jit(cache=True, **options)(function)
         except RuntimeError:  # No folder is writable.
             return jit(**options)(function)
-        if hasattr(getattr(dispatcher, "_cache", None), "_load_overload"):
-            _forgive_faults(dispatcher._cache)
+        disk_cache = getattr(dispatcher, "_cache", None)
+        if hasattr(disk_cache, "_load_overload") and hasattr(disk_cache, "_save_overload"):
+            _forgive_faults(disk_cache)
         return dispatcher
 
 

@@ -16,10 +16,10 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 import gpu_dfrb as dfrb
 from benchmarks import Row, race
-from gpu_dfrb.inputs.account import Account
-from gpu_dfrb.inputs.alignment import join
-from gpu_dfrb.inputs.gathering import Gathering
-from gpu_dfrb.inputs.labels import as_labels
+from gpu_dfrb.data.account import Account
+from gpu_dfrb.data.alignment import join
+from gpu_dfrb.data.gathering import Gathering
+from gpu_dfrb.data.labels import as_labels
 from workloads import embeddings, term_counts, zipf_labels
 
 

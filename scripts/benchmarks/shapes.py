@@ -9,7 +9,7 @@ import pandas as pd
 
 import gpu_dfrb as dfrb
 from benchmarks import Peers, Row, label_peers, race
-from gpu_dfrb.selfcheck import measures_of
+from gpu_dfrb.engine.selfcheck import measures_of
 from workloads import Array, zipf_labels, zipf_pair
 
 _TABLES = "SciPy `random_table`"

@@ -58,7 +58,7 @@ def _load_lightly(dispatcher: Any) -> Any:
     These kernels need none of that to run. The shortcut uses a private method, so it is taken only
     on releases where that was checked.
     """
-    cache = dispatcher._cache
-    if numba.version_info.short in _CHECKED_RELEASES and hasattr(cache, "_load_overload"):
+    cache = getattr(dispatcher, "_cache", None)
+    if cache and numba.version_info.short in _CHECKED_RELEASES and hasattr(cache, "_load_overload"):
         cache.load_overload = cache._load_overload
     return dispatcher

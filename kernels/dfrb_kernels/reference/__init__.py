@@ -7,7 +7,9 @@ import numpy as np
 
 from dfrb_kernels import host_memory
 from dfrb_kernels.backend import Backend, Deal, Draw
+from dfrb_kernels.cells import dealt_cells, drawn_cells, given_cells
 from dfrb_kernels.matrices.storage import Csr, Strip, Survey
+from dfrb_kernels.permutations import follow
 from dfrb_kernels.problem import (
     Codes,
     Dealing,
@@ -19,8 +21,8 @@ from dfrb_kernels.problem import (
     Table,
 )
 from dfrb_kernels.reference import draws, expectation, topics, weighing
-from dfrb_kernels.reference.dealing import deal_items, follow
-from dfrb_kernels.reference.folding import dealt_cells, drawn_cells, fold, given_cells
+from dfrb_kernels.reference.dealing import deal_items
+from dfrb_kernels.reference.folding import fold
 from dfrb_kernels.scalar.bijection import grid_for
 from dfrb_kernels.scalar.primitives import Array
 from dfrb_kernels.scalar.term_weights import Tally, Weigher

@@ -1,1 +1,0 @@
-"""Questions beyond one score: variance, comparisons, single clusters and recall curves."""

@@ -1,0 +1,234 @@
+"""Is one clustering really better than another, or is that the luck of the items?
+
+The best is picked after looking, so the gap to it is the largest of many. Each verdict therefore
+allows for every pair in the batch, and not just for the pairs that include the best.
+"""
+
+from collections.abc import Mapping
+from itertools import combinations
+from typing import Any, NamedTuple, Unpack
+
+import numpy as np
+
+from dfrb_kernels.problem import Codes
+from gpu_dfrb.api.scoring import Scorer, Scoring
+from gpu_dfrb.api.subsamples import (
+    LEAST_UNITS,
+    SHUFFLES_EACH,
+    Subsamples,
+    Telling,
+    variance_of_gaps,
+)
+from gpu_dfrb.choices import ADJUSTMENTS, DEFAULT_RESAMPLES, DEFAULT_SHUFFLES
+from gpu_dfrb.engine.request import Request
+from gpu_dfrb.engine.session import Entry, Session
+from gpu_dfrb.errors import InputError, check_choice, option
+from gpu_dfrb.inference.adjustment import adjust_pvalues
+from gpu_dfrb.inference.summary import Floats
+from gpu_dfrb.options import Options, Settings, between, takes_options, whole
+from gpu_dfrb.results.findings import Comparison
+from gpu_dfrb.results.layouts import Row
+from gpu_dfrb.results.ranks import best_first, placings, ranking_figure
+from gpu_dfrb.wording import FIXED_CLUSTERINGS, unassigned_note
+
+MOST_PAIRED = 100
+
+
+class _Rival(NamedTuple):
+    row: Row
+    by_shuffle: Floats
+    """Its ranking figure by each of its shuffles."""
+    by_subsample: Floats
+    telling: Telling
+
+
+@takes_options
+def compare(
+    labels_true: Any,
+    clusterings: Mapping[Any, Any],
+    *,
+    X: Any = None,
+    qrels: Any = None,
+    measure: Any = None,
+    confidence: float = 0.95,
+    adjust: str = "bonferroni",
+    n_resamples: int = DEFAULT_RESAMPLES,
+    n_shuffles: int = DEFAULT_SHUFFLES,
+    seed: int = 0,
+    backend: str = "auto",
+    **options: Unpack[Options],
+) -> Comparison:
+    """Rank clusterings on the items that they share, and say which of them tie with the best.
+
+    An interval covers the difference in the ranking figure expected on a fresh sample of as many
+    items (for nccg, topics). The rows' intervals hold all at once. The verdict is about these
+    clusterings, and not about the methods that made them.
+
+    ``measure`` defaults to the first default measure of ``evaluate``, which describes the other
+    parameters. ``adjust`` is how p-values, and so verdicts, allow for the number of pairs:
+    "bonferroni", which matches the intervals, or the bolder "holm" or "bh".
+    """
+    settings = Settings(n_shuffles, seed, backend, **options)
+    request = Request(labels_true, clusterings, X, qrels, measure, settings, n_defaults=1)
+    confidence = between("confidence", confidence, 0, 1)
+    check_choice("adjustment", adjust, ADJUSTMENTS)
+    n_triples = -(-whole("n_resamples", n_resamples, 30, 10**6) // 3)
+    if len(request.names) < 2 or len(request.families) > 1 or len(request.measures) > 1:
+        raise InputError("compare takes two or more clusterings, and one measure and weighting.")
+    shared, own_counts = _shared_items(request)
+    family = request.families[0]
+    is_smooth = not any(one.picks_largest or one.function for one in request.measures)
+    subsamples = Subsamples(family.n_units_among(shared), n_triples, settings.seed, is_smooth)
+    effort = 1 + 3 * n_triples * SHUFFLES_EACH / settings.n_shuffles
+    with Session(request, "compare", effort) as session:
+        scorer = Scorer(session)
+        rivals = [_rival(session, scorer, entry, subsamples) for entry in session.entries(shared)]
+        run = session.run_record() | {
+            "confidence": confidence,
+            "simultaneous": True,
+            "adjust": adjust,
+            "n_resamples": 3 * n_triples,
+        }
+    for number, placing in enumerate(placings([one.row for one in rivals])):
+        rivals[number].row.update(placing)
+        if shared is not None:
+            _describe_sharing(rivals[number].row, *own_counts[number], settings.unassigned)
+    rivals.sort(key=lambda one: best_first(one.row["rank"]))
+    gaps = _Gaps(rivals, subsamples, confidence, adjust)
+    rows = [one.row | gaps.against_best(number) for number, one in enumerate(rivals)]
+    for row in rows:
+        if row["tied_with_best"] is None and row["rank"]:
+            row["undefined"]["interval"] = "the measure is undefined on some subsamples"
+    names = [row["clustering"] for row in rows]
+    pairs = [
+        {"first": names[a], "second": names[b], **gaps.of_pair(a, b)}
+        for a, b in combinations(range(len(rows)), 2)
+        if len(rows) <= MOST_PAIRED or a == 0
+    ]
+    return Comparison.of(
+        run, rows, pairs=pairs, notes=[*_doubts(rows, confidence), FIXED_CLUSTERINGS]
+    )
+
+
+def _shared_items(request: Request) -> tuple[Codes | None, list[tuple[int, int]]]:
+    """The items that every clustering is scored on, unless all. Then each one's own counts too."""
+    (family,), shared, counts = request.families, None, []
+    if not family.may_differ_in_items:
+        return None, []
+    for name in request.names:
+        aligned = family.align(request.clustering(name))
+        if (scored := family.scored(aligned)) is not None:
+            shared = scored if shared is None else shared & scored
+        counts.append((len(aligned.clustering), aligned.clustering.n_missing()))
+    if shared is not None and (n_shared := np.count_nonzero(shared)) < LEAST_UNITS:
+        raise InputError(
+            f"Only {n_shared} items have a cluster in every clustering, and a comparison needs "
+            f"{LEAST_UNITS}. Compare fewer at once, or keep the other items with "
+            f"{option('unassigned', 'singletons')}."
+        )
+    return shared, counts
+
+
+def _describe_sharing(row: Row, n_own: int, n_unassigned: int, policy: str | None) -> None:
+    row.update(n_unassigned=n_unassigned, coverage=1 - n_unassigned / n_own)
+    notes = [
+        f"scored on the {row['n_items']:,} items that have a cluster in every clustering. The "
+        "verdict holds for those alone, and they favour whatever chose them; to judge all items, "
+        f"pass {option('unassigned', 'singletons')}"
+    ]
+    if n_unassigned:
+        notes.append(unassigned_note(n_unassigned, policy))
+    row["notes"] = list(dict.fromkeys([*row["notes"], *notes]))
+
+
+def _rival(session: Session, scorer: Scorer, entry: Entry, subsamples: Subsamples) -> _Rival:
+    (result,), (measure,) = scorer.results(entry), entry.task.measures
+    by_shuffle = result.null_distribution
+    if len(by_shuffle) and np.isfinite(result.divergence):
+        observed = Scoring(session, entry.task, entry.row).roughly_observed(measure)
+        by_shuffle = observed.figure_by_shuffle(result.ranked_by, by_shuffle)
+    row = {"clustering": str(entry.name), "rank": None, **result.to_dict()}
+    by_subsample = subsamples.score(session, entry, result.ranked_by)
+    return _Rival(row, by_shuffle, by_subsample, Telling.of(entry.task))
+
+
+def _doubts(rows: list[Row], confidence: float) -> list[str]:
+    """Being the best of a batch is no achievement if the whole batch is noise."""
+    best = rows[0]
+    if best["pvalue"] is None or best["pvalue"] * (1 + best["n_shuffles"]) < 1.5:
+        return []
+    if best["pvalue"] * len(rows) <= 1 - confidence:
+        return []
+    return [
+        f"even the best does not clearly beat a random assignment (p = {best['pvalue']:.2g}, "
+        f"as the best of {len(rows)})"
+    ]
+
+
+class _Gaps:
+    """The difference between every two rivals, as [first, second]. The best rival comes first."""
+
+    def __init__(
+        self, rivals: list[_Rival], subsamples: Subsamples, confidence: float, adjust: str
+    ) -> None:
+        from scipy.special import stdtr
+
+        figures = np.array([ranking_figure(one.row) for one in rivals])
+        self._alpha = 1 - confidence
+        self._differences = figures[:, None] - figures
+        self._errors = np.where(np.isnan(self._differences), np.nan, _errors(rivals, subsamples))
+        self._freedom = subsamples.freedom([one.telling for one in rivals])
+        self._pvalues = 2 * stdtr(self._freedom, -np.abs(self._differences) / self._errors)
+        pairs = np.triu_indices(len(rivals), 1)
+        self._adjusted = self._pvalues.copy()
+        self._adjusted[pairs] = self._adjusted.T[pairs] = adjust_pvalues(
+            self._pvalues[pairs], adjust
+        )
+        self._n_pairs = max(1, int(np.count_nonzero(~np.isnan(self._pvalues[pairs]))))
+
+    def _fields(self, first: int, second: int, alpha: float) -> Row:
+        from scipy.special import stdtrit
+
+        reach = -float(stdtrit(self._freedom[first, second], alpha / 2))
+        difference = float(self._differences[first, second])
+        error = 0.0 if first == second else float(self._errors[first, second])
+        return {
+            "difference": difference,
+            "low": difference - reach * error,
+            "high": difference + reach * error,
+            "difference_error": error,
+            "difference_pvalue": float(self._pvalues[first, second]),
+            "difference_pvalue_adjusted": float(self._adjusted[first, second]),
+        }
+
+    def of_pair(self, first: int, second: int) -> Row:
+        return self._fields(first, second, self._alpha)
+
+    def against_best(self, number: int) -> Row:
+        pvalue = self._adjusted[number, 0]
+        tied = None if np.isnan(pvalue) else bool(pvalue >= self._alpha)
+        return self._fields(number, 0, self._alpha / self._n_pairs) | {"tied_with_best": tied}
+
+
+def _errors(rivals: list[_Rival], subsamples: Subsamples) -> Floats:
+    """Standard errors from the items and from the baselines' own shuffles. NaN where unknown."""
+    figures = np.stack([one.by_subsample for one in rivals])
+    scores = np.array([abs(one.row["score"] or 0) for one in rivals])
+    sizes = np.abs(np.nan_to_num(figures[:, 0, 0]))
+    unit = sizes.max() or 1.0  # So that squares neither overflow nor vanish.
+    figures /= unit
+    variances = subsamples.variances(figures) + _shuffle_noise(rivals, unit)
+    # Two copies of one clustering differ by nothing but rounding.
+    rounding = np.maximum(1e-13 * np.maximum(scores, sizes), 1e-300)
+    return np.maximum(unit * np.sqrt(variances), np.maximum.outer(rounding, rounding))
+
+
+def _shuffle_noise(rivals: list[_Rival], unit: float) -> Floats:
+    """Shuffle r is alike for all, so runs of one length are paired."""
+    lengths = np.array([len(one.by_shuffle) for one in rivals])
+    if lengths.min() < 2:
+        return np.zeros((len(rivals), len(rivals)))
+    if lengths.min() == lengths.max():
+        return variance_of_gaps(np.stack([one.by_shuffle for one in rivals]) / unit) / lengths[0]
+    own = np.array([(one.by_shuffle / unit).var(ddof=1) for one in rivals]) / lengths
+    return np.add.outer(own, own)

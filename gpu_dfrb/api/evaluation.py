@@ -1,0 +1,166 @@
+"""Score clusterings and their baselines."""
+
+from collections.abc import Mapping
+from typing import Any, Unpack
+
+import numpy as np
+
+from dfrb_kernels.problem import Codes
+from gpu_dfrb.api.scoring import Scorer
+from gpu_dfrb.choices import DEFAULT_SHUFFLES
+from gpu_dfrb.data.account import Account
+from gpu_dfrb.data.gathering import Gathering
+from gpu_dfrb.engine import choosing
+from gpu_dfrb.engine.local import LocalRunner
+from gpu_dfrb.engine.request import Request
+from gpu_dfrb.engine.session import Session, allocate
+from gpu_dfrb.errors import InputError
+from gpu_dfrb.options import Options, Settings, takes_options
+from gpu_dfrb.results.scores import BatchResult, MeasureResult, Result
+from gpu_dfrb.targets import plan
+from gpu_dfrb.targets.ranking import plan_dealing
+from gpu_dfrb.targets.task import align_strata, assignment_job
+
+
+@takes_options
+def evaluate(
+    labels_true: Any,
+    labels_pred: Any,
+    *,
+    X: Any = None,
+    qrels: Any = None,
+    measures: Any = None,
+    n_shuffles: int = DEFAULT_SHUFFLES,
+    seed: int = 0,
+    backend: str = "auto",
+    **options: Unpack[Options],
+) -> Result:
+    """Score a clustering, and random clusterings with the same cluster sizes.
+
+    Parameters
+    ----------
+    labels_true, labels_pred
+        A label for each item: lists, arrays, Series, dicts, or what ``read_labels`` returns. Two
+        that carry ids are joined by id, and others by position. A true label may be missing, or a
+        list of several. ``labels_true`` may be None.
+    X
+        A sparse or dense matrix, or an AnnData, with a row for each item, for the matrix measures.
+    qrels
+        {topic: relevant items}, for nccg: positions, or ids if the clustering has ids.
+    measures
+        Names from ``MEASURES``, or what ``custom_measure`` returns. By default nmi, ari and purity
+        for labels, rmse and cosine for a matrix, and nccg for qrels.
+    n_shuffles, seed
+        How many baselines to draw, and which.
+    backend
+        "auto", "cuda", "cpu" (Numba) or "numpy". All give the same result.
+    method
+        "shuffle" deals the items and "table" draws the contingency table directly. They sample
+        the same distribution, and "auto" takes the cheaper. "exact" uses closed forms.
+    weighting
+        A scheme such as "l:idf:l2", or a list of them, to apply to the counts in ``X``.
+    strata
+        A group for each item, such as its batch or site. Items are shuffled within groups only.
+    unassigned, noise
+        Items with no cluster are an error, unless ``unassigned`` is "drop", "singletons" or
+        "cluster". ``noise`` is a cluster label such as -1, or several, that means no cluster.
+    pair
+        "id" or "position". Needed only where the inputs allow both, as when a default index meets
+        a permuted one.
+    rank_by
+        "divergence" or "adjusted": what ranks a batch. By default, each measure's own figure.
+    tolerance, max_shuffles
+        Go on past ``n_shuffles`` until each standard error is at most ``tolerance``.
+    n_threads, memory_limit, device
+        Cores to use, bytes (or "2GB") of working memory, and the number of a GPU.
+    executor
+        A ``concurrent.futures`` executor or Dask client to draw the shuffles.
+    checkpoint
+        A file that lets the same call carry on after it was stopped.
+    progress
+        Whether long work shows a bar on stderr. By default it does on a terminal.
+
+    Examples
+    --------
+    >>> evaluate([0, 0, 0, 1, 1, 2], [0, 1, 2, 3, 4, 5])["purity"].divergence
+    0.0
+    """
+    settings = Settings(n_shuffles, seed, backend, **options)
+    request = Request(labels_true, {"labels_pred": labels_pred}, X, qrels, measures, settings)
+    return score_all(request, ranked=False)["labels_pred"]
+
+
+@takes_options
+def evaluate_many(
+    labels_true: Any,
+    clusterings: Mapping[Any, Any],
+    *,
+    X: Any = None,
+    qrels: Any = None,
+    measures: Any = None,
+    n_shuffles: int = DEFAULT_SHUFFLES,
+    seed: int = 0,
+    backend: str = "auto",
+    **options: Unpack[Options],
+) -> BatchResult:
+    """``evaluate`` for each entry of a dict, or column of a DataFrame, of clusterings.
+
+    Each result is what ``evaluate`` gives for that clustering alone, with a ``rank`` unless the
+    clusterings were scored on different items. Entries are fetched one at a time, so a mapping
+    that loads them on demand keeps memory low.
+    """
+    settings = Settings(n_shuffles, seed, backend, **options)
+    return score_all(Request(labels_true, clusterings, X, qrels, measures, settings))
+
+
+def score_all(request: Request, ranked: bool = True) -> BatchResult:
+    found: dict[Any, list[MeasureResult]] = {name: [] for name in request.names}
+    if request.settings.method == "exact":
+        request.settings.refuse("The method 'exact'", "tolerance")
+    with Session(request, "score") as session:
+        scorer = Scorer(session)
+        for entry in session.entries():
+            found[entry.name] += scorer.results(entry)
+        run = session.run_record()
+    order = [measure.name for measure in request.measures]
+    for results in found.values():
+        results.sort(key=lambda result: order.index(result.measure))
+    batch = BatchResult(
+        {name: Result(str(name), results, run) for name, results in found.items()}, run
+    )
+    return batch.with_ranks(session.obstacle_to_ranks) if ranked else batch
+
+
+def shuffles(
+    labels_pred: Any,
+    *,
+    n_shuffles: int = DEFAULT_SHUFFLES,
+    seed: int = 0,
+    backend: str = "auto",
+    strata: Any = None,
+    pair: str | None = None,
+    n_threads: int | None = None,
+) -> Codes:
+    """The baselines themselves: the clustering's own labels, dealt afresh in each row.
+
+    Row r is the clustering that ``evaluate(..., method="shuffle")`` scores as shuffle r, when it
+    scores all these items in this order.
+    """
+    settings = Settings(n_shuffles, seed, backend, pair=pair, n_threads=n_threads)
+    inputs = Gathering(None, None, strata, labels_pred, "labels_pred", Account(), pair=pair)
+    clustering = inputs.take_first().on_host()
+    if clustering.has_missing:
+        first = clustering.describe_item(int(np.argmin(clustering.known())))
+        raise InputError(f"labels_pred gives no cluster to {first}. Assign it or leave it out.")
+    groups = align_strata(inputs.strata, clustering.items)
+    ranking, dealing = plan_dealing(clustering.codes, groups, settings.seed)
+    dtype = getattr(labels_pred, "dtype", None)
+    names = clustering.value_array(dtype if isinstance(dtype, np.dtype) else None)[ranking.order]
+    out = allocate((settings.n_shuffles, len(clustering)), names.dtype)
+
+    def store(first: int, clusters: Codes) -> None:
+        np.take(names, clusters, out=out[first : first + len(clusters)], mode="clip")
+
+    started = choosing.start(settings, plan.dealing_cost(len(clustering), len(out)))
+    LocalRunner(*started, settings.threads).run(assignment_job(dealing), range(len(out)), store)
+    return out

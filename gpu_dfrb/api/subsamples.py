@@ -1,0 +1,143 @@
+"""How much a difference between two clusterings' figures varies with the luck of the items.
+
+Every clustering is scored again, baseline included, on the same subsamples of the items. A
+bootstrap would repeat items, and repeats agree with themselves, which flatters small clusters.
+
+A figure varies through single items, and where clusters are small through pairs of items too.
+Subsamples count the second part more than twice (Efron and Stein 1981). So they come in threes,
+without S, without T and without both, whose interaction measures that part so it can be corrected.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from dfrb_kernels.permutations import follow
+from dfrb_kernels.problem import Codes
+from dfrb_kernels.scalar.bijection import grid_for
+from gpu_dfrb.api.scoring import Scoring
+from gpu_dfrb.engine.session import Entry, Session
+from gpu_dfrb.errors import InputError
+from gpu_dfrb.inference.summary import Floats
+from gpu_dfrb.targets.labelled import LabelTask
+from gpu_dfrb.targets.task import Task
+
+LEAST_UNITS = 20
+SHUFFLES_EACH = 64
+_LEFT_OUT = 0.15
+# A largest cell that changes hands looks like interaction, even if single items cause the spread.
+_MOST_ROUGH_DISCOUNT = 1 / 3
+_SUBSAMPLE_STREAM = 0xFFFFFFFF  # A stratum number that no data can reach.
+
+
+class Telling(NamedTuple):
+    """Counts of items, which are infinite where there is no table to count them in."""
+
+    misplaced: float
+    """Outside their cluster's commonest class, or if more, their class's commonest cluster."""
+    minority: float
+    """Outside the largest class."""
+
+    @classmethod
+    def of(cls, task: Task) -> "Telling":
+        if not isinstance(task, LabelTask):
+            return cls(math.inf, math.inf)
+        table, facts = task.table, task.facts
+        by_class = np.zeros(facts.n_classes, table.counts.dtype)
+        np.maximum.at(by_class, table.classes, table.counts)
+        n_placed = min(np.maximum.reduceat(table.counts, table.starts[:-1]).sum(), by_class.sum())
+        return cls(facts.n_pairs - int(n_placed), facts.n_pairs - int(facts.class_sizes[0]))
+
+
+class Subsamples:
+    """Of some units: items, or topics."""
+
+    def __init__(self, n_units: int, n_triples: int, seed: int, is_smooth: bool = True) -> None:
+        if n_units < LEAST_UNITS:
+            raise InputError(
+                f"An interval needs at least {LEAST_UNITS} items or topics, not {n_units}."
+            )
+        self._n_units, self._n_removed = n_units, round(_LEFT_OUT * n_units)
+        self._masks = list(self._draw(n_triples, seed))
+        self._most_discount = 1.0 if is_smooth else _MOST_ROUGH_DISCOUNT
+        self._most_freedom = min(n_triples, n_units - 1)
+
+    def _draw(self, n_triples: int, seed: int) -> Iterator[Codes]:
+        """Which units each keeps, as packed bits."""
+        slots, grid = np.arange(2 * self._n_removed, dtype=np.uint32), grid_for(self._n_units)
+        step = max(1, 2**16 // len(slots))
+        for first in range(0, n_triples, step):
+            triples = np.arange(first, min(first + step, n_triples))
+            for removed in follow(slots, grid, seed, triples, _SUBSAMPLE_STREAM):
+                for part in (removed[: self._n_removed], removed[self._n_removed :], removed):
+                    keep = np.ones(self._n_units, bool)
+                    keep[part] = False
+                    yield np.packbits(keep)
+
+    def score(self, session: Session, entry: Entry, figure: str) -> Floats:
+        """[subsample, shuffle]: the figure by each of its shuffles, or by its exact baseline."""
+        (measure,), task_of = entry.task.measures, entry.family.resampler(entry.aligned)
+        is_exact = measure.exact and entry.task.has_closed_forms
+        figures = np.full((len(self._masks), 1 if is_exact else SHUFFLES_EACH), np.nan)
+        for number, mask in enumerate(self._masks):
+            try:
+                task = task_of(np.unpackbits(mask, count=self._n_units).view(bool))
+            except InputError:  # Nothing is left to score.
+                break
+            scoring = Scoring(session, task, session.local.observe(task))
+            if not scoring.measures:
+                break
+            if is_exact:
+                null = np.array([scoring.exact(measure)[0]], float)
+                session.progress.advance(SHUFFLES_EACH)
+            else:  # Each subsample has its own shuffles, so that their noise is independent.
+                (null,) = scoring.draw(range(number * SHUFFLES_EACH, (number + 1) * SHUFFLES_EACH))
+            if not np.isfinite(null).all():
+                break
+            figures[number] = scoring.roughly_observed(measure).figure_by_shuffle(figure, null)
+        return figures
+
+    def freedom(self, telling: list[Telling]) -> Floats:
+        """Degrees of freedom for each pair's difference.
+
+        Only items that one of the two misplaces can tell them apart. Where those are few, the
+        luckier clustering also shows the smaller spread, and a normal tail would be too thin.
+        """
+        misplaced, minority = np.array(telling).T
+        n_telling = np.minimum(np.add.outer(misplaced, misplaced), minority.min())
+        return np.clip(n_telling, 2, self._most_freedom)
+
+    def variances(self, figures: Floats) -> Floats:
+        """From [clustering, subsample, shuffle] to the variance of each pair's difference."""
+        n_clusterings, n_subsamples, n_shuffles = figures.shape
+        left_out = self._n_removed / self._n_units
+        kept, both_kept = 1 - left_out, 1 - 2 * left_out
+        means, noise = figures.mean(axis=2), np.zeros((n_clusterings, n_clusterings))
+        if n_shuffles > 1:
+            residuals = (figures - means[:, :, None]).reshape(n_clusterings, -1)
+            noise = _squared_gaps(residuals) / (n_subsamples * (n_shuffles - 1) * n_shuffles)
+        first, second, both = (means[:, start::3] for start in range(3))
+        inflated = variance_of_gaps(np.hstack([first, second])) - noise
+        inflated = np.maximum(inflated, 0.0) * kept / left_out
+        interaction = variance_of_gaps(both_kept * both - kept * (first + second))
+        interaction -= noise * (both_kept**2 + 2 * kept**2)
+        of_pairs = np.maximum(interaction, 0.0) / (2 * (left_out / kept) ** 2)
+        # ``inflated`` counts the part due to single items once, and that of pairs ``weight`` times.
+        weight = 1 + 1 / kept
+        share = np.minimum(weight * of_pairs, inflated) / np.where(inflated > 0, inflated, 1.0)
+        # Threes and fours of items also show as interaction, so a middling share is overstated.
+        # Cubing it leaves both ends exact; scripts/interval_coverage.py measures the result.
+        return inflated * (1 - np.minimum(share**3, self._most_discount) * (1 - 1 / weight))
+
+
+def variance_of_gaps(values: Floats) -> Floats:
+    """[i, j]: the sample variance of row i less row j."""
+    return _squared_gaps(values - values.mean(axis=1, keepdims=True)) / (values.shape[1] - 1)
+
+
+def _squared_gaps(rows: Floats) -> Floats:
+    products = rows @ rows.T
+    lengths = products.diagonal()
+    return np.maximum(lengths[:, None] + lengths - 2 * products, 0.0)

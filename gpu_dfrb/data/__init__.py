@@ -1,0 +1,1 @@
+"""Users' labels, matrices and ids: checked, encoded and paired."""

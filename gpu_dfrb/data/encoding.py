@@ -1,0 +1,193 @@
+"""Turn one sequence of labels into small integers."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dfrb_kernels.parallel import chunks, in_parallel, split
+from dfrb_kernels.problem import Codes
+from gpu_dfrb.data.devices import device_of, on_device
+from gpu_dfrb.errors import InputError
+
+MISSING = -1
+
+
+class Encoded(NamedTuple):
+    codes: Codes
+    """Positions in ``values``, or MISSING. May be the caller's own array: never write to it."""
+    values: Any
+    """A sequence of the distinct labels. Some may be unused."""
+    has_missing: bool
+
+
+def library_of(value: object) -> str:
+    """The package that defines a value's type, or pandas for a subclass. Imports nothing."""
+    packages = [kind.__module__.partition(".")[0] for kind in type(value).__mro__]
+    return "pandas" if "pandas" in packages else packages[0]
+
+
+def is_frame(value: object) -> bool:
+    """Of pandas, Polars or Arrow, and in memory."""
+    has_columns = hasattr(type(value), "columns") and hasattr(value, "__len__")
+    return has_columns and library_of(value) in ("pandas", "polars", "pyarrow")
+
+
+def names_of(frame: Any) -> list[Any]:
+    return list(frame.column_names if library_of(frame) == "pyarrow" else frame.columns)
+
+
+def encode(labels: Any, name: str, n_threads: int = 1) -> Encoded:
+    """Encode a one-dimensional list or array. None, NaN and masked entries are missing."""
+    if isinstance(labels, np.ma.MaskedArray):
+        known = ~np.ma.getmaskarray(labels)
+        return _with_gaps(encode(labels.data[known], name), known)
+    if isinstance(labels, np.ndarray):
+        return _encode_array(labels, name, n_threads)
+    if on_device(labels):
+        return _encode_on_device(labels, name)
+    if library_of(labels) == "pyarrow":
+        return encode_arrow(labels, name)
+    if library_of(labels) == "pandas":
+        return _encode_pandas(labels, name)
+    return _encode_list(labels, name)
+
+
+def _encode_pandas(labels: Any, name: str) -> Encoded:
+    if isinstance(labels.dtype, np.dtype):
+        return _encode_array(labels.to_numpy(), name)
+    if labels.dtype == "category":
+        categorical = getattr(labels, "array", labels)
+        return _checked(categorical.codes, categorical.categories.tolist(), name)
+    if labels.dtype.kind in "iu":
+        known = ~np.asarray(labels.isna())
+        whole = (labels if known.all() else labels[known]).to_numpy(labels.dtype.numpy_dtype)
+        return _with_gaps(_encode_integers(whole), known)
+    return _factorize(labels, name)
+
+
+def encode_arrow(labels: Any, name: str) -> Encoded:
+    import pyarrow as pa
+
+    if pa.types.is_integer(labels.type) and not labels.null_count:
+        return _encode_integers(np.asarray(labels))
+    if not pa.types.is_dictionary(labels.type):
+        labels = labels.dictionary_encode()
+    if isinstance(labels, pa.ChunkedArray):
+        labels = labels.unify_dictionaries().combine_chunks()
+    codes, values = arrow_codes(labels.indices.cast(pa.int32())), labels.dictionary.to_pylist()
+    absent = [code for code, value in enumerate(values) if value is None or value != value]
+    return _checked(without(codes, absent), values, name)
+
+
+def arrow_codes(indices: Any) -> Codes:
+    """An Arrow int32 array in NumPy, with MISSING for null. Arrow's own way imports pandas."""
+    validity, data = indices.buffers()
+    part = slice(indices.offset, indices.offset + len(indices))
+    codes = np.frombuffer(data or b"", np.int32)[part]
+    if indices.null_count:
+        known = np.unpackbits(np.frombuffer(validity, np.uint8), bitorder="little")[part]
+        return np.where(known, codes, np.int32(MISSING))
+    return codes
+
+
+def without(codes: Codes, absent: list[int]) -> Codes:
+    """With some codes made MISSING."""
+    missing = np.int8(MISSING)  # Typed, so that unsigned codes widen to hold it.
+    return np.where(np.isin(codes, absent), missing, codes) if absent else codes
+
+
+def _encode_on_device(labels: Any, name: str) -> Encoded:
+    """Only the distinct labels come to the host."""
+    device = device_of(labels)
+    with device.selected():
+        if labels.dtype.kind in "iu" and int(labels.min()) >= 0:
+            if (highest := int(labels.max())) < len(labels):
+                return Encoded(labels, range(highest + 1), False)
+        elif labels.dtype.kind == "f" and not bool((labels % 1 == 0).all()):
+            return _encode_array(device.download(labels), name)  # Gaps, or an error to word.
+        distinct, codes = device.xp.unique(labels, return_inverse=True)
+        return Encoded(codes, device.download(distinct).tolist(), False)
+
+
+def _encode_list(labels: Sequence[Any], name: str) -> Encoded:
+    # NumPy would turn 1 beside "1" into the same text, and huge integers into the same float.
+    if all(issubclass(kind, int | np.integer) for kind in set(map(type, labels))):
+        try:
+            return _encode_integers(np.array(labels, np.int64))
+        except OverflowError:
+            pass
+    return _factorize(np.fromiter(labels, object, len(labels)), name)
+
+
+def _encode_array(labels: Codes, name: str, n_threads: int = 1) -> Encoded:
+    if not labels.dtype.isnative:
+        labels = labels.astype(labels.dtype.newbyteorder("="))
+    if labels.dtype.kind == "b":
+        return Encoded(labels.astype(np.uint8), (False, True), False)
+    if labels.dtype.kind in "iu":
+        return _encode_integers(labels, n_threads)
+    if labels.dtype.kind == "f":
+        known = ~np.isnan(labels)
+        whole = labels[known]
+        if len(whole) and np.abs(whole).max() < np.float64(2**62):
+            integers = whole.astype(np.int64)
+            if (integers == whole).all():
+                return _with_gaps(_encode_integers(integers), known)
+    if labels.dtype.kind in "US":
+        import pyarrow as pa
+
+        return encode_arrow(pa.array(labels), name)
+    return _factorize(labels, name)
+
+
+def _extremes(labels: Codes, n_threads: int) -> tuple[int, int]:
+    """In one pass over memory: a chunk is still in cache for its second reduction."""
+
+    def ends_of(part: slice) -> list[int]:
+        return [int(end) for c in chunks(part) for end in (labels[c].min(), labels[c].max())]
+
+    ends = [
+        end for some in in_parallel(ends_of, split(len(labels), n_threads, 2**21)) for end in some
+    ]
+    return min(ends, default=0), max(ends, default=0)
+
+
+def _encode_integers(labels: Codes, n_threads: int = 1) -> Encoded:
+    lowest, highest = _extremes(labels, n_threads)
+    room = max(len(labels), 256)
+    if lowest >= 0 and highest < room:
+        codes = labels.view(np.int64) if labels.dtype == np.uint64 else labels
+        return Encoded(codes, range(highest + 1), False)
+    if highest - lowest < room and highest < 2**63:
+        codes = np.empty(len(labels), np.min_scalar_type(lowest - highest - 1))
+        np.subtract(labels, lowest, out=codes, dtype=np.int64, casting="unsafe")
+        return Encoded(codes, range(lowest, highest + 1), False)
+    return _factorize(labels, "")
+
+
+def _factorize(labels: Any, name: str) -> Encoded:
+    import pandas as pd
+
+    codes, distinct = pd.factorize(labels)
+    return _checked(codes, distinct.tolist(), name)
+
+
+def _checked(codes: Codes, values: list[Any], name: str) -> Encoded:
+    inexact = float | complex | np.inexact
+    if any(issubclass(kind, inexact) for kind in set(map(type, values))):
+        for code, value in enumerate(values):
+            if isinstance(value, inexact) and value == value and value.real % 1 + value.imag != 0:
+                raise InputError(
+                    f"{name} holds {value!r} (item {np.argmax(codes == code)}), which is a "
+                    "measurement and not a label. Pass whole numbers or text."
+                )
+    return Encoded(codes, values, bool(len(codes) and codes.min() < 0))
+
+
+def _with_gaps(encoded: Encoded, known: Codes) -> Encoded:
+    if known.all():
+        return encoded
+    codes = np.full(len(known), MISSING, np.int64)
+    codes[known] = encoded.codes
+    return Encoded(codes, encoded.values, True)

@@ -1,0 +1,143 @@
+"""Bring a call's inputs together: settle how each is read, and check how they pair."""
+
+from dataclasses import replace
+from typing import Any
+
+from gpu_dfrb.data.account import Account
+from gpu_dfrb.data.ids import from_file
+from gpu_dfrb.data.keys import Items
+from gpu_dfrb.data.labels import Labels, as_clustering, as_labels
+from gpu_dfrb.data.matrices import Matrix, as_matrix
+from gpu_dfrb.data.pairing import Basis, best_matches
+from gpu_dfrb.data.readings import Link, Readings, settle
+from gpu_dfrb.errors import InputError, option
+
+
+class Gathering:
+    """What a batch is scored against. Its readings are settled with the first clustering."""
+
+    def __init__(
+        self,
+        truth: Any,
+        matrix: Any,
+        strata: Any,
+        first: Any,
+        first_name: str,
+        account: Account,
+        *,
+        pair: str | None = None,
+        noise: Any = None,
+        n_threads: int = 1,
+    ) -> None:
+        self._pair, self._noise, self._n_threads = pair, noise, n_threads
+        self._account = account
+        self._assumed: dict[str, Items] = {}
+        given = {"clustering": self._labels(first, first_name)}
+        if truth is not None:
+            given["truth"] = self._labels(truth, "labels_true")
+        if matrix is not None:
+            given["matrix"] = self._readings(_unsettled(matrix) or as_matrix(matrix, "X"))
+        if strata is not None:
+            given["strata"] = self._labels(strata, "strata")
+        self._links = _links(list(given))
+        chosen = [self._paired(one.value) for one in settle(list(given.values()), self._links)]
+        self._fixed = chosen[1:]
+        settled = dict(zip(given, chosen, strict=True))
+        self.truth: Labels | None = settled.get("truth")
+        self.matrix: Matrix | None = settled.get("matrix")
+        self.strata: Labels | None = settled.get("strata")
+        self._first = [self._checked(chosen[0])]
+
+    def take_first(self) -> Labels:
+        """The first clustering. It is not kept, so that a batch is never in memory at once."""
+        return self._first.pop()
+
+    def clustering(self, data: Any, name: str) -> Labels:
+        """Another of the batch."""
+        inputs = [self._labels(data, name), *map(self._readings, self._fixed)]
+        return self._checked(self._paired(settle(inputs, self._links)[0].value))
+
+    def notes_on(self, clustering: Labels) -> list[str]:
+        """What was assumed in reading and pairing it, and the data that it is scored against."""
+        inputs = [clustering, *self._fixed]
+        notes = [note for one in (*self._fixed, clustering) for note in one.remarks]
+        for link in self._links if self._pair is None else ():
+            own, other = (inputs[number].items for number in link)
+            for named, plain in ((own, other), (other, own)):
+                if from_file(named.ids) and not plain.keys and _goes_by_position(own, other):
+                    notes.append(f"{plain.name} has no ids, so items were paired by their order")
+        return notes
+
+    def _labels(self, data: Any, name: str) -> Readings:
+        return self._readings(_unsettled(data) or as_labels(data, name, self._n_threads))
+
+    def _readings(self, data: Any) -> Readings:
+        if not isinstance(data, Readings):
+            return Readings.of(data, data.items._replace(pair=self._pair))
+        if self._pair is None:
+            return data
+        return Readings(replace(one, items=one.items._replace(pair=self._pair)) for one in data)
+
+    def _paired(self, data: Any) -> Any:
+        return data if self._pair is None else replace(data, pair=self._pair)
+
+    def _checked(self, labels: Labels) -> Labels:
+        clustering = as_clustering(labels, labels.name, self._noise)
+        inputs = [one.items for one in (clustering, *self._fixed)]
+        if any(items.keys or items.origin for items in inputs):
+            if self._pair is None:
+                self._require_one_order(inputs)
+            self._account.add(inputs, self._links)
+        return clustering
+
+    def _require_one_order(self, inputs: list[Items]) -> None:
+        """Items with no ids go by position, which cannot suit two orders of the same ids."""
+        for number, plain in enumerate(inputs):
+            if plain.ids is not None:
+                continue
+            linked = {n for link in self._links if number in link for n in link}
+            # A file's rows follow the clustering. An array could follow any Series beside it.
+            rivals = [
+                items
+                for n, items in enumerate(inputs)
+                if items.ids is not None
+                and (n in linked or not items.origin)
+                and items.size == plain.size
+                and _goes_by_position(items, plain)
+            ]
+            if rivals and number:
+                rivals.insert(0, self._assumed.setdefault(plain.name, rivals[0]))
+            for items in rivals[1:]:
+                if any(
+                    one.n_shared and one.places is not None
+                    for one in best_matches(items, rivals[0])
+                ):
+                    raise InputError(
+                        f"{rivals[0].name} and {items.name} list their ids in different orders, "
+                        f"and {plain.name} has none, so it is not clear which order it follows. "
+                        f"{self._way_to_ids(plain)}, or pass {option('pair', 'position')} to "
+                        "ignore all ids."
+                    )
+
+    def _way_to_ids(self, plain: Items) -> str:
+        is_matrix_file = plain.origin is not None and plain.origin.features is not None
+        return f"Name its rows with {option('row_ids')}" if is_matrix_file else "Give it ids too"
+
+
+def _goes_by_position(own: Items, other: Items) -> bool:
+    return any(one.basis == Basis.POSITION for one in best_matches(own, other))
+
+
+def _unsettled(data: Any) -> Readings | None:
+    if isinstance(data, Labels | Matrix):
+        return data.readings
+    return data if isinstance(data, Readings) else None
+
+
+def _links(roles: list[str]) -> list[Link]:
+    """The clustering is paired with each target. So are the strata, or else with the clustering."""
+    targets = [number for number, role in enumerate(roles) if role in ("truth", "matrix")]
+    links = [(0, target) for target in targets]
+    if "strata" in roles:
+        links += [(roles.index("strata"), target) for target in targets or [0]]
+    return links

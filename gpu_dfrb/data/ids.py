@@ -1,0 +1,72 @@
+"""Item ids: TextIds when they come from a file, and a pandas Index otherwise."""
+
+from typing import Any
+
+import numpy as np
+
+from dfrb_kernels.problem import Codes
+from gpu_dfrb.data.encoding import MISSING
+
+Ids = Any
+
+
+def from_file(ids: Ids) -> bool:
+    return hasattr(ids, "positions_in")
+
+
+def index_of(ids: Any) -> Ids:
+    import pandas as pd
+
+    return pd.Index(ids.texts.to_pandas()) if from_file(ids) else pd.Index(ids, tupleize_cols=False)
+
+
+def _comparable(first: Ids, second: Ids) -> tuple[Any, Any]:
+    """As two pandas indexes. Numbers beside text, as files and AnnData hold ids, become text."""
+    indexes = index_of(first), index_of(second)
+    is_whole = {index.dtype.kind in "iu" for index in indexes}
+    is_text = {index.inferred_type == "string" for index in indexes}
+    if is_whole == is_text == {True, False}:
+        return indexes[0].astype(str), indexes[1].astype(str)
+    return indexes
+
+
+def same_ids(first: Ids, second: Ids) -> bool:
+    if first is second or len(first) != len(second):
+        return first is second
+    if from_file(first) and from_file(second):
+        return first.texts.equals(second.texts)
+    first, second = _comparable(first, second)
+    return first.equals(second)
+
+
+def holds(ids: Ids, text: str) -> bool:
+    return ids.holds(text) if from_file(ids) else text in ids
+
+
+def id_at(ids: Ids, position: int) -> object:
+    return (
+        ids.texts[position].as_py() if from_file(ids) else ids[position : position + 1].tolist()[0]
+    )
+
+
+def describe_at(ids: Ids | None, position: int) -> str:
+    """An item as messages name it."""
+    return f"item {position}" if ids is None else repr(id_at(ids, position))
+
+
+def first_repeat(ids: Ids) -> int | None:
+    """The position of an id's second use."""
+    if ids.is_distinct() if from_file(ids) else ids.is_unique:
+        return None
+    return int(index_of(ids).duplicated().argmax())
+
+
+def positions(ids: Ids, among: Ids) -> Codes:
+    """Where each id is among others, or MISSING. Of several places, any one."""
+    if from_file(ids) and from_file(among):
+        return ids.positions_in(among)
+    ids, among = _comparable(ids, among)
+    if among.is_unique:
+        return among.get_indexer(ids)
+    firsts = np.flatnonzero(~among.duplicated())
+    return np.append(firsts, MISSING)[among[firsts].get_indexer(ids)]

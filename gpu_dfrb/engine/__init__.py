@@ -1,0 +1,1 @@
+"""One run: its inputs, back end, threads, workers and checkpoint."""

@@ -1,0 +1,127 @@
+"""Check a back end against NumPy on small problems that reach every kernel."""
+
+import zlib
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dfrb_kernels.problem import Codes
+from gpu_dfrb import backends
+from gpu_dfrb.engine.local import LocalRunner
+from gpu_dfrb.engine.request import Request
+from gpu_dfrb.measures import MEASURES
+from gpu_dfrb.options import Settings
+from gpu_dfrb.targets.ranking import plan_dealing
+from gpu_dfrb.targets.task import assignment_job
+
+_RECORDED_CHECKSUM = 0xC74A5FD3
+
+
+class Check(NamedTuple):
+    name: str
+    run: Callable[..., Codes]
+    """Takes ``backend=``."""
+    tolerance: float = 0.0
+
+
+def _runner(backend: str, settings: Settings) -> LocalRunner:
+    return LocalRunner(backend, backends.load(backend, settings.threads), settings.threads)
+
+
+def _scores(
+    truth: Any,
+    clustering: Any,
+    /,
+    *,
+    backend: str,
+    X: Any = None,
+    qrels: Any = None,
+    measures: Any = None,
+    **options: Any,
+) -> Codes:
+    """[measure, the real score and then each shuffle's]."""
+    settings = Settings(backend=backend, **options)
+    request = Request(truth, {"check": clustering}, X, qrels, measures, settings)
+    (family,), runner = request.families, _runner(backend, settings)
+    task = family.task(family.align(request.clustering("check")))
+    real = runner.observe(task)
+    stats = task.facts.read(np.vstack([real, runner.rows(task.job(), range(settings.n_shuffles))]))
+    return np.array([measure.formula(stats, task.facts) for measure in task.measures], float)
+
+
+def _assignments(clusters: Codes, *, backend: str, **options: Any) -> Codes:
+    settings = Settings(backend=backend, **options)
+    ranking, dealing = plan_dealing(clusters, None, settings.seed)
+    dealt = _runner(backend, settings).rows(assignment_job(dealing), range(settings.n_shuffles))
+    return ranking.order[dealt]
+
+
+def measures_of(family: str, *excluded: str) -> list[str]:
+    return [name for name, one in MEASURES.items() if one.family == family and name not in excluded]
+
+
+def differs(check: Check, found: Codes, expected: Codes) -> bool:
+    margin = check.tolerance * 1e-3
+    return not np.allclose(found, expected, rtol=check.tolerance, atol=margin, equal_nan=True)
+
+
+def find_fault(backend: str) -> str | None:
+    """The first thing that fails or differs, if any does."""
+    for check in _checks():
+        try:
+            if differs(check, check.run(backend=backend), check.run(backend="numpy")):
+                return f"its {check.name} differ from NumPy's"
+        except Exception as error:  # Compilers and drivers raise types of their own.
+            message = " ".join(str(error).split())
+            return f"its {check.name} failed with {type(error).__name__}: {message}"
+    return None
+
+
+def find_reference_fault() -> str | None:
+    """NumPy is the others' yardstick, so it is held to results recorded for this random stream."""
+    if reference_checksum() != _RECORDED_CHECKSUM:
+        return "its results differ from those recorded for this version"
+    return None
+
+
+def reference_checksum() -> int:
+    results = [check.run(backend="numpy").ravel() for check in _checks() if not check.tolerance]
+    return zlib.crc32(np.concatenate(results).astype("<f4").tobytes())
+
+
+def _checks() -> Iterator[Check]:
+    from scipy.sparse import csr_array
+
+    fixed: dict[str, Any] = {"n_shuffles": 2, "seed": 2**63 + 11}
+
+    def check(name: str, *data: Any, tolerance: float = 0.0, **options: Any) -> Check:
+        return Check(name, partial(_scores, *data, **fixed, **options), tolerance)
+
+    i, many = np.arange(150), np.arange(12_000)
+    uneven, every = np.sqrt(i).astype(int), measures_of("labels")
+    several = [np.arange(n % 3 + 1) + n % 5 for n in i]
+    strata = np.maximum(i // 5, 25)
+    counts = (i[:24, None] * (i[:7] + 3) % 11 % 4) * (i[:24, None] % 5 != i[:7] % 3)
+    on_rows: dict[str, Any] = {"measures": measures_of("matrix"), "tolerance": 1e-9}
+    yield check("drawn tables", many % 3, np.minimum(many // 2990, 4), measures=every)
+    yield check("item shuffles", i % 23, uneven, method="shuffle")
+    yield check("item shuffles for every measure", i % 23, uneven, method="shuffle", measures=every)
+    yield check("shuffles of several labels", several, uneven)
+    yield check("shuffles within strata", i % 23, uneven, strata=strata)
+    yield check("retrieval scores", None, uneven, qrels={"a": i[::7], "b": i[3:6]})
+    yield check("dense matrix scores", None, uneven[:24], X=counts + 0.5, **on_rows)
+    yield check(
+        "weighted sparse scores",
+        None,
+        uneven[:24],
+        X=csr_array(counts),
+        weighting="c:entropy:l2",
+        **on_rows,
+    )
+    wide = csr_array(np.tile(counts[:, :3], (9, 1)))
+    yield check(
+        "sparse scores of many clusters", None, np.arange(216) % 190, X=wide, tolerance=1e-9
+    )
+    yield Check("assignments", partial(_assignments, uneven, **fixed))

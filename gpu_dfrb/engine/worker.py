@@ -1,0 +1,90 @@
+"""What runs in an executor's worker. It keeps a run's data until another run's arrives."""
+
+import hashlib
+import pickle
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from dfrb_kernels.problem import Codes
+from gpu_dfrb.engine import choosing
+from gpu_dfrb.engine.local import LocalRunner
+from gpu_dfrb.options import Settings
+from gpu_dfrb.targets.plan import Cost
+from gpu_dfrb.targets.task import Job
+
+_KEPT_PARCELS = 16
+
+Parcel = bytes | Path | None
+"""Pickled data, a file of it, or None if it was delivered beforehand."""
+
+
+class Order(NamedTuple):
+    run: str
+    settings: Settings
+    cost: Cost
+    build: Callable[..., Any]
+    uses_blas: bool
+    tokens: tuple[str, str]
+    """The digests of the job's shared and own data."""
+    first: int
+    n_shuffles: int
+
+
+class _Shelf:
+    def __init__(self, order: Order) -> None:
+        self.run, self.lock = order.run, threading.Lock()
+        self.runner = LocalRunner(
+            *choosing.start(order.settings, order.cost), order.settings.threads
+        )
+        self.parcels: dict[str, Any] = {}
+        self.job: tuple[tuple[str, str], Job] | None = None
+
+    def unpack(self, token: str, parcel: Parcel) -> bool:
+        """False if the data was not delivered here, or is in another machine's file."""
+        delivered = _delivered.pop((self.run, token), None)
+        if token not in self.parcels:
+            if (parcel := parcel or delivered) is None:
+                return False
+            if isinstance(parcel, Path):
+                if not parcel.is_file():
+                    return False
+                parcel = parcel.read_bytes()
+            if hashlib.sha256(parcel).hexdigest() != token:
+                return False
+            if len(self.parcels) >= _KEPT_PARCELS:
+                del self.parcels[next(iter(self.parcels))]
+            self.parcels[token] = pickle.loads(parcel)
+        self.parcels[token] = self.parcels.pop(token)  # The latest used is the last to go.
+        return True
+
+
+_shelves: dict[str, _Shelf] = {}
+
+
+_delivered: dict[tuple[str, str], bytes] = {}
+
+
+def deliver(run: str, token: str, data: bytes) -> None:
+    """Keep data until an order unpacks it. This runs in a Dask worker's event loop."""
+    stale = [key for key in list(_delivered) if key[0] != run] + list(_delivered)[:-_KEPT_PARCELS]
+    for key in stale:
+        _delivered.pop(key, None)
+    _delivered[run, token] = data
+
+
+def fill(order: Order, shared: Parcel, own: Parcel) -> tuple[str, Codes] | None:
+    """The back end's name and the order's rows, or None if the data must be sent along."""
+    if (shelf := _shelves.get(order.run)) is None:
+        _shelves.clear()
+        shelf = _shelves.setdefault(order.run, _Shelf(order))
+    with shelf.lock:
+        if not all(map(shelf.unpack, order.tokens, (shared, own))):
+            return None
+        if shelf.job is None or shelf.job[0] != order.tokens:
+            first, second = (shelf.parcels[token] for token in order.tokens)
+            shelf.job = order.tokens, Job(order.build, first, second, order.uses_blas)
+        job = shelf.job[1]
+    rows = shelf.runner.rows(job, range(order.first, order.first + order.n_shuffles))
+    return shelf.runner.name, rows

@@ -1,1 +1,0 @@
-"""A family of measures shares one kind of data, and so one pass over the shuffles."""

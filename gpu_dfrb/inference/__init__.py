@@ -1,0 +1,1 @@
+"""From shuffles' scores to means, spreads and p-values."""

@@ -1,0 +1,212 @@
+"""From a score and its shuffles' scores to the figures of a result."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+FIGURES = (
+    "score",
+    "baseline_mean",
+    "baseline_std",
+    "divergence",
+    "adjusted",
+    "standard_error",
+    "zscore",
+    "pvalue",
+)
+_SPREAD = ("baseline_std", "standard_error", "zscore")
+
+
+class Observed(NamedTuple):
+    score: Any
+    sign: Any
+    """1 if higher is better, and else -1."""
+    best: Any
+    """The measure's best value, which may be infinite."""
+    margin: Any
+    """Scores closer than this to ``score`` differ from it by rounding alone."""
+    baseline_margin: Any = 0.0
+    """The same, near the shuffles' scores."""
+
+    def unit(self, figure: str, baseline: Any) -> Any:
+        """What a divergence is divided by to give ``figure``, at each of some baseline means.
+
+        A baseline that already has the best value leaves nothing to adjust by.
+        """
+        if figure == "divergence":
+            return 1.0
+        headroom = self.sign * (self.best - baseline)
+        return np.where(headroom > self.baseline_margin, headroom, 1.0)
+
+    def figure(self, figure: str, baseline: Any) -> Any:
+        """The divergence or the adjusted score, at each of some baseline means."""
+        return self.sign * (self.score - baseline) / self.unit(figure, baseline)
+
+    def figure_by_shuffle(self, figure: str, null: Floats) -> Floats:
+        """Values whose mean is the figure, and whose spread gives its Monte Carlo error."""
+        mean = null.mean()
+        value = self.figure(figure, mean)
+        pull = (1 - value if figure == "adjusted" else 1.0) / self.unit(figure, mean)
+        return value - self.sign * pull * (null - mean)
+
+
+class Summary:
+    """Running moments and ties of shuffles' scores, for several columns at once.
+
+    A column is a measure, a cluster or a point of a curve. Each field of ``observed`` is one number
+    for all of them, or an array with one for each.
+    """
+
+    def __init__(self, observed: Observed) -> None:
+        self.observed, self.count = observed, 0
+        self._mean: Any = 0.0
+        self._spread: Any = 0.0
+        """The root of the sum of squared deviations."""
+        self.lowest: Any = math.inf
+        self.highest: Any = -math.inf
+        self._n_as_good: Any = 0
+
+    @classmethod
+    def of(cls, columns: Sequence[Observed]) -> "Summary":
+        return cls(Observed(*np.array(columns, float).T))
+
+    @np.errstate(invalid="ignore", over="ignore")  # A column that is not finite becomes NaN.
+    def add(self, null: Floats) -> "Summary":
+        """Scores as [column, shuffle]."""
+        n_new, total = null.shape[1], self.count + null.shape[1]
+        lowest, highest, mean = null.min(axis=1), null.max(axis=1), null.mean(axis=1)
+        unit = highest - lowest
+        mean[~np.isfinite(unit)], unit[unit == 0] = np.nan, 1.0
+        deviations = (null - mean[:, None]) / unit[:, None]  # So that squares cannot overflow.
+        spread = unit * np.sqrt(np.square(deviations, out=deviations).sum(axis=1))
+        if not self.count:  # A score near zero can carry the rounding of larger terms.
+            margin = np.fmax(self.observed.margin, 1e-12 * spread / math.sqrt(n_new))
+            self.observed = self.observed._replace(margin=margin)
+        shift = mean - self._mean
+        between = shift * math.sqrt(self.count * n_new / total)
+        self._spread = np.hypot(np.hypot(self._spread, spread), between)
+        self._mean, self.count = self._mean + shift * (n_new / total), total
+        self.lowest, self.highest = (
+            np.minimum(self.lowest, lowest),
+            np.maximum(self.highest, highest),
+        )
+        score, sign, _, margin, _ = self.observed
+        signed = np.multiply(null, np.reshape(sign, (-1, 1)), out=deviations)
+        self._n_as_good += (signed >= (sign * score - margin)[:, None]).sum(axis=1)
+        return self
+
+    @property
+    @np.errstate(invalid="ignore", over="ignore")
+    def constant(self) -> Any:
+        return self.highest - self.lowest <= self.observed.baseline_margin
+
+    @property
+    def mean(self) -> Floats:
+        """NaN for a column that is not finite on some shuffle."""
+        return np.where(self.constant, self.lowest, self._mean)
+
+    @property
+    def std(self) -> Floats:
+        return np.where(self.constant, 0.0, self._spread / math.sqrt(max(self.count - 1, 1)))
+
+    @property
+    def pvalue(self) -> Floats:
+        """The real clustering counts as one of the shuffles, so it is never 0."""
+        return (1 + self._n_as_good) / (1 + self.count)
+
+    def figures(self) -> list[dict[str, Any]]:
+        """For each column the FIGURES, and under "undefined" the reason for each that is NaN."""
+        fields = np.empty((8, len(self._mean)))
+        for row, values in zip(
+            fields, (self.mean, self.std, self.pvalue, *self.observed), strict=True
+        ):
+            row[:] = values
+        return [
+            self._figures(Observed(*observed), mean, std, pvalue)
+            for mean, std, pvalue, *observed in fields.T.tolist()
+        ]
+
+    def _figures(
+        self, observed: Observed, mean: float, std: float, pvalue: float
+    ) -> dict[str, Any]:
+        if math.isnan(mean):
+            return undefined("the measure is not finite on some shuffles", observed.score)
+        known, reasons = {"pvalue": pvalue}, {}
+        if self.count == 1:
+            reasons = dict.fromkeys(_SPREAD, "one shuffle has no spread")
+        else:
+            known |= {"baseline_std": std, "standard_error": std / math.sqrt(self.count)}
+        return _complete(observed, mean, known, reasons)
+
+
+def exact_figures(observed: Observed, mean: float, std: float | None) -> dict[str, Any]:
+    known, reasons = {"standard_error": 0.0}, {"pvalue": "the method 'exact' draws no shuffles"}
+    if std is None:
+        reasons |= dict.fromkeys(
+            ("baseline_std", "zscore"), "only the mean has a cheap closed form"
+        )
+    else:
+        known["baseline_std"] = std
+    return _complete(observed, mean, known, reasons)
+
+
+def _complete(
+    observed: Observed, mean: float, known: dict[str, float], reasons: dict[str, str]
+) -> dict[str, Any]:
+    score, sign, best, margin, baseline_margin = observed
+    std = known.get("baseline_std")
+    if not std and abs(score - mean) <= margin:
+        mean = score
+    divergence, headroom = sign * (score - mean) + 0.0, sign * (best - mean)
+    known = known | {"score": score, "baseline_mean": mean, "divergence": divergence}
+    if math.isinf(best):
+        reasons["adjusted"] = "the measure has no best value"
+    elif headroom <= baseline_margin:
+        reasons["adjusted"] = "the baseline already has the best value"
+    else:
+        known["adjusted"] = divergence / headroom
+    if std:
+        known["zscore"] = divergence / std
+    elif std is not None:
+        reasons["zscore"] = "every shuffle has the same score"
+    return {name: known.get(name, math.nan) for name in FIGURES} | {"undefined": reasons}
+
+
+def undefined(reason: str, score: float = math.nan) -> dict[str, Any]:
+    names = [name for name in FIGURES if name != "score" or math.isnan(score)]
+    return {
+        "score": score,
+        **dict.fromkeys(names, math.nan),
+        "undefined": dict.fromkeys(names, reason),
+    }
+
+
+def next_stop(n_shuffles: int) -> int:
+    """When a run with a tolerance next looks: a quarter further on, in whole thousands."""
+    return n_shuffles + 1000 * max(1, n_shuffles // 4000)
+
+
+def cautious_error(null: Floats, observed: Observed) -> float:
+    """The standard error, allowing for an outcome too rare to have shown up yet.
+
+    One whose chance is over 3 / n would have been seen 95% of the time. Where most shuffles score
+    the same, it is taken to be the best score; otherwise one as far out as any seen.
+    """
+    summary = Summary(observed).add(null[None])
+    mean = float(summary.mean[0])
+    if len(null) < 2 or math.isnan(mean):
+        return math.inf if len(null) < 2 else 0.0
+    reach = max(summary.highest[0] - mean, mean - summary.lowest[0])
+    if np.mean(np.abs(null - np.median(null)) <= observed.baseline_margin) > 0.5:
+        ends = (
+            [observed.score, observed.best]
+            if math.isfinite(observed.best)
+            else [observed.score, 0, 1]
+        )
+        reach = max(reach, *(abs(end - mean) for end in ends), abs(mean))
+    return math.hypot(summary.std[0], reach * math.sqrt(3 / len(null))) / math.sqrt(len(null))

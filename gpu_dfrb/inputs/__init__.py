@@ -1,1 +1,0 @@
-"""What users pass in: checked once, encoded, and paired by id."""

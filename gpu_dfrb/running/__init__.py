@@ -1,1 +1,0 @@
-"""Getting shuffles drawn: on threads or other machines, within memory, and resumably."""

@@ -1,0 +1,65 @@
+"""Rank clusters by size, and lay out the slots that shuffles deal items to."""
+
+import hashlib
+from typing import NamedTuple
+
+import numpy as np
+
+from dfrb_kernels.problem import Codes, Dealing, Ints, Strata, starts_of
+from dfrb_kernels.scalar.bijection import SMALL_STRATUM, grid_for
+from gpu_dfrb.data.devices import to_host
+
+_CHUNK = 2**16
+
+
+class Ranking(NamedTuple):
+    sizes: Ints
+    """Of the codes in use, the largest first."""
+    order: Ints
+    """Those codes."""
+    ranks: Codes
+    """Each code's place in that order."""
+
+    def fingerprint(self) -> bytes:
+        """Equal for equal sizes, and short however many there are."""
+        return hashlib.sha256(self.sizes.data).digest()
+
+
+def rank(sizes: Ints, codes: Codes | None = None) -> Ranking:
+    """Given the items' ``codes``, equal sizes go by first appearance, which no renaming changes."""
+    if codes is None:
+        order = np.argsort(-sizes, kind="stable")
+    else:
+        order = np.lexsort((_first_appearances(codes, sizes), -sizes))
+    ranks = np.empty(len(order), np.int32)
+    ranks[order] = np.arange(len(order))
+    used = order[: np.count_nonzero(sizes)]
+    return Ranking(sizes[used], used, ranks)
+
+
+def _first_appearances(codes: Codes, sizes: Ints) -> Ints:
+    firsts = np.full(len(sizes), len(codes))
+    start, n_used = 0, np.count_nonzero(sizes)
+    while np.count_nonzero(firsts < len(codes)) < n_used:
+        chunk = to_host(codes[start : start + max(_CHUNK, len(sizes))])
+        np.minimum.at(firsts, chunk, np.arange(start, start + len(chunk)))
+        start += len(chunk)
+    return firsts
+
+
+def members_of(ranking: Ranking, codes: Codes) -> Codes:
+    """The items, group by group."""
+    narrow = ranking.ranks.astype(np.min_scalar_type(len(ranking.ranks)))  # Radix sorts are short.
+    return np.argsort(narrow[codes], kind="stable").astype(np.int32)
+
+
+def plan_dealing(clusters: Codes, strata: Codes | None, seed: int) -> tuple[Ranking, Dealing]:
+    ranking = rank(np.bincount(clusters), None if strata is None else clusters)
+    if strata is None:
+        return ranking, Dealing(ranking.sizes, seed)
+    groups, slots = rank(np.bincount(strata), strata), np.empty(len(clusters), np.int32)
+    slots[members_of(ranking, clusters)] = np.arange(len(clusters))
+    items, large = members_of(groups, strata), groups.sizes[groups.sizes > SMALL_STRATUM]
+    grids = np.array([grid_for(size) for size in large.tolist()], np.int64).reshape(-1, 4)
+    layout = Strata(starts_of(groups.sizes), items, slots[items], grids)
+    return ranking, Dealing(ranking.sizes, seed, layout)
