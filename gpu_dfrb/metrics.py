@@ -14,6 +14,7 @@ import numpy as np
 from dfrb_kernels.reference import NumpyBackend
 from gpu_dfrb import backends
 from gpu_dfrb.api.evaluation import evaluate
+from gpu_dfrb.baselines.baseline import Shuffled
 from gpu_dfrb.data.labels import Labels, as_clustering
 from gpu_dfrb.engine import choosing
 from gpu_dfrb.errors import InputError, check_choice
@@ -55,7 +56,7 @@ class _Counted:
         self._settings, measures = Settings(backend="auto"), [MEASURES["mi"]]
         if table is None:
             truth, data = _pair(labels_true, labels_pred)
-            family: Family = LabelFamily(truth, None, measures, self._settings)
+            family: Family = LabelFamily(truth, Shuffled(), measures, self._settings)
         else:
             family, data = TableFamily(measures, self._settings), table
         task = family.task(family.align(data))

@@ -18,6 +18,7 @@ LAYERS = (
     ("io",),
     ("measures",),
     ("inference",),
+    ("baselines",),
     ("targets",),
     ("engine",),
     ("results",),

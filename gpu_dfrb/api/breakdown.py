@@ -7,7 +7,7 @@ import numpy as np
 
 from dfrb_kernels.backend import Backend
 from dfrb_kernels.cells import Cells, given_cells
-from dfrb_kernels.problem import Codes, ItemClasses, Margins, Sampler
+from dfrb_kernels.problem import ItemClasses, Margins, Sampler
 from gpu_dfrb.choices import ADJUSTMENTS, CLUSTER_MEASURES, DEFAULT_SHUFFLES
 from gpu_dfrb.data.alignment import place
 from gpu_dfrb.engine.request import Request
@@ -81,7 +81,8 @@ def per_cluster(
     if task.facts.n_cells <= MOST_SHARES:
         observed = np.zeros((len(clusters), len(classes)))
         observed[cells.rows, cells.classes] = cells.counts / sizes[cells.rows]
-        shares = {"observed": observed.tolist(), "baseline": _baseline_shares(task).tolist()}
+        usual = request.baseline.class_shares(task.draws.dealing, task.facts, task.classes.items)
+        shares = {"observed": observed.tolist(), "baseline": usual.tolist()}
     else:
         notes.append(f"the shares are left out: there are more than {MOST_SHARES:,}")
     if np.isnan(figures["zscore"]).any():
@@ -143,25 +144,3 @@ def _figures(session: Session, entry: Entry, task: LabelTask, measure: str) -> d
         "zscore": divergence / np.where(std > 0, std, np.nan),
         "pvalue": summary.pvalue,
     }
-
-
-def _baseline_shares(task: LabelTask) -> Floats:
-    """Exact: a cluster expects each stratum's classes in proportion to its items there."""
-    facts, strata = task.facts, task.draws.dealing.strata
-    if strata is None:
-        return np.tile(facts.class_sizes / facts.n_items, (facts.n_clusters, 1))
-    from scipy.sparse import csr_array
-
-    def by_stratum(columns: Codes, starts: Codes, width: int) -> Any:
-        return csr_array((np.ones(len(columns)), columns, starts), (len(starts) - 1, width))
-
-    items, lengths = task.classes.items(), np.diff(strata.starts)
-    item_starts = items.starts if len(items.starts) > 1 else np.arange(facts.n_items + 1)
-    classes = by_stratum(strata.items, strata.starts, facts.n_items) @ by_stratum(
-        items.classes, item_starts, facts.n_classes
-    )
-    slot_clusters = np.cumsum(facts.cluster_sizes).searchsorted(strata.slots, "right")
-    clusters = by_stratum(slot_clusters, strata.starts, facts.n_clusters)
-    return (clusters.T @ classes.multiply(1 / lengths[:, None])).toarray() / facts.cluster_sizes[
-        :, None
-    ]

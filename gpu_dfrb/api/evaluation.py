@@ -7,6 +7,7 @@ import numpy as np
 
 from dfrb_kernels.problem import Codes
 from gpu_dfrb.api.scoring import Scorer
+from gpu_dfrb.baselines.choice import baseline_for
 from gpu_dfrb.choices import DEFAULT_SHUFFLES
 from gpu_dfrb.data.account import Account
 from gpu_dfrb.data.gathering import Gathering
@@ -18,8 +19,7 @@ from gpu_dfrb.errors import InputError
 from gpu_dfrb.options import Options, Settings, takes_options
 from gpu_dfrb.results.scores import BatchResult, MeasureResult, Result
 from gpu_dfrb.targets import plan
-from gpu_dfrb.targets.ranking import plan_dealing
-from gpu_dfrb.targets.task import align_strata, assignment_job
+from gpu_dfrb.targets.task import assignment_job
 
 
 @takes_options
@@ -152,8 +152,8 @@ def shuffles(
     if clustering.has_missing:
         first = clustering.describe_item(int(np.argmin(clustering.known())))
         raise InputError(f"labels_pred gives no cluster to {first}. Assign it or leave it out.")
-    groups = align_strata(inputs.strata, clustering.items)
-    ranking, dealing = plan_dealing(clustering.codes, groups, settings.seed)
+    baseline = baseline_for(inputs).on(clustering.items)
+    ranking, dealing = baseline.deal(clustering.codes, settings.seed)
     dtype = getattr(labels_pred, "dtype", None)
     names = clustering.value_array(dtype if isinstance(dtype, np.dtype) else None)[ranking.order]
     out = allocate((settings.n_shuffles, len(clustering)), names.dtype)

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from gpu_dfrb import backends
+from gpu_dfrb.baselines.choice import baseline_for
 from gpu_dfrb.data.account import Account
 from gpu_dfrb.data.encoding import is_frame, names_of
 from gpu_dfrb.data.gathering import Gathering
@@ -100,6 +101,7 @@ class Request:
             raise InputError("The method 'table' is for label measures. Use 'auto' or 'shuffle'.")
         if X is None:
             settings.refuse("Scoring with no matrix", "weighting")
+        self.baseline = baseline_for(self._inputs)
         self.families = self._families()
 
     def _gather(self, labels_true: Any, X: Any, qrels: Any, uses_all: bool) -> None:
@@ -176,29 +178,28 @@ class Request:
         return [measure for measure in self.measures if measure.family in families]
 
     def _label_family(self, measures: list[Measure]) -> Family:
-        if self._inputs is None or self.truth is None:
+        if self.truth is None:
             return TableFamily(measures, self.settings)
-        return LabelFamily(self.truth, self._inputs.strata, measures, self.settings)
+        return LabelFamily(self.truth, self.baseline, measures, self.settings)
 
     def _families(self) -> list[Family]:
-        settings, inputs = self.settings, self._inputs
-        strata = inputs.strata if inputs else None
+        settings, inputs, baseline = self.settings, self._inputs, self.baseline
         families = [self._label_family(self._of("labels"))] if self._of("labels") else []
         if self._of("matrix") and inputs and inputs.matrix:
             counts = Source(inputs.matrix)
             schemes = [None] if settings.weighting is None else as_weightings(settings.weighting)
             families += [
-                MatrixFamily(counts, s, strata, self._of("matrix"), settings) for s in schemes
+                MatrixFamily(counts, s, baseline, self._of("matrix"), settings) for s in schemes
             ]
         if self._of("qrels") and self._qrels:
             judged, first = self._qrels, self._first.items
-            families.append(QrelsFamily(judged, first, strata, self._of("qrels"), settings))
+            families.append(QrelsFamily(judged, first, baseline, self._of("qrels"), settings))
         families += [
             TablesFunctionFamily(self._label_family([m])) for m in self._of("tables function")
         ]
         for measure in self._of("labels function"):
             families.append(
-                LabelsFunctionFamily(self.truth, self._first, strata, measure, settings)
+                LabelsFunctionFamily(self.truth, self._first, baseline, measure, settings)
             )
         return families
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from dfrb_kernels.problem import Codes
 from gpu_dfrb import backends
+from gpu_dfrb.baselines.baseline import Shuffled
 from gpu_dfrb.engine.local import LocalRunner
 from gpu_dfrb.engine.request import Request
 from gpu_dfrb.measures import MEASURES
 from gpu_dfrb.options import Settings
-from gpu_dfrb.targets.ranking import plan_dealing
 from gpu_dfrb.targets.task import assignment_job
 
 _RECORDED_CHECKSUM = 0xC74A5FD3
@@ -53,7 +53,7 @@ def _scores(
 
 def _assignments(clusters: Codes, *, backend: str, **options: Any) -> Codes:
     settings = Settings(backend=backend, **options)
-    ranking, dealing = plan_dealing(clusters, None, settings.seed)
+    ranking, dealing = Shuffled().deal(clusters, settings.seed)
     dealt = _runner(backend, settings).rows(assignment_job(dealing), range(settings.n_shuffles))
     return ranking.order[dealt]
 

@@ -21,7 +21,7 @@ from gpu_dfrb.engine.request import Request
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.targets.plan import Cost
 from gpu_dfrb.targets.task import Family, Job, Task
-from gpu_dfrb.wording import DIFFERENT_ITEMS, baseline_of
+from gpu_dfrb.wording import DIFFERENT_ITEMS
 
 _CHECKPOINT_SECONDS = 2.0
 _LARGEST_RECORD = 2**23
@@ -112,7 +112,7 @@ class Session:
             "version": __version__,
             "backend": backend,
             **self._repeatable(),
-            "baseline": baseline_of(self.settings.strata is not None),
+            "baseline": self.request.baseline.description,
         }
         readings = self.request.readings()
         return record | {"readings": readings} if readings else record

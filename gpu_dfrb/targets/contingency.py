@@ -8,9 +8,9 @@ import numpy as np
 from dfrb_kernels.cells import count_keys
 from dfrb_kernels.parallel import chunks, in_parallel, split
 from dfrb_kernels.problem import Codes, Ints, ItemClasses, Table, starts_of
+from gpu_dfrb.baselines.ranking import Ranking
 from gpu_dfrb.data.devices import device_of, on_device, to_host
 from gpu_dfrb.data.labels import Labels
-from gpu_dfrb.targets.ranking import Ranking
 
 
 class Counts(NamedTuple):

@@ -12,6 +12,7 @@ import numpy as np
 from dfrb_kernels.backend import Backend
 from dfrb_kernels.cells import Cells, given_cells
 from dfrb_kernels.problem import MAX_TABLE_CELLS, Codes, Dealing, ItemClasses, Margins, Sampler
+from gpu_dfrb.baselines.baseline import Baseline
 from gpu_dfrb.data.alignment import Aligned, join, place
 from gpu_dfrb.data.ids import index_of, same_ids
 from gpu_dfrb.data.keys import Items
@@ -23,13 +24,11 @@ from gpu_dfrb.measures.functions import UserFunction
 from gpu_dfrb.options import Settings
 from gpu_dfrb.targets import plan
 from gpu_dfrb.targets.labelled import Draws, LabelTask, sample_cells
-from gpu_dfrb.targets.ranking import plan_dealing
 from gpu_dfrb.targets.task import (
     Family,
     Job,
     Task,
     align_clustering,
-    align_strata,
     context_of,
     kept_of,
 )
@@ -49,7 +48,8 @@ class TablesFunctionFamily(Family):
     """Has the items and the tables of the label family that it wraps."""
 
     def __init__(self, inner: Family) -> None:
-        self._inner, self.measures, self.settings = inner, inner.measures, inner.settings
+        self._inner, self.baseline = inner, inner.baseline
+        self.measures, self.settings = inner.measures, inner.settings
 
     @property
     def n_units(self) -> int:
@@ -133,7 +133,7 @@ class LabelsFunctionFamily(Family):
         self,
         truth: Labels | None,
         first: Labels,
-        strata: Labels | None,
+        baseline: Baseline,
         measure: Measure,
         settings: Settings,
     ) -> None:
@@ -150,7 +150,7 @@ class LabelsFunctionFamily(Family):
         if truth is not None:
             labelled = truth.on_host() if self._known is None else truth.subset(self._known)
             self.truth = labelled.value_array()[labelled.codes]
-        self.strata = align_strata(strata, self._items, self._known)
+        self.baseline = baseline.on(self._items, self._known)
 
     @property
     def n_units(self) -> int:
@@ -158,11 +158,11 @@ class LabelsFunctionFamily(Family):
 
     def subset(self, keep: Codes) -> Self:
         part = copy(self)
-        part.truth, part.strata = kept_of(self.truth, keep), kept_of(self.strata, keep)
+        part.truth, part.baseline = kept_of(self.truth, keep), self.baseline.subset(keep)
         return part
 
     def identity(self) -> tuple[Any, ...]:
-        return self._truth_codes, self.strata
+        return self._truth_codes, self.baseline.identity()
 
     def align(self, clustering: Labels) -> _Traced:
         aligned = align_clustering(clustering.on_host(), self._items, self.settings, self._known)
@@ -213,8 +213,8 @@ class _LabelsTask(Task):
         settings, clustering, (measure,) = family.settings, traced.clustering, family.measures
         assert measure.function is not None
         placed = place(clustering, settings.unassigned)
-        strata = kept_of(family.strata, placed.kept)
-        ranking, self._dealing = plan_dealing(placed.clusters, strata, settings.seed)
+        baseline = family.baseline.subset(placed.kept)
+        ranking, self._dealing = baseline.deal(placed.clusters, settings.seed)
         if placed.n_codes > len(clustering.values):  # New clusters have no names: all get numbers.
             clustering = replace(clustering, values=range(placed.n_codes))
         origins = traced.origins if placed.kept is None else traced.origins[placed.kept]

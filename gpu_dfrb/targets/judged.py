@@ -9,6 +9,8 @@ import numpy as np
 from dfrb_kernels import retrieval
 from dfrb_kernels.backend import Backend
 from dfrb_kernels.problem import Codes, Dealing, Judgements, Sampler, starts_of
+from gpu_dfrb.baselines.baseline import Baseline
+from gpu_dfrb.baselines.ranking import Ranking
 from gpu_dfrb.data.alignment import Aligned, Placed, place
 from gpu_dfrb.data.encoding import MISSING
 from gpu_dfrb.data.ids import positions, same_ids
@@ -20,15 +22,12 @@ from gpu_dfrb.measures import Measure
 from gpu_dfrb.measures.retrieval import TopicFacts
 from gpu_dfrb.options import Settings
 from gpu_dfrb.targets import plan
-from gpu_dfrb.targets.ranking import Ranking, plan_dealing
 from gpu_dfrb.targets.task import (
     Family,
     Job,
     Task,
     align_clustering,
-    align_strata,
     context_of,
-    kept_of,
 )
 
 
@@ -63,13 +62,14 @@ class QrelsFamily(Family):
         self,
         qrels: Qrels,
         first: Items,
-        strata: Labels | None,
+        baseline: Baseline,
         measures: list[Measure],
         settings: Settings,
     ) -> None:
         """``first`` has the items of the batch's first clustering, to hold others' against."""
         self._first = first
-        self.qrels, self._strata, self.measures, self.settings = qrels, strata, measures, settings
+        self.qrels, self.baseline = qrels, baseline
+        self.measures, self.settings = measures, settings
         self.counted = qrels.relevant
         self.shares: Codes = np.array([np.inf])
 
@@ -98,8 +98,8 @@ class QrelsFamily(Family):
             places = np.where(
                 (places >= 0) & placed.kept[places], np.cumsum(placed.kept)[places] - 1, -1
             )
-        strata = kept_of(align_strata(self._strata, items), placed.kept)
-        ranking, dealing = plan_dealing(placed.clusters, strata, self.settings.seed)
+        baseline = self.baseline.on(items).subset(placed.kept)
+        ranking, dealing = baseline.deal(placed.clusters, self.settings.seed)
         n_left_out = self.qrels.count_items(places < 0)
         return Located(aligned, placed, ranking, dealing, places, n_left_out)
 

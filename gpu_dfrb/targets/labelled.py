@@ -10,6 +10,8 @@ import numpy as np
 from dfrb_kernels.backend import Backend
 from dfrb_kernels.cells import Cells, dealt_cells, drawn_cells
 from dfrb_kernels.problem import MAX_ITEMS, Codes, Dealing, ItemClasses, Margins, Sampler, Table
+from gpu_dfrb.baselines.baseline import Baseline
+from gpu_dfrb.baselines.ranking import Ranking, rank
 from gpu_dfrb.data.alignment import Aligned, place
 from gpu_dfrb.data.devices import device_number, on_device, to_host
 from gpu_dfrb.data.labels import Labels
@@ -26,15 +28,12 @@ from gpu_dfrb.targets.contingency import (
     item_classes,
     ranked_table,
 )
-from gpu_dfrb.targets.ranking import Ranking, plan_dealing, rank
 from gpu_dfrb.targets.task import (
     Family,
     Job,
     Task,
     align_clustering,
-    align_strata,
     context_of,
-    kept_of,
 )
 
 
@@ -55,7 +54,7 @@ class Draws(NamedTuple):
 
 class LabelFamily(Family):
     def __init__(
-        self, truth: Labels, strata: Labels | None, measures: list[Measure], settings: Settings
+        self, truth: Labels, baseline: Baseline, measures: list[Measure], settings: Settings
     ) -> None:
         self.measures, self.settings, self._items = measures, settings, truth.items
         self._known = truth.known() if truth.has_missing else None
@@ -75,7 +74,7 @@ class LabelFamily(Family):
                 f"{', '.join(refused)} has no definition for that. Keep one label an item, "
                 f"or choose from: {', '.join(allowed)}."
             )
-        self.strata = align_strata(strata, self._items, self._known)
+        self.baseline = baseline.on(self._items, self._known)
         self.device = device_number(truth.codes) if on_device(truth.codes) else None
         self._classes: Classes | None = None
 
@@ -85,12 +84,12 @@ class LabelFamily(Family):
 
     def subset(self, keep: Codes) -> Self:
         part = copy(self)
-        part.truth, part.strata = self.truth.on_host().subset(keep), kept_of(self.strata, keep)
+        part.truth, part.baseline = self.truth.on_host().subset(keep), self.baseline.subset(keep)
         part._classes = None
         return part
 
     def identity(self) -> tuple[Any, ...]:
-        return self.truth.codes, self.truth.starts, self.strata
+        return self.truth.codes, self.truth.starts, self.baseline.identity()
 
     def align(self, clustering: Labels) -> Aligned:
         return align_clustering(clustering, self._items, self.settings, self._known)
@@ -115,23 +114,23 @@ class LabelFamily(Family):
         placed, seed = place(aligned.clustering, self.settings.unassigned), self.settings.seed
         scored = self if placed.kept is None else self.subset(placed.kept)
         cells = count_cells(placed.clusters, placed.n_codes, scored.truth, self.settings.threads)
-        if scored.strata is None and scored.truth.starts is None:
+        if scored.baseline.follows_from_sizes and scored.truth.starts is None:
             clusters = rank(cells.totals(cells.clusters))
             dealing = Dealing(clusters.sizes, seed)
         else:
-            clusters, dealing = plan_dealing(to_host(placed.clusters), scored.strata, seed)
+            clusters, dealing = scored.baseline.deal(to_host(placed.clusters), seed)
         classes = scored._rank_classes(cells)
         task = LabelTask(self, aligned.clustering.name, cells, clusters, classes, dealing)
         task.context = context_of(aligned, placed, len(clusters.sizes), task.method, "true label")
-        if placed.kept is None and self.strata is None:
+        if placed.kept is None and self.baseline.follows_from_sizes:
             task.baseline_key = clusters.fingerprint()
         return task
 
     def resampler(self, aligned: Aligned) -> Callable[[Codes], Task]:
         """Where a table is all that a task needs, only the items that go are counted."""
         truth, clustering = self.truth.on_host(), aligned.clustering.on_host()
-        ordered = self._classes_need_order()
-        if ordered or self.strata is not None or truth.starts is not None or clustering.has_missing:
+        needs_items = self._classes_need_order() or not self.baseline.follows_from_sizes
+        if needs_items or truth.starts is not None or clustering.has_missing:
             return super().resampler(aligned)
         whole, places = (
             count_cells(clustering.codes, len(clustering.values), truth),
@@ -180,7 +179,7 @@ class LabelTask(Task):
             Margins(clusters.sizes, facts.class_sizes), facts.groups_for(needs), dealing
         )
         settings = family.settings
-        self.method = plan.choose_method(settings.method, facts, name, dealing.strata is not None)
+        self.method = plan.choose_method(settings.method, facts, name, family.baseline.constraint)
         self.cost = {
             "table": plan.table_cost(facts, settings.n_shuffles),
             "shuffle": plan.dealing_cost(facts.n_pairs, settings.n_shuffles),
@@ -188,7 +187,7 @@ class LabelTask(Task):
         }[self.method]
         if any(measure.name == "ami" for measure in self.measures):
             self.cost = self.cost.plus(plan.expectation_cost(facts))
-        self.has_closed_forms = dealing.strata is None and not facts.several_labels
+        self.has_closed_forms = family.baseline.follows_from_sizes and not facts.several_labels
         self.constant = facts.n_clusters in (1, facts.n_items) or facts.n_classes == 1
         self.constant |= facts.n_classes == facts.n_items == facts.n_pairs
 

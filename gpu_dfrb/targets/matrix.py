@@ -11,6 +11,8 @@ from dfrb_kernels.matrices import geometry, weighting
 from dfrb_kernels.matrices.restructuring import keep_rows, sum_duplicates
 from dfrb_kernels.matrices.storage import Csr
 from dfrb_kernels.problem import Codes, Dealing, Sampler
+from gpu_dfrb.baselines.baseline import Baseline
+from gpu_dfrb.baselines.ranking import members_of
 from gpu_dfrb.data.alignment import Aligned, place
 from gpu_dfrb.data.labels import Labels
 from gpu_dfrb.data.matrices import Matrix, fault_in, move, surveyed
@@ -21,15 +23,12 @@ from gpu_dfrb.measures import Measure
 from gpu_dfrb.measures.geometry import MatrixFacts
 from gpu_dfrb.options import Settings
 from gpu_dfrb.targets import plan
-from gpu_dfrb.targets.ranking import members_of, plan_dealing
 from gpu_dfrb.targets.task import (
     Family,
     Job,
     Task,
     align_clustering,
-    align_strata,
     context_of,
-    kept_of,
 )
 from gpu_dfrb.wording import FITTED
 
@@ -113,7 +112,7 @@ class MatrixFamily(Family):
         self,
         counts: Source,
         scheme: Weighting | None,
-        strata: Labels | None,
+        baseline: Baseline,
         measures: list[Measure],
         settings: Settings,
     ) -> None:
@@ -122,9 +121,11 @@ class MatrixFamily(Family):
         self.weighting = None if scheme is None else str(scheme)
         self.source = Source(counts, None if scheme is None else scheme.scheme(matrix.csr.n_rows))
         self._items = matrix.items
-        self.strata = align_strata(strata, self._items)
-        if settings.method == "exact" and strata is not None:
-            raise InputError("The method 'exact' has no closed form within strata. Use 'auto'.")
+        self.baseline = baseline.on(self._items)
+        if settings.method == "exact" and baseline.constraint:
+            raise InputError(
+                f"The method 'exact' has no closed form when {baseline.constraint}. Use 'auto'."
+            )
 
     @property
     def n_units(self) -> int:
@@ -132,11 +133,11 @@ class MatrixFamily(Family):
 
     def subset(self, keep: Codes) -> Self:
         part = copy(self)
-        part.source, part.strata = Source(self.source, keep), kept_of(self.strata, keep)
+        part.source, part.baseline = Source(self.source, keep), self.baseline.subset(keep)
         return part
 
     def identity(self) -> tuple[Any, ...]:
-        return self.source.matrix.csr, self.source.step, self.strata
+        return self.source.matrix.csr, self.source.step, self.baseline.identity()
 
     def align(self, clustering: Labels) -> Aligned:
         items = self._items
@@ -164,7 +165,7 @@ class _MatrixTask(Task):
         settings, self.measures = family.settings, family.measures
         placed = place(aligned.clustering, settings.unassigned)
         scored = family if placed.kept is None else family.subset(placed.kept)
-        ranking, self._dealing = plan_dealing(placed.clusters, scored.strata, settings.seed)
+        ranking, self._dealing = scored.baseline.deal(placed.clusters, settings.seed)
         self._source, self._members = scored.source, members_of(ranking, placed.clusters)
         n_items, n_clusters = len(placed.clusters), len(ranking.sizes)
         self.facts, self.constant = MatrixFacts(n_items, n_clusters), n_clusters in (1, n_items)
@@ -173,7 +174,7 @@ class _MatrixTask(Task):
             self._needs -= {"worst_ratio_total", "silhouette_total", "cosine_silhouette_total"}
         self._check_limits(aligned.clustering.name)
         self.uses_blas = any("silhouette" in need or "ratio" in need for need in self._needs)
-        self.has_closed_forms = scored.strata is None
+        self.has_closed_forms = scored.baseline.follows_from_sizes
         method = "exact" if settings.method == "exact" else "shuffle"
         self.context = context_of(aligned, placed, n_clusters, method, "row in the matrix")
         self.context["weighting"] = family.weighting
@@ -186,7 +187,7 @@ class _MatrixTask(Task):
             .times(n_sums * n_passes)
             .plus(plan.dealing_cost(n_items, n_passes))
         )
-        if placed.kept is None and family.strata is None:
+        if placed.kept is None and family.baseline.follows_from_sizes:
             self.baseline_key = ranking.fingerprint()
 
     def _check_limits(self, name: str) -> None:

@@ -23,13 +23,13 @@ class Cost(NamedTuple):
         return Cost(self.numpy + other.numpy, self.cpu + other.cpu)
 
 
-def choose_method(method: str, margins: Margins, name: str, stratified: bool) -> str:
-    """For label measures."""
+def choose_method(method: str, margins: Margins, name: str, constraint: str | None) -> str:
+    """For label measures, under a baseline's ``constraint``."""
     obstacle = None
     if margins.n_pairs > margins.n_items:
         obstacle = "an item's several true labels must travel together"
-    elif stratified:
-        obstacle = "items must stay within their strata"
+    elif constraint:
+        obstacle = constraint
     elif method != "exact" and (
         margins.n_cells > MAX_TABLE_CELLS or margins.n_classes > MAX_TABLE_CLASSES
     ):

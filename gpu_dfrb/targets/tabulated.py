@@ -7,6 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from dfrb_kernels.problem import MAX_ITEMS, Codes, Dealing, Ints, ItemClasses, slot_clusters
+from gpu_dfrb.baselines.baseline import Shuffled
+from gpu_dfrb.baselines.ranking import rank
 from gpu_dfrb.data.devices import to_host
 from gpu_dfrb.data.matrices import as_matrix
 from gpu_dfrb.errors import InputError
@@ -14,7 +16,6 @@ from gpu_dfrb.measures import Measure
 from gpu_dfrb.options import Settings
 from gpu_dfrb.targets.contingency import Counts
 from gpu_dfrb.targets.labelled import Classes, LabelTask
-from gpu_dfrb.targets.ranking import rank
 from gpu_dfrb.targets.task import Family
 
 _NO_ITEMS = "A contingency table does not say which item is which, so tables cannot be paired."
@@ -83,6 +84,7 @@ def with_margins(cluster_sizes: Ints, class_sizes: Ints) -> ContingencyTable:
 
 class TableFamily(Family):
     may_differ_in_items = False  # Not in any that could be left out.
+    baseline = Shuffled()
 
     def __init__(self, measures: list[Measure], settings: Settings) -> None:
         settings.refuse("A contingency table", "strata", "noise")

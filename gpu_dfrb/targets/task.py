@@ -10,10 +10,10 @@ import numpy as np
 
 from dfrb_kernels.backend import Backend
 from dfrb_kernels.problem import Codes, Dealing, Sampler
+from gpu_dfrb.baselines.baseline import Baseline
 from gpu_dfrb.data.alignment import Aligned, Placed, join, require_policy
 from gpu_dfrb.data.keys import Items
 from gpu_dfrb.data.labels import Labels
-from gpu_dfrb.errors import InputError
 from gpu_dfrb.measures import Measure
 from gpu_dfrb.measures.facts import Facts, Stats
 from gpu_dfrb.options import Settings
@@ -84,6 +84,7 @@ class Family(ABC):
 
     measures: list[Measure]
     settings: Settings
+    baseline: Baseline
     device: int | None = None
     """The GPU that holds its data."""
 
@@ -135,22 +136,6 @@ class Family(ABC):
     def resampler(self, aligned: Any) -> Callable[[Codes], Task]:
         """From the units to keep, to a clustering's task on those."""
         return lambda keep: self.subset(keep).task(aligned.subset(keep))
-
-
-def align_strata(strata: Labels | None, items: Items, wanted: Codes | None = None) -> Codes | None:
-    """The stratum of each of the ``wanted`` items (None: all)."""
-    if strata is None:
-        return None
-    if strata.starts is not None:
-        raise InputError(f"{strata.name} puts an item in several strata. Give each item one.")
-    codes = join(strata.on_host(), items).clustering.codes
-    missing = codes < 0 if wanted is None else (codes < 0) & wanted
-    if missing.any():
-        raise InputError(
-            f"{strata.name} gives no stratum to {np.count_nonzero(missing):,} items "
-            f"(first: {items.describe(int(missing.argmax()))}). Give each item one."
-        )
-    return codes if wanted is None else codes[wanted]
 
 
 def align_clustering(

@@ -1,12 +1,11 @@
-"""Rank clusters by size, and lay out the slots that shuffles deal items to."""
+"""Rank clusters, classes or strata by size."""
 
 import hashlib
 from typing import NamedTuple
 
 import numpy as np
 
-from dfrb_kernels.problem import Codes, Dealing, Ints, Strata, starts_of
-from dfrb_kernels.scalar.bijection import SMALL_STRATUM, grid_for
+from dfrb_kernels.problem import Codes, Ints
 from gpu_dfrb.data.devices import to_host
 
 _CHUNK = 2**16
@@ -51,15 +50,3 @@ def members_of(ranking: Ranking, codes: Codes) -> Codes:
     """The items, group by group."""
     narrow = ranking.ranks.astype(np.min_scalar_type(len(ranking.ranks)))  # Radix sorts are short.
     return np.argsort(narrow[codes], kind="stable").astype(np.int32)
-
-
-def plan_dealing(clusters: Codes, strata: Codes | None, seed: int) -> tuple[Ranking, Dealing]:
-    ranking = rank(np.bincount(clusters), None if strata is None else clusters)
-    if strata is None:
-        return ranking, Dealing(ranking.sizes, seed)
-    groups, slots = rank(np.bincount(strata), strata), np.empty(len(clusters), np.int32)
-    slots[members_of(ranking, clusters)] = np.arange(len(clusters))
-    items, large = members_of(groups, strata), groups.sizes[groups.sizes > SMALL_STRATUM]
-    grids = np.array([grid_for(size) for size in large.tolist()], np.int64).reshape(-1, 4)
-    layout = Strata(starts_of(groups.sizes), items, slots[items], grids)
-    return ranking, Dealing(ranking.sizes, seed, layout)

@@ -1,0 +1,1 @@
+"""How chance is drawn."""

@@ -1,0 +1,72 @@
+"""What every chance model answers, and the plain shuffle."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Self
+
+import numpy as np
+
+from dfrb_kernels.problem import Codes, Dealing, ItemClasses, Margins
+from gpu_dfrb.baselines.ranking import Ranking, rank
+from gpu_dfrb.data.keys import Items
+from gpu_dfrb.wording import baseline_of
+
+
+class Baseline(ABC):
+    """A way to assign items at random to clusters of given sizes."""
+
+    description: str
+    """What a positive divergence has beaten."""
+    constraint: str | None = None
+    """What it must respect besides the sizes, in words. None if there is nothing."""
+
+    @property
+    def follows_from_sizes(self) -> bool:
+        """If so, tables can be drawn, closed forms hold, and equal sizes share shuffles."""
+        return self.constraint is None
+
+    @abstractmethod
+    def on(self, items: Items, wanted: Codes | None = None) -> Self:
+        """For the ``wanted`` ones (None: all) of a target's items, in their order."""
+
+    @abstractmethod
+    def subset(self, keep: Codes | None) -> Self:
+        """For only some of its items. None keeps all."""
+
+    @abstractmethod
+    def identity(self) -> Codes | None:
+        """What its shuffles depend on besides the clustering, for a checkpoint to recognise."""
+
+    @abstractmethod
+    def deal(self, clusters: Codes, seed: int) -> tuple[Ranking, Dealing]:
+        """Rank the clusters, and lay out the slots that shuffles deal items to."""
+
+    @abstractmethod
+    def class_shares(
+        self, dealing: Dealing, margins: Margins, classes: Callable[[], ItemClasses]
+    ) -> Codes:
+        """[cluster, class]: the share of a cluster's items in a class, over all shuffles."""
+
+
+class Shuffled(Baseline):
+    """Every assignment with those sizes is as likely."""
+
+    description = baseline_of(stratified=False)
+
+    def on(self, items: Items, wanted: Codes | None = None) -> Self:
+        return self
+
+    def subset(self, keep: Codes | None) -> Self:
+        return self
+
+    def identity(self) -> None:
+        return None
+
+    def deal(self, clusters: Codes, seed: int) -> tuple[Ranking, Dealing]:
+        ranking = rank(np.bincount(clusters))
+        return ranking, Dealing(ranking.sizes, seed)
+
+    def class_shares(
+        self, dealing: Dealing, margins: Margins, classes: Callable[[], ItemClasses]
+    ) -> Codes:
+        return np.tile(margins.class_sizes / margins.n_items, (margins.n_clusters, 1))

@@ -1,0 +1,74 @@
+"""Shuffles that keep each item within its stratum."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+
+from dfrb_kernels.problem import Codes, Dealing, ItemClasses, Margins, Strata, starts_of
+from dfrb_kernels.scalar.bijection import SMALL_STRATUM, grid_for
+from gpu_dfrb.baselines.baseline import Baseline
+from gpu_dfrb.baselines.ranking import Ranking, members_of, rank
+from gpu_dfrb.data.alignment import join
+from gpu_dfrb.data.keys import Items
+from gpu_dfrb.data.labels import Labels
+from gpu_dfrb.errors import InputError
+from gpu_dfrb.wording import baseline_of
+
+
+class WithinStrata(Baseline):
+    """Each cluster keeps as many items of each stratum as it has."""
+
+    description = baseline_of(stratified=True)
+    constraint = "items must stay within their strata"
+
+    def __init__(self, strata: Labels) -> None:
+        if strata.starts is not None:
+            raise InputError(f"{strata.name} puts an item in several strata. Give each item one.")
+        self._strata = strata.on_host()
+
+    def on(self, items: Items, wanted: Codes | None = None) -> Self:
+        strata = join(self._strata, items).clustering
+        missing = ~strata.known() if wanted is None else ~strata.known() & wanted
+        if missing.any():
+            raise InputError(
+                f"{strata.name} gives no stratum to {np.count_nonzero(missing):,} items "
+                f"(first: {items.describe(int(missing.argmax()))}). Give each item one."
+            )
+        return type(self)(strata).subset(wanted)
+
+    def subset(self, keep: Codes | None) -> Self:
+        return self if keep is None else type(self)(self._strata.subset(keep))
+
+    def identity(self) -> Codes:
+        return self._strata.codes
+
+    def deal(self, clusters: Codes, seed: int) -> tuple[Ranking, Dealing]:
+        strata = self._strata.codes
+        ranking, groups = rank(np.bincount(clusters), clusters), rank(np.bincount(strata), strata)
+        slots = np.empty(len(clusters), np.int32)
+        slots[members_of(ranking, clusters)] = np.arange(len(clusters))
+        items, large = members_of(groups, strata), groups.sizes[groups.sizes > SMALL_STRATUM]
+        grids = np.array([grid_for(size) for size in large.tolist()], np.int64).reshape(-1, 4)
+        layout = Strata(starts_of(groups.sizes), items, slots[items], grids)
+        return ranking, Dealing(ranking.sizes, seed, layout)
+
+    def class_shares(
+        self, dealing: Dealing, margins: Margins, classes: Callable[[], ItemClasses]
+    ) -> Codes:
+        """A cluster expects each stratum's classes in proportion to its items there."""
+        strata, items = dealing.strata, classes()
+        assert strata is not None
+        item_starts = items.starts if len(items.starts) > 1 else np.arange(margins.n_items + 1)
+        members = _indicator(strata.items, strata.starts, margins.n_items)
+        class_counts = members @ _indicator(items.classes, item_starts, margins.n_classes)
+        shares = class_counts.multiply(1 / np.diff(strata.starts)[:, None])
+        slot_clusters = np.cumsum(margins.cluster_sizes).searchsorted(strata.slots, "right")
+        cluster_counts = _indicator(slot_clusters, strata.starts, margins.n_clusters)
+        return (cluster_counts.T @ shares).toarray() / margins.cluster_sizes[:, None]
+
+
+def _indicator(columns: Codes, starts: Codes, width: int) -> Any:
+    from scipy.sparse import csr_array
+
+    return csr_array((np.ones(len(columns)), columns, starts), (len(starts) - 1, width))
