@@ -12,6 +12,8 @@ from gpu_dfrb.data.ids import describe_at, from_file, positions, same_ids
 from gpu_dfrb.data.keys import ROW_NUMBERS, Items, Key, Kind
 from gpu_dfrb.errors import InputError, option
 
+_MOST_KEPT = 8
+
 
 class Basis(IntEnum):
     """What a pairing rests on, from the weakest."""
@@ -133,6 +135,8 @@ def _has_chosen_ids(items: Items) -> bool:
 
 def _compare(first: Key, second: Key) -> Match:
     if second not in first.joins:
+        if len(first.joins) >= _MOST_KEPT:  # Strata may be joined to each clustering of a batch.
+            del first.joins[next(iter(first.joins))]
         if same_ids(first.ids, second.ids):
             first.joins[second] = None, len(first.ids)
         else:

@@ -186,6 +186,8 @@ def _readings(grid: Grid, hints: Hints, totals: str | None) -> Iterator[Reading]
         return
     for names in _row_names(grid, hints):
         columns = [column for column in grid.columns if column is not names]
+        if not columns:
+            raise InputError(f"{grid.name} has row names and no counts. Give a column of them.")
         values = table.values(columns)
         title = NO_IDS if names is None else grid.title_of(names)
         naming = "no row names" if names is None else f"row names in {title!r}"
