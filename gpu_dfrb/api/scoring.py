@@ -44,7 +44,8 @@ class Scoring:
 
     def observed(self, measure: Measure, shuffled_score: float) -> Observed:
         """``shuffled_score`` is typical of the baseline, whose rounding may be of another size."""
-        score, margin = self.scores[measure.name], self.task.margin(measure, self.stats)
+        score = self.scores[measure.name]
+        margin = self.task.margin(measure, self.stats, score)
         best = measure.best_value(self.task.facts)
         unbounded = math.isinf(best) and math.isfinite(shuffled_score)
         near_baseline = 1e-12 * abs(shuffled_score) if unbounded else margin

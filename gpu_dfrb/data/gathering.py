@@ -54,14 +54,17 @@ class Gathering:
 
     def clustering(self, data: Any, name: str) -> Labels:
         """Another of the batch."""
-        inputs = [self._labels(data, name), *map(self._readings, self._fixed)]
+        if (readings := _unsettled(data)) is None:
+            return self._checked(self._paired(as_labels(data, name, self._n_threads)))
+        inputs = [self._readings(one) for one in (readings, *self._fixed)]
         return self._checked(self._paired(settle(inputs, self._links)[0].value))
 
     def notes_on(self, clustering: Labels) -> list[str]:
         """What was assumed in reading and pairing it, and the data that it is scored against."""
         inputs = [clustering, *self._fixed]
         notes = [note for one in (*self._fixed, clustering) for note in one.remarks]
-        for link in self._links if self._pair is None else ():
+        has_files = any(one.origin for one in inputs)
+        for link in self._links if has_files and self._pair is None else ():
             own, other = (inputs[number].items for number in link)
             for named, plain in ((own, other), (other, own)):
                 if from_file(named.ids) and not plain.keys and _goes_by_position(own, other):
@@ -83,8 +86,8 @@ class Gathering:
 
     def _checked(self, labels: Labels) -> Labels:
         clustering = as_clustering(labels, labels.name, self._noise)
-        inputs = [one.items for one in (clustering, *self._fixed)]
-        if any(items.keys or items.origin for items in inputs):
+        if any(one.keys or one.origin for one in (clustering, *self._fixed)):
+            inputs = [one.items for one in (clustering, *self._fixed)]
             if self._pair is None:
                 self._require_one_order(inputs)
             self._account.add(inputs, self._links)

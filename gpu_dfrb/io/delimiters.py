@@ -1,5 +1,6 @@
 """Tell what sets a text's fields apart."""
 
+import io
 import re
 from itertools import islice
 
@@ -11,13 +12,14 @@ _COMMENT = re.compile(r"#+(\s|$)")
 
 def delimiter_of(text: str, is_table: bool) -> str | None:
     """None for lines of words. Of several, the first in a line: ids seldom hold one."""
-    head = re.sub(r'"[^"]*"', '"', text)
-    filled = (line[0].strip(" ") for line in re.finditer(r"(?m)^.*\S.*", head))
-    every = list(islice((line for line in filled if not _COMMENT.match(line)), _N_LINES))
+    head = re.sub(r'"[^"]*"', '"', text) if '"' in text else text
+    filled = (line.strip(" \n") for line in io.StringIO(head) if not line.isspace())
+    uncommented = (line for line in filled if line[0] != "#" or not _COMMENT.match(line))
+    every = list(islice(uncommented, _N_LINES))
     lines = every[min(12, len(every) // 3) :]  # Titles and headers say less than data.
 
     def is_usual(mark: str) -> bool:
-        return 2 * sum(mark in line for line in lines) > len(lines)
+        return mark in head and 2 * sum(mark in line for line in lines) > len(lines)
 
     if is_usual("\t"):
         return "\t"
@@ -28,7 +30,9 @@ def delimiter_of(text: str, is_table: bool) -> str | None:
         marks.remove(_mark_within_cells(every, lines))
     if marks == [","] and _is_column_of_decimals(every):
         return ";"
-    first = min(marks, key=lambda mark: _distance_to(mark, lines), default=None)
+    if len(marks) > 1:
+        marks.sort(key=lambda mark: _distance_to(mark, lines))
+    first = marks[0] if marks else None
     if first == " ":
         return " " if is_usual('"') else None
     return "," if first is None and is_table and '"' in head else first
@@ -52,7 +56,7 @@ def _mark_within_cells(every: list[str], lines: list[str]) -> str:
 
 def _is_column_of_decimals(lines: list[str]) -> bool:
     """One name above numbers with a decimal comma. R's row names, by contrast, never repeat."""
-    rows = [line for line in lines if "," in line]
-    if "," in lines[0] or not all(map(NUMBER.fullmatch, rows)):
+    rows = [] if "," in lines[0] else [line for line in lines if "," in line]
+    if not rows or not all(map(NUMBER.fullmatch, rows)):
         return False
     return len({row.partition(",")[0] for row in rows}) < len(rows) - 1

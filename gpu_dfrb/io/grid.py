@@ -1,5 +1,6 @@
 """A file as named columns of text, whatever its format."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -198,10 +199,13 @@ class Grid:
 def _without_decimals(values: Any) -> Any:
     """Whole numbers as pandas writes them once a column has a gap, or as ``numpy.savetxt`` does."""
 
+    firsts = values[:8].to_pylist()
+
     def all_match(pattern: str) -> bool:
         pattern = f"^({pattern}|NA|NaN|nan|)$"
-        parts = values[:200], values
-        return all(pc.all(pc.match_substring_regex(part, pattern)).as_py() for part in parts)
+        if not all(re.match(pattern, cell) for cell in firsts):
+            return False
+        return bool(pc.all(pc.match_substring_regex(values, pattern)).as_py())
 
     if all_match(r"-?\d+\.0"):
         return pc.replace_substring(values, ".0", "")

@@ -76,7 +76,7 @@ class Sample:
             if any(record):
                 self.records.append(record)
                 self.starts.append(0)
-                n_plain += not PLAIN_COMMENT.match(record[0])
+                n_plain += record[0][:1] not in "#%@" or not PLAIN_COMMENT.match(record[0])
             self.starts[-1] = start + lines.place
             if n_plain >= _SAMPLE_RECORDS:
                 break

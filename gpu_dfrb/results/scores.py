@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from types import SimpleNamespace
 from typing import Any
 
@@ -159,7 +159,7 @@ class BatchResult(_Scores, Mapping[Any, Result]):
         for rows in self._contests():
             rivals = [result for _, result in rows]
             pairs = zip(rivals, changes(rivals), strict=True)
-            by_measure.append([replace(result, **new) for result, new in pairs])
+            by_measure.append([MeasureResult(**vars(result) | new) for result, new in pairs])
         by_clustering = zip(self, zip(*by_measure, strict=True), strict=True)
         return BatchResult(
             {name: Result(str(name), list(rows), run) for name, rows in by_clustering}, run

@@ -1,9 +1,9 @@
 """What a run needs from a family of measures, and from its work on one clustering."""
 
 import hashlib
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
-from copy import copy
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -63,20 +63,20 @@ class Task(ABC):
         """The shuffles' rows."""
 
     def score(self, measure: Measure, stats: Stats) -> float:
-        return float(np.ravel(measure.formula(stats, self.facts))[0])
+        return float(np.asarray(measure.formula(stats, self.facts)).item(0))
 
     def response(self, measure: Measure, stats: Stats, statistic: str, change: Any) -> float:
         """How far the score moves when a statistic goes from ``change`` under to as much over."""
-        up, down = copy(stats), copy(stats)
+        up, down = Stats(**vars(stats)), Stats(**vars(stats))
         setattr(up, statistic, getattr(stats, statistic) + change)
         setattr(down, statistic, getattr(stats, statistic) - change)
         return abs(self.score(measure, up) - self.score(measure, down))
 
-    def margin(self, measure: Measure, stats: Stats) -> float:
-        """Scores closer than this to the one of ``stats`` differ by rounding alone."""
+    def margin(self, measure: Measure, stats: Stats, score: float) -> float:
+        """Scores closer than this to the ``score`` of ``stats`` differ by rounding alone."""
         slacks = {name: self.facts.slack(name, stats) for name in measure.needs}
-        moves = (self.response(measure, stats, *item) for item in slacks.items() if np.any(item[1]))
-        return 2 * float(np.spacing(abs(self.score(measure, stats)))) + sum(moves)
+        moves = (self.response(measure, stats, name, by) for name, by in slacks.items() if by)
+        return 2 * math.ulp(score) + sum(moves)
 
 
 class Family(ABC):
