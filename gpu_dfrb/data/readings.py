@@ -1,11 +1,11 @@
 """Weigh the ways that files can be read against each other, and keep one or stop."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
 from itertools import product
-from typing import Any
+from typing import Any, TypeVar
 
 from gpu_dfrb.data.ids import holds
 from gpu_dfrb.data.keys import Items
@@ -21,6 +21,7 @@ _WEIGHTS = {
     Basis.ONE_TABLE: 3,
 }
 
+Cut = TypeVar("Cut")
 Link = tuple[int, int]
 """The positions of two inputs whose items must be paired."""
 
@@ -55,6 +56,19 @@ class Readings(tuple[Reading, ...]):
     def of(cls, value: Any, items: Items) -> "Readings":
         """For data that is already in memory."""
         return cls([Reading(items, lambda: value)])
+
+    @classmethod
+    def from_each(cls, cuts: Iterable[Cut], read: Callable[[Cut], Iterable[Reading]]) -> "Readings":
+        """Of the ways to cut a file that can be read. If no likely one can, the first error."""
+        found, errors = list[Reading](), []
+        for cut in cuts:
+            try:
+                found += list(read(cut))
+            except InputError as error:
+                errors.append(error)
+        if not cls(found).likely:
+            raise errors[0]
+        return cls(found)
 
     @property
     def likely(self) -> list[Reading]:

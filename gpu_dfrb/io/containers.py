@@ -77,7 +77,9 @@ def read_spreadsheet(source: Source, hints: Hints, judge: Judge) -> list[Grid]:
         rows, (n_above, n_beside) = sheet.to_python(), sheet.start or (0, 0)
         if any("" in row for row in rows[1:]):
             with suppress(MergedCellsNotSupported):
-                merged = book.get_sheet_by_name(filled[0]).merged_cell_ranges
+                merged = book.get_sheet_by_name(
+                    filled[0], load_merged_cells=True
+                ).merged_cell_ranges
                 _fill_down(rows, merged, n_above, n_beside)
     text = io.StringIO("\n" * n_above)  # So that lines keep the numbers of their rows.
     text.seek(0, io.SEEK_END)

@@ -28,7 +28,8 @@ from gpu_dfrb.io.formats import format_of
 from gpu_dfrb.io.grid import Column, Grid
 from gpu_dfrb.io.hints import NO_IDS, Choice, Hints
 from gpu_dfrb.io.id_columns import named_id_column, wants_no_ids
-from gpu_dfrb.io.matrix_files import MatrixFile, read_numbers
+from gpu_dfrb.io.matrix_files import MatrixFile
+from gpu_dfrb.io.number_files import read_numbers
 from gpu_dfrb.io.sources import Source
 from gpu_dfrb.io.tables import read_grids
 
@@ -48,15 +49,8 @@ def read_counts(source: Source, hints: Hints, totals: str | None, key: str | Non
         if totals:
             values = _without(totals, values.tocsr() if hasattr(values, "tocsr") else values)
         return Counted(values, f"counts of shape {values.shape}")
-    found, errors = list[Reading](), []
-    for grid in read_grids(source, hints, _judge):
-        try:
-            found += _readings(grid, hints, totals)
-        except InputError as error:
-            errors.append(error)
-    if not found:
-        raise errors[0]
-    return Readings(found).alone()
+    grids = read_grids(source, hints, _judge)
+    return Readings.from_each(grids, lambda grid: _readings(grid, hints, totals)).alone()
 
 
 def _whole(cells: Sequence[str]) -> list[int]:

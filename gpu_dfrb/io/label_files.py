@@ -75,15 +75,7 @@ class LabelFile:
 
     def readings(self, column: str | None, way_to_choose: str) -> Readings:
         """Of the named column, or of the only one that can hold labels."""
-        found, errors = list[Reading](), []
-        for table in self._tables:
-            try:
-                found += table.readings(column, way_to_choose)
-            except InputError as error:
-                errors.append(error)
-        if not any(one.standing is Standing.LIKELY for one in found):
-            raise errors[0]
-        return Readings(found)
+        return Readings.from_each(self._tables, lambda one: one.readings(column, way_to_choose))
 
 
 class _Table:

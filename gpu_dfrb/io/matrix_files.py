@@ -1,7 +1,5 @@
 """Read matrices. Nothing is ever unpickled."""
 
-import io
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -15,7 +13,7 @@ from gpu_dfrb.data.matrices import Matrix, as_matrix, check_shape
 from gpu_dfrb.data.readings import Reading, Readings, Standing
 from gpu_dfrb.data.text_ids import TextIds
 from gpu_dfrb.errors import InputError, counted, on_command_line, option
-from gpu_dfrb.io import containers, sparse_text
+from gpu_dfrb.io import containers
 from gpu_dfrb.io.evidence import all_numbers
 from gpu_dfrb.io.feature_tables import FeatureTable, Sorting, Wanted
 from gpu_dfrb.io.formats import format_of
@@ -29,6 +27,7 @@ from gpu_dfrb.io.id_columns import (
     named_id_column,
     wants_no_ids,
 )
+from gpu_dfrb.io.number_files import read_numbers
 from gpu_dfrb.io.sources import FilePath, Source, open_source, reading
 from gpu_dfrb.io.tables import read_grids
 
@@ -98,16 +97,10 @@ class MatrixFile:
             return Readings([whole])
         names = [self.text_column or "", *self.wanted.features, *self.wanted.ignored]
         hints = replace(self.hints, columns=tuple(name for name in names if name.strip("*")))
-        found, errors = list[Reading](), []
-        for grid in grids() if grids else read_grids(self.source, hints):
-            try:
-                if grid.standing is not Standing.BY_IDS:
-                    found += self._of_grid(grid)
-            except InputError as error:
-                errors.append(error)
-        if not any(one.standing is Standing.LIKELY for one in found):
-            raise errors[0]
-        return Readings(found)
+        found = grids() if grids else read_grids(self.source, hints)
+        return Readings.from_each(
+            (g for g in found if g.standing is not Standing.BY_IDS), self._of_grid
+        )
 
     def _of_numbers(self) -> Reading | None:
         """None if the file is a table."""
@@ -269,53 +262,6 @@ def _key_of_lines(source: Source, name: str, shape: tuple[int, ...]) -> Key:
             f"each of the {shape[0]:,} rows of {name}.{turn}"
         )
     return Key(ids, Kind.NAMES, source.name)
-
-
-def read_numbers(source: Source, kind: str, choose: Callable[..., str]) -> Any:
-    """The matrix in a format that holds nothing but numbers. None if the file is a table."""
-    if kind == "npy":
-        return containers.load_array(source)
-    if kind in ("npz", "matlab"):
-        return _read_variable(source, kind, choose)
-    if kind != "text":
-        return None
-    if source.data.startswith(b"%%MatrixMarket") or source.suffix == ".mtx":
-        return sparse_text.read_matrix_market(source)
-    name, text = source.name, source.text
-    if text.startswith("%%MatrixMarket"):
-        return sparse_text.read_matrix_market(source)
-    if re.search(r"^[-+\d.,]*[ \t]+(qid:\d+[ \t]+)?\d+:[-+.\d]", text[: 2**16], re.MULTILINE):
-        return sparse_text.read_svmlight(name, text)
-    if source.suffix in (".mat", ".clu", ".cluto") or (
-        source.suffix != ".tsv" and _has_cluto_head(text)
-    ):
-        return sparse_text.read_cluto(name, text)
-    return None
-
-
-def _read_variable(source: Source, kind: str, choose: Callable[..., str]) -> Any:
-    if kind == "npz" and containers.is_sparse_npz(source):
-        from scipy import sparse
-
-        with reading(source.name, "a sparse matrix"):
-            return sparse.load_npz(io.BytesIO(source.data))
-    found = containers.load_variables(source, kind)
-    numeric = [n for n, v in found.items() if getattr(v, "ndim", 0) == 2 and v.dtype.kind in "biuf"]
-    wide = [name for name in numeric if min(found[name].shape) > 1]
-    return found[choose(numeric, wide[0] if len(wide) == 1 else None)]
-
-
-def _has_cluto_head(text: str) -> bool:
-    first, *others = (line.split() for line in text[: 2**20].split("\n", 9)[:9])
-    return (
-        len(first) == 3
-        and not text.startswith("\t")
-        and "".join(first).isdigit()
-        and first not in (["0", "1", "2"], ["1", "2", "3"])  # More likely the names of columns.
-        and bool(others)
-        and all(len(o) % 2 == 0 for o in others)
-        and any(others)
-    )
 
 
 def _count_words(grid: Grid, text_column: str) -> tuple[Any, list[str]]:
