@@ -124,5 +124,10 @@ class Items(NamedTuple):
         return describe_at(self.ids, position)
 
 
+def surest(keys: tuple[Key, ...]) -> Key | None:
+    return next((key for key in keys if key.is_sure), None)
+
+
 def ids_of(keys: tuple[Key, ...]) -> Ids | None:
-    return next((key.ids for key in keys if key.is_sure), None)
+    key = surest(keys)
+    return None if key is None else key.ids

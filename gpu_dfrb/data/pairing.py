@@ -9,7 +9,7 @@ import numpy as np
 from dfrb_kernels.problem import Codes
 from gpu_dfrb.data.encoding import MISSING
 from gpu_dfrb.data.ids import describe_at, from_file, positions, same_ids
-from gpu_dfrb.data.keys import ROW_NUMBERS, Items, Key, Kind
+from gpu_dfrb.data.keys import ROW_NUMBERS, Items, Key, Kind, surest
 from gpu_dfrb.errors import InputError, option
 
 _MOST_KEPT = 8
@@ -48,7 +48,7 @@ def best_matches(own: Items, other: Items) -> list[Match]:
         return [Match(Basis.ONE_TABLE)]
     if pair != "position" and own.keys and other.keys and (found := _by_id(own, other)):
         return found
-    own_key, other_key = _surest(own), _surest(other)
+    own_key, other_key = surest(own.keys), surest(other.keys)
     if pair != "position" and is_as_long and (own_key is None) != (other_key is None):
         key = own_key or other_key
         if key and (pair == "id" or key.is_by_cluster):
@@ -66,10 +66,6 @@ def _row_numbers_in(key: Key) -> Key | None:
         return None
     rows = Key(key.ids.counting_from(0 if key.ids.holds("0") else 1), Kind.NUMBERING, ROW_NUMBERS)
     return None if _compare(key, rows).n_unmatched else rows
-
-
-def _surest(items: Items) -> Key | None:
-    return next((key for key in items.keys if key.is_sure), None)
 
 
 def _by_id(own: Items, other: Items) -> list[Match]:
@@ -134,15 +130,18 @@ def _has_chosen_ids(items: Items) -> bool:
 
 
 def _compare(first: Key, second: Key) -> Match:
-    if second not in first.joins:
-        if len(first.joins) >= _MOST_KEPT:  # Strata may be joined to each clustering of a batch.
-            del first.joins[next(iter(first.joins))]
+    known = first.joins.get(second)
+    if known is None:
         if same_ids(first.ids, second.ids):
-            first.joins[second] = None, len(first.ids)
+            known = None, len(first.ids)
         else:
-            places = positions(second.ids, first.ids)
-            first.joins[second] = places, int(np.count_nonzero(places != MISSING))
-    places, n_shared = first.joins[second]
+            found = positions(second.ids, first.ids)
+            known = found, int(np.count_nonzero(found != MISSING))
+        # Strata may be joined to each clustering of a batch, and a key shared between threads.
+        if len(first.joins) >= _MOST_KEPT:
+            first.joins.clear()
+        first.joins[second] = known
+    places, n_shared = known
     n_unmatched = abs(len(first.ids) - n_shared) + len(second.ids) - n_shared
     return Match(Basis.IDS, (first, second), places, n_shared, n_unmatched)
 
@@ -229,7 +228,7 @@ def overlap_of(own: Items, other: Items, found: Match) -> str:
 
 def _unpairable(own: Items, other: Items) -> InputError:
     if own.size == other.size:
-        named, lacking = (own, other) if _surest(own) else (other, own)
+        named, lacking = (own, other) if surest(own.keys) else (other, own)
         if own.pair or other.pair:
             return InputError(
                 f"{lacking.name} has no ids to join by. Leave out {option('pair', 'id')}."

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from gpu_dfrb.data import arrow
 from gpu_dfrb.data.keys import Key, Kind
 from gpu_dfrb.data.readings import Standing
-from gpu_dfrb.io.evidence import MISSING_WORDS, WHOLE, all_numbers
+from gpu_dfrb.io.evidence import MISSING_WORDS, WHOLE, all_numbers, counts_up
 from gpu_dfrb.io.grid import Column, Grid
 from gpu_dfrb.io.hints import NO_IDS, Hints
 
@@ -36,10 +36,6 @@ def _is_decimal(column: Column) -> bool:
     return all_numbers(column.head) and not is_whole(column)
 
 
-def _counts_up(cells: list[str]) -> bool:
-    return any(cells == [str(first + n) for n in range(len(cells))] for first in (0, 1))
-
-
 def _kind_of(column: Column) -> Kind:
     n_rows = len(column.raw)
     if (
@@ -47,7 +43,7 @@ def _kind_of(column: Column) -> Kind:
         or max((abs(int(c[:20])) for c in column.head if c), default=0) > 4 * n_rows + 9
     ):
         return Kind.NAMES
-    if not column.name and _counts_up(column.head):
+    if not column.name and counts_up(column.head, "", [0, 1]):
         with suppress(pa.ArrowInvalid, TypeError):  # A later cell is no number, or is null.
             if (np.diff(arrow.numbers(column.raw.cast(pa.int64()))) == 1).all():
                 return Kind.DEFAULT
@@ -127,7 +123,7 @@ def find_keys(grid: Grid, hints: Hints, taken: Collection[Column]) -> dict[Colum
         is_sure = is_index or (
             not has_ids and (is_placed or is_word) and _is_nearly_distinct(column, grid)
         )
-        has_ids |= is_sure and not (_counts_up(head) or (is_index and is_whole(column)))
+        has_ids |= is_sure and not (counts_up(head, "", [0, 1]) or (is_index and is_whole(column)))
         found[column] = key_of(column, grid, hints, is_sure)
     ranked = sorted(found, key=lambda column: (not found[column].is_sure, -found[column].kind))
     return {column: found[column] for column in ranked}
