@@ -16,7 +16,7 @@ import numpy as np
 
 from dfrb_kernels.permutations import follow
 from dfrb_kernels.problem import Codes
-from dfrb_kernels.scalar.bijection import grid_for
+from dfrb_kernels.scalar.bijection import domain_for
 from gpu_dfrb.api.scoring import Scoring
 from gpu_dfrb.engine.session import Entry, Session
 from gpu_dfrb.errors import InputError
@@ -66,11 +66,11 @@ class Subsamples:
 
     def _draw(self, n_triples: int, seed: int) -> Iterator[Codes]:
         """Which units each keeps, as packed bits."""
-        slots, grid = np.arange(2 * self._n_removed, dtype=np.uint32), grid_for(self._n_units)
+        slots, domain = np.arange(2 * self._n_removed, dtype=np.uint32), domain_for(self._n_units)
         step = max(1, 2**16 // len(slots))
         for first in range(0, n_triples, step):
             triples = np.arange(first, min(first + step, n_triples))
-            for removed in follow(slots, grid, seed, triples, _SUBSAMPLE_STREAM):
+            for removed in follow(slots, domain, seed, triples, _SUBSAMPLE_STREAM):
                 for part in (removed[: self._n_removed], removed[self._n_removed :], removed):
                     keep = np.ones(self._n_units, bool)
                     keep[part] = False

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from dfrb_kernels.problem import Codes, Dealing, ItemClasses, Margins, Strata, starts_of
-from dfrb_kernels.scalar.bijection import SMALL_STRATUM, grid_for
+from dfrb_kernels.scalar.bijection import SMALL_STRATUM, domain_for
 from gpu_dfrb.baselines.baseline import Baseline
 from gpu_dfrb.baselines.ranking import Ranking, members_of, rank
 from gpu_dfrb.data.alignment import join
@@ -49,8 +49,8 @@ class WithinStrata(Baseline):
         slots = np.empty(len(clusters), np.int32)
         slots[members_of(ranking, clusters)] = np.arange(len(clusters))
         items, large = members_of(groups, strata), groups.sizes[groups.sizes > SMALL_STRATUM]
-        grids = np.array([grid_for(size) for size in large.tolist()], np.int64).reshape(-1, 4)
-        layout = Strata(starts_of(groups.sizes), items, slots[items], grids)
+        domains = np.array([domain_for(size) for size in large.tolist()], np.int64).reshape(-1, 4)
+        layout = Strata(starts_of(groups.sizes), items, slots[items], domains)
         return ranking, Dealing(ranking.sizes, seed, layout)
 
     def class_shares(

@@ -17,14 +17,14 @@ _DECIMAL = re.compile(r"-?\d*[.,]\d*[1-9]\d*(e[-+]?\d+)?|-?\d(\.\d+)?e-\d+")
 _WHOLE_EITHER_WAY = re.compile(r"-?(0|[1-9]\d*)(\.0+)?")
 
 
-class Cells(NamedTuple):
+class LabelCells(NamedTuple):
     codes: Codes
     values: list[str]
     has_missing: bool
     remarks: tuple[str, ...]
 
 
-def encode_cells(name: str, texts: Any, hints: Hints | None) -> Cells:
+def encode_cells(name: str, texts: Any, hints: Hints | None) -> LabelCells:
     """With ``hints``, to name the way out, numbers that look like measurements are refused."""
     cells = texts.dictionary_encode()
     values, codes = cells.dictionary.to_pylist(), arrow_codes(cells.indices)
@@ -36,7 +36,7 @@ def encode_cells(name: str, texts: Any, hints: Hints | None) -> Cells:
         codes, (code, twin) = merged[codes], next(iter(twins.items()))
         remarks.append(f"took {values[code]!r} and {values[twin]!r} in {name} for one label")
     absent = [code for code, value in enumerate(values) if value in MISSING_WORDS]
-    return Cells(without(codes, absent), values, bool(absent), tuple(remarks))
+    return LabelCells(without(codes, absent), values, bool(absent), tuple(remarks))
 
 
 def _whole_twins(values: list[str]) -> dict[int, int]:

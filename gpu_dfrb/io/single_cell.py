@@ -15,7 +15,7 @@ from gpu_dfrb.io.grid import Column, Grid
 from gpu_dfrb.io.sources import Source, name_of, open_source, reading
 
 
-class Cells(NamedTuple):
+class SingleCellData(NamedTuple):
     """A matrix with a row for each cell."""
 
     values: Any
@@ -89,7 +89,7 @@ def _ranger_groups(file: Any) -> list[str]:
     return [name for name, group in file.items() if hasattr(group, "keys") and parts <= set(group)]
 
 
-def read_hdf5_matrix(source: Source, choose: Any) -> Cells:
+def read_hdf5_matrix(source: Source, choose: Any) -> SingleCellData:
     """``choose`` takes the names of the file's matrices and the usual one, and picks."""
     with _opened(source) as file:
         if "obs" in file:
@@ -102,7 +102,7 @@ def read_hdf5_matrix(source: Source, choose: Any) -> Cells:
             genes = None
             if "var" in file and not places[key].startswith("obsm"):
                 genes = list(map(str, _element(source, file, "var").index))
-            return Cells(_element(source, file, places[key]), barcodes, genes, repr(key))
+            return SingleCellData(_element(source, file, places[key]), barcodes, genes, repr(key))
         if not (groups := _ranger_groups(file)):
             raise _other_hdf5(source)
         from scipy.sparse import csr_array
@@ -114,7 +114,7 @@ def read_hdf5_matrix(source: Source, choose: Any) -> Cells:
         return _ranger_cells(source.name, values, list(group["barcodes"].asstr()[:]), genes)
 
 
-def read_ranger_folder(source: Source) -> Cells:
+def read_ranger_folder(source: Source) -> SingleCellData:
     assert source.path is not None
     paths = sorted(source.path.iterdir())
 
@@ -138,11 +138,11 @@ def read_ranger_folder(source: Source) -> Cells:
     return _ranger_cells(source.name, sparse_text.read_matrix_market(counts).T, barcodes, genes)
 
 
-def _ranger_cells(name: str, values: Any, barcodes: list[str], genes: list[str]) -> Cells:
+def _ranger_cells(name: str, values: Any, barcodes: list[str], genes: list[str]) -> SingleCellData:
     if values.shape != (len(barcodes), len(genes)):
         raise InputError(
             f"{name} lists {len(barcodes):,} barcodes and {len(genes):,} features, but its matrix "
             f"has {values.shape[0]:,} and {values.shape[1]:,}. Take all three files from one run."
         )
     grid = Grid.of(name, ["barcodes"], [arrow.strings(barcodes)])
-    return Cells(values, grid, genes, "Cell Ranger's counts")
+    return SingleCellData(values, grid, genes, "Cell Ranger's counts")

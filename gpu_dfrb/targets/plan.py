@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from dfrb_kernels.problem import MAX_TABLE_CELLS, MAX_TABLE_CLASSES, Margins
-from dfrb_kernels.scalar.bijection import grid_for
+from dfrb_kernels.scalar.bijection import domain_for
 from gpu_dfrb.errors import InputError
 
 # A cell costs about as much as this many items on a CPU. Part of the random stream.
@@ -46,13 +46,13 @@ def choose_method(method: str, margins: Margins, name: str, constraint: str | No
     n_drawn = (margins.n_clusters - 1) * (margins.n_classes - 1) + margins.n_cells // 4
     cheaper = (
         _ITEMS_PER_CELL * n_drawn
-        <= margins.n_items * (2 + grid_for(margins.n_items).n_rounds) // 5 + 400
+        <= margins.n_items * (2 + domain_for(margins.n_items).n_rounds) // 5 + 400
     )
     return "table" if cheaper and not obstacle else "shuffle"
 
 
 def dealing_cost(n_items: int, n_shuffles: int) -> Cost:
-    n_rounds = grid_for(n_items).n_rounds
+    n_rounds = domain_for(n_items).n_rounds
     return Cost((10 + 4 * n_rounds) * 1e-9, 2.5e-9).times(n_items * n_shuffles)
 
 

@@ -121,8 +121,8 @@ class Strata(NamedTuple):
     starts: Ints
     items: NDArray[np.int32]
     slots: NDArray[np.int32]
-    grids: Ints
-    """The fields of a Grid for each stratum that is not small."""
+    domains: Ints
+    """The fields of a Domain for each stratum that is not small."""
 
 
 class Dealing(NamedTuple):

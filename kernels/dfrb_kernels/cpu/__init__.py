@@ -142,7 +142,7 @@ class CpuBackend(NumpyBackend):
     def draw_members(self, dealing: Dealing) -> Draw:
         def draw(first: int, count: int) -> Codes:
             dealer = Dealer.allocate(dealing)
-            members = np.empty((count, dealer.grid.n_items), np.int32)
+            members = np.empty((count, dealer.domain.n_items), np.int32)
             if dealing.strata is None:
                 deal_members(dealer, first, members)
             else:

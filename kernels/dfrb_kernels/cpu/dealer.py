@@ -6,12 +6,12 @@ import numpy as np
 
 from dfrb_kernels.cpu.compiler import kernel
 from dfrb_kernels.problem import Dealing, Strata
-from dfrb_kernels.scalar.bijection import KEY_WORDS, Grid, feistel_round, grid_for, undo_round
+from dfrb_kernels.scalar.bijection import KEY_WORDS, Domain, domain_for, feistel_round, undo_round
 from dfrb_kernels.scalar.primitives import U32, U64, Array, Number, inlined
 from dfrb_kernels.serial.dealing import (
     cluster_of,
     deal_small_stratum,
-    grid_of,
+    domain_of,
     item_at,
     load_round_keys,
     slot_of,
@@ -32,7 +32,7 @@ def guide_shift(n_items: int) -> int:
 
 
 class Dealer(NamedTuple):
-    grid: Grid
+    domain: Domain
     seed: Number
     keys: Array
     block: Array
@@ -42,58 +42,60 @@ class Dealer(NamedTuple):
     @classmethod
     def allocate(cls, dealing: Dealing) -> "Dealer":
         keys, block = np.empty(KEY_WORDS, U32), np.empty(BLOCK, U32)
-        return cls(grid_for(dealing.n_items), U64(dealing.seed), keys, block, np.empty(0, np.int32))
+        return cls(
+            domain_for(dealing.n_items), U64(dealing.seed), keys, block, np.empty(0, np.int32)
+        )
 
 
 @inlined
-def begin_shuffle(dealer: Dealer, grid: Grid, shuffle: int, stratum: int) -> None:
-    for round_number in range(grid.n_rounds):
+def begin_shuffle(dealer: Dealer, domain: Domain, shuffle: int, stratum: int) -> None:
+    for round_number in range(domain.n_rounds):
         store_round_keys(dealer.keys, dealer.seed, shuffle, stratum, round_number)
 
 
 @inlined
-def deal_block(dealer: Dealer, grid: Grid, first_slot: int) -> int:
+def deal_block(dealer: Dealer, domain: Domain, first_slot: int) -> int:
     """Fill the block with the items of the slots from ``first_slot`` on. Returns how many."""
-    points = dealer.block[: min(BLOCK, grid.n_items - first_slot)]
+    points = dealer.block[: min(BLOCK, domain.n_items - first_slot)]
     for place in range(len(points)):
         points[place] = first_slot + place
-    for round_number in range(grid.n_rounds):
+    for round_number in range(domain.n_rounds):
         keys = load_round_keys(dealer.keys, round_number)
         for place in range(len(points)):
-            points[place] = feistel_round(points[place], keys, grid.n_rows, grid.column_bits)
+            points[place] = feistel_round(points[place], keys, domain.n_rows, domain.column_bits)
     for start in range(0, len(points), _SCAN):
         part = points[start : start + _SCAN]
         outside = False
         for place in range(len(part)):
-            outside |= part[place] >= U32(grid.n_items)
+            outside |= part[place] >= U32(domain.n_items)
         if outside:
             for place in range(len(part)):
-                if part[place] >= U32(grid.n_items):
-                    part[place] = item_at(part[place], dealer.keys, grid)
+                if part[place] >= U32(domain.n_items):
+                    part[place] = item_at(part[place], dealer.keys, domain)
     return len(points)
 
 
 @kernel
 def deal_members(dealer: Dealer, first: int, members: Array) -> None:
     for shuffle in range(len(members)):
-        begin_shuffle(dealer, dealer.grid, first + shuffle, 0)
-        for start in range(0, dealer.grid.n_items, BLOCK):
+        begin_shuffle(dealer, dealer.domain, first + shuffle, 0)
+        for start in range(0, dealer.domain.n_items, BLOCK):
             part = members[shuffle, start:]
-            for place in range(deal_block(dealer, dealer.grid, start)):
+            for place in range(deal_block(dealer, dealer.domain, start)):
                 part[place] = dealer.block[place]
 
 
 @kernel
 def deal_strata(dealer: Dealer, strata: Strata, first: int, members: Array) -> None:
     for shuffle in range(len(members)):
-        for stratum in range(len(strata.grids)):
-            grid, items = grid_of(strata, stratum), strata.items[strata.starts[stratum] :]
-            begin_shuffle(dealer, grid, first + shuffle, stratum)
-            for start in range(0, grid.n_items, BLOCK):
+        for stratum in range(len(strata.domains)):
+            domain, items = domain_of(strata, stratum), strata.items[strata.starts[stratum] :]
+            begin_shuffle(dealer, domain, first + shuffle, stratum)
+            for start in range(0, domain.n_items, BLOCK):
                 slots = strata.slots[strata.starts[stratum] + start :]
-                for place in range(deal_block(dealer, grid, start)):
+                for place in range(deal_block(dealer, domain, start)):
                     members[shuffle, U32(slots[place])] = items[dealer.block[place]]
-        for stratum in range(len(strata.grids), len(strata.starts) - 1):
+        for stratum in range(len(strata.domains), len(strata.starts) - 1):
             deal_small_stratum(strata, dealer.seed, first + shuffle, stratum, members[shuffle])
 
 
@@ -112,20 +114,20 @@ def place_items(
 
     ``guide`` has the clusters of evenly spaced slots, which leaves little to search.
     """
-    grid, shift = dealer.grid, guide_shift(dealer.grid.n_items)
+    domain, shift = dealer.domain, guide_shift(dealer.domain.n_items)
     for shuffle in range(len(out)):
-        begin_shuffle(dealer, grid, first + shuffle, 0)
+        begin_shuffle(dealer, domain, first + shuffle, 0)
         points = out[shuffle]
         for place in range(len(points)):
             points[place] = items[place]
-        for round_number in range(grid.n_rounds - 1, -1, -1):
+        for round_number in range(domain.n_rounds - 1, -1, -1):
             keys = load_round_keys(dealer.keys, round_number)
             for place in range(len(points)):
-                points[place] = undo_round(points[place], keys, grid.n_rows, grid.column_bits)
+                points[place] = undo_round(points[place], keys, domain.n_rows, domain.column_bits)
         for place in range(len(points)):
             slot = points[place]
-            if slot >= U32(grid.n_items):
-                slot = slot_of(slot, dealer.keys, grid)
+            if slot >= U32(domain.n_items):
+                slot = slot_of(slot, dealer.keys, domain)
             points[place] = cluster_of(
                 slot, slot_starts, guide[U64(slot >> shift)], guide[U64((slot >> shift) + 1)] + 1
             )

@@ -45,7 +45,7 @@ def _deal_classes(dealer: Dealer, first_slot: int, items: ItemClasses) -> int:
         for place in range(n_dealt):
             dealer.block[U64(place)] = dealer.ready[U64(first_slot + place)]
     else:
-        n_dealt = deal_block(dealer, dealer.grid, first_slot)
+        n_dealt = deal_block(dealer, dealer.domain, first_slot)
     if not has_several(items):
         # In a loop of their own, the cache misses overlap.
         for place in range(n_dealt):
@@ -78,7 +78,7 @@ def _count_run(counter: Counter, dealt: Array, items: ItemClasses, n_seen: int) 
 
 
 @inlined
-def _take_row(counter: Counter, n_seen: int, how: Reduction) -> st.Row:
+def _take_row(counter: Counter, n_seen: int, how: Reduction) -> st.RowSums:
     """Move the counts from ``by_class`` to ``counts``, in the order of ``seen``."""
     row = st.EMPTY_ROW
     for cell in range(n_seen):
@@ -149,8 +149,8 @@ def shuffle_items(
     small = 0 if needs_cells else min(_SMALL_CLUSTER, 2 * len(how.class_sizes))
     for shuffle in range(len(totals)):
         ready = members[shuffle if members.shape[1] else 0]
-        dealer = Dealer(keyed.grid, keyed.seed, keyed.keys, keyed.block, ready)
-        begin_shuffle(dealer, dealer.grid, first + shuffle, 0)
+        dealer = Dealer(keyed.domain, keyed.seed, keyed.keys, keyed.block, ready)
+        begin_shuffle(dealer, dealer.domain, first + shuffle, 0)
         sums = totals[shuffle]
         slot = place = n_dealt = n_cells = 0
         for cluster in range(len(how.cluster_sizes)):

@@ -120,13 +120,13 @@ def _draw_lanes(state: Array, seed: Number, first: int, cluster: int, label: int
 
 
 @inlined
-def _load_row(rows: Array, lane: int) -> st.Row:
+def _load_row(rows: Array, lane: int) -> st.RowSums:
     pairs, present, largest, squares = _load(rows, lane)
     return pairs, present, largest, squares, rows[lane + 4 * LANES]
 
 
 @inlined
-def _store_row(rows: Array, lane: int, row: st.Row) -> None:
+def _store_row(rows: Array, lane: int, row: st.RowSums) -> None:
     _store(rows, lane, row[:4])
     rows[lane + 4 * LANES] = row[4]
 
@@ -134,7 +134,7 @@ def _store_row(rows: Array, lane: int, row: st.Row) -> None:
 class Scratch(NamedTuple):
     state: Array
     rows: Array
-    """Each lane's Row, field by field."""
+    """Each lane's RowSums, field by field."""
     unplaced: Array
     """[class from the last, lane]: items not yet dealt. Backward loops would not vectorise."""
     cells: Array

@@ -5,16 +5,16 @@ from numba import cuda, uint32
 from dfrb_kernels.cuda.compiler import kernel
 from dfrb_kernels.cuda.layout import TILE_SLOTS
 from dfrb_kernels.problem import Judgements, Strata
-from dfrb_kernels.scalar.bijection import KEY_WORDS, Grid
+from dfrb_kernels.scalar.bijection import KEY_WORDS, Domain
 from dfrb_kernels.scalar.primitives import Array, Number, inlined
 from dfrb_kernels.serial import dealing
 from dfrb_kernels.serial.topics import add_topic
 
 
 @inlined
-def _share_keys(keys: Array, seed: Number, shuffle: int, stratum: int, grid: Grid) -> None:
+def _share_keys(keys: Array, seed: Number, shuffle: int, stratum: int, domain: Domain) -> None:
     """Every thread of the block must call this: it ends in a barrier."""
-    for round_number in range(cuda.threadIdx.x, grid.n_rounds, cuda.blockDim.x):
+    for round_number in range(cuda.threadIdx.x, domain.n_rounds, cuda.blockDim.x):
         dealing.store_round_keys(keys, seed, shuffle, stratum, round_number)
     cuda.syncthreads()
 
@@ -27,23 +27,23 @@ def _own_tile(out: Array) -> tuple[int, int, int]:
 
 
 @kernel
-def deal_members(grid: Grid, seed: Number, first: int, members: Array) -> None:
+def deal_members(domain: Domain, seed: Number, first: int, members: Array) -> None:
     keys = cuda.shared.array(KEY_WORDS, uint32)
     shuffle, start, end = _own_tile(members)
-    _share_keys(keys, seed, first + shuffle, 0, grid)
+    _share_keys(keys, seed, first + shuffle, 0, domain)
     for slot in range(start, end, cuda.blockDim.x):
-        members[shuffle, slot] = dealing.item_at(slot, keys, grid)
+        members[shuffle, slot] = dealing.item_at(slot, keys, domain)
 
 
 @kernel
 def place_items(
-    grid: Grid, seed: Number, first: int, items: Array, slot_starts: Array, out: Array
+    domain: Domain, seed: Number, first: int, items: Array, slot_starts: Array, out: Array
 ) -> None:
     keys = cuda.shared.array(KEY_WORDS, uint32)
     shuffle, start, end = _own_tile(out)
-    _share_keys(keys, seed, first + shuffle, 0, grid)
+    _share_keys(keys, seed, first + shuffle, 0, domain)
     for place in range(start, end, cuda.blockDim.x):
-        slot = dealing.slot_of(items[place], keys, grid)
+        slot = dealing.slot_of(items[place], keys, domain)
         out[shuffle, place] = dealing.cluster_of(slot, slot_starts, 0, len(slot_starts) - 1)
 
 
@@ -55,11 +55,11 @@ def deal_large_strata(
     keys = cuda.shared.array(KEY_WORDS, uint32)
     shuffle, tile = divmod(cuda.blockIdx.x, len(tiles))
     stratum, start = tiles[tile, 0], tiles[tile, 1]
-    grid, origin = dealing.grid_of(strata, stratum), strata.starts[stratum]
-    _share_keys(keys, seed, first + shuffle, stratum, grid)
-    end = min(start + TILE_SLOTS, grid.n_items)
+    domain, origin = dealing.domain_of(strata, stratum), strata.starts[stratum]
+    _share_keys(keys, seed, first + shuffle, stratum, domain)
+    end = min(start + TILE_SLOTS, domain.n_items)
     for place in range(start + cuda.threadIdx.x, end, cuda.blockDim.x):
-        item = strata.items[origin + dealing.item_at(place, keys, grid)]
+        item = strata.items[origin + dealing.item_at(place, keys, domain)]
         members[shuffle, strata.slots[origin + place]] = item
 
 

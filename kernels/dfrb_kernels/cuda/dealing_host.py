@@ -7,7 +7,7 @@ from dfrb_kernels.cuda import dealer
 from dfrb_kernels.cuda.launching import Launcher
 from dfrb_kernels.cuda.layout import TILE_SLOTS, cut_runs
 from dfrb_kernels.problem import Codes, Dealing, Judgements, Strata, starts_of
-from dfrb_kernels.scalar.bijection import grid_for
+from dfrb_kernels.scalar.bijection import domain_for
 from dfrb_kernels.scalar.primitives import Array
 from dfrb_kernels.scalar.retrieval import topic_scale
 from dfrb_kernels.serial.topics import WORK_PER_JUDGEMENT
@@ -15,12 +15,12 @@ from dfrb_kernels.serial.topics import WORK_PER_JUDGEMENT
 
 class DealingHost(Launcher):
     def _by_tiles(self, kernel: object, dealing: Dealing, width: int, *data: Array) -> Draw:
-        grid, seed = grid_for(dealing.n_items), np.uint64(dealing.seed)
+        domain, seed = domain_for(dealing.n_items), np.uint64(dealing.seed)
 
         def draw(first: int, count: int) -> Array:
             out = self.xp.empty((count, width), np.int32)
             self.device.launch(
-                kernel, count * -(-width // TILE_SLOTS), grid, seed, first, *data, out
+                kernel, count * -(-width // TILE_SLOTS), domain, seed, first, *data, out
             )
             return out
 
@@ -32,12 +32,12 @@ class DealingHost(Launcher):
         return self._by_tiles(dealer.deal_members, dealing, dealing.n_items)
 
     def _draw_strata(self, host: Strata, seed: np.uint64) -> Draw:
-        n_large = len(host.grids)
+        n_large = len(host.domains)
         n_small = len(host.starts) - 1 - n_large
-        grids = host.grids if n_large else np.zeros((1, 4), np.int64)  # No array may be empty.
-        strata = self.upload_fields(host._replace(grids=grids))
+        domains = host.domains if n_large else np.zeros((1, 4), np.int64)  # No array may be empty.
+        strata = self.upload_fields(host._replace(domains=domains))
         if n_large:
-            runs = cut_runs(host.grids[:, 0], TILE_SLOTS)
+            runs = cut_runs(host.domains[:, 0], TILE_SLOTS)
             tiles = self.upload(np.column_stack([runs[:, 0], runs[:, 1] - host.starts[runs[:, 0]]]))
 
         def draw(first: int, count: int) -> Array:

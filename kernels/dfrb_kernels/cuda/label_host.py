@@ -23,7 +23,7 @@ from dfrb_kernels.problem import (
     starts_of,
 )
 from dfrb_kernels.scalar import statistics as st
-from dfrb_kernels.scalar.bijection import grid_for
+from dfrb_kernels.scalar.bijection import domain_for
 from dfrb_kernels.scalar.primitives import Array
 from dfrb_kernels.serial.matching import N_WORK_COLUMNS
 
@@ -107,7 +107,7 @@ class LabelHost(Launcher):
         fixed = (
             layout,
             self.upload_fields(items._replace(classes=narrow)),
-            grid_for(margins.n_items),
+            domain_for(margins.n_items),
         )
         any_hashed, draw = layout.n_full_rows < margins.n_clusters, self.draw_members(dealing)
 

@@ -5,7 +5,7 @@ from numba import cuda, int32, uint32
 from dfrb_kernels.cuda.compiler import kernel
 from dfrb_kernels.cuda.layout import SHARED_CELLS, UNCLAIMED, Layout
 from dfrb_kernels.problem import ItemClasses, has_several
-from dfrb_kernels.scalar.bijection import KEY_WORDS, Grid
+from dfrb_kernels.scalar.bijection import KEY_WORDS, Domain
 from dfrb_kernels.scalar.primitives import I32, I64, U64, Array, Number, inlined
 from dfrb_kernels.scalar.random_bits import spread_over
 from dfrb_kernels.serial.dealing import cluster_of, item_at, store_round_keys
@@ -28,16 +28,16 @@ def _count_tile(
     tile: Array,
     layout: Layout,
     items: ItemClasses,
-    dealer: tuple[Array, Grid, Array],
+    dealer: tuple[Array, Domain, Array],
     classes: Array,
     counts: Array,
 ) -> None:
     """``classes`` and ``counts`` begin at the tile's first cell, in either kind of memory."""
-    keys, grid, ready = dealer
+    keys, domain, ready = dealer
     first_cluster, end_cluster = tile[2], tile[3]
     origin = layout.cell_starts[first_cluster]
     for slot in range(tile[0] + cuda.threadIdx.x, tile[1], cuda.blockDim.x):
-        item = I64(ready[slot]) if len(ready) > 1 else I64(item_at(slot, keys, grid))
+        item = I64(ready[slot]) if len(ready) > 1 else I64(item_at(slot, keys, domain))
         cluster = cluster_of(slot, layout.slot_starts, first_cluster, end_cluster)
         start = layout.cell_starts[U64(cluster)] - origin
         first_pair, end_pair = item, item + 1
@@ -56,7 +56,7 @@ def _count_tile(
 def count_tiles(
     layout: Layout,
     items: ItemClasses,
-    grid: Grid,
+    domain: Domain,
     seed: Number,
     first: int,
     members: Array,
@@ -81,10 +81,10 @@ def count_tiles(
 
     for cell in range(cuda.threadIdx.x, n_near, cuda.blockDim.x):
         near_classes[cell], near_counts[cell] = UNCLAIMED, 0
-    for round_number in range(cuda.threadIdx.x, grid.n_rounds, cuda.blockDim.x):
+    for round_number in range(cuda.threadIdx.x, domain.n_rounds, cuda.blockDim.x):
         store_round_keys(keys, seed, first + shuffle, 0, round_number)
     cuda.syncthreads()
-    dealer = keys, grid, members[shuffle % len(members)]
+    dealer = keys, domain, members[shuffle % len(members)]
     if n_near:
         _count_tile(tile, layout, items, dealer, near_classes, near_counts)
     else:

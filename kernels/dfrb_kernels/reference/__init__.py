@@ -23,7 +23,7 @@ from dfrb_kernels.problem import (
 from dfrb_kernels.reference import draws, expectation, topics, weighing
 from dfrb_kernels.reference.dealing import deal_items
 from dfrb_kernels.reference.folding import fold
-from dfrb_kernels.scalar.bijection import grid_for
+from dfrb_kernels.scalar.bijection import domain_for
 from dfrb_kernels.scalar.primitives import Array
 from dfrb_kernels.scalar.term_weights import Tally, Weigher
 
@@ -94,10 +94,12 @@ class NumpyBackend(Backend):
         return labels
 
     def draw_places(self, dealing: Dealing, items: Codes) -> Draw:
-        grid, ends = grid_for(dealing.n_items), np.cumsum(dealing.cluster_sizes)
+        domain, ends = domain_for(dealing.n_items), np.cumsum(dealing.cluster_sizes)
 
         def place(first: int, count: int) -> Codes:
-            slots = follow(items, grid, dealing.seed, np.arange(first, first + count), inverse=True)
+            slots = follow(
+                items, domain, dealing.seed, np.arange(first, first + count), inverse=True
+            )
             return ends.searchsorted(slots, "right")
 
         return place

@@ -5,27 +5,27 @@ import numpy as np
 from dfrb_kernels.permutations import follow
 from dfrb_kernels.problem import Codes, Dealing, Strata
 from dfrb_kernels.scalar.bijection import (
-    Grid,
-    grid_for,
+    Domain,
+    domain_for,
     round_keys,
     swap_partner,
 )
 
 
-def _deal_whole(grid: Grid, seed: int, shuffles: Codes, stratum: int = 0) -> Codes:
-    return follow(np.arange(grid.n_items, dtype=np.uint32), grid, seed, shuffles, stratum)
+def _deal_whole(domain: Domain, seed: int, shuffles: Codes, stratum: int = 0) -> Codes:
+    return follow(np.arange(domain.n_items, dtype=np.uint32), domain, seed, shuffles, stratum)
 
 
 def deal_items(dealing: Dealing, first: int, count: int) -> Codes:
     """Items as [shuffle, slot]."""
     shuffles, strata = np.arange(first, first + count), dealing.strata
     if strata is None:
-        return _deal_whole(grid_for(dealing.n_items), dealing.seed, shuffles)
+        return _deal_whole(domain_for(dealing.n_items), dealing.seed, shuffles)
     dealt = np.tile(strata.items, (count, 1))
-    for stratum, fields in enumerate(strata.grids.tolist()):
+    for stratum, fields in enumerate(strata.domains.tolist()):
         part = slice(*strata.starts[stratum : stratum + 2])
         dealt[:, part] = strata.items[part][
-            _deal_whole(Grid(*fields), dealing.seed, shuffles, stratum)
+            _deal_whole(Domain(*fields), dealing.seed, shuffles, stratum)
         ]
     _swap_in_small_strata(dealt, strata, dealing.seed, shuffles)
     members = np.empty_like(dealt)
@@ -34,7 +34,7 @@ def deal_items(dealing: Dealing, first: int, count: int) -> Codes:
 
 
 def _swap_in_small_strata(dealt: Codes, strata: Strata, seed: int, shuffles: Codes) -> None:
-    n_large, rows = len(strata.grids), np.arange(len(dealt))[:, None]
+    n_large, rows = len(strata.domains), np.arange(len(dealt))[:, None]
     sizes = np.diff(strata.starts)[n_large:]
     for place in range(1, sizes.max(initial=0)):
         going = n_large + np.arange(np.count_nonzero(sizes > place))

@@ -20,7 +20,7 @@ from dfrb_kernels.scalar.primitives import (
     wrapping_add,
     wrapping_mul,
 )
-from dfrb_kernels.scalar.random_bits import ROUND_KEYS, Words, philox
+from dfrb_kernels.scalar.random_bits import ROUND_KEYS, FourWords, philox
 
 # After r rounds the baseline's variance on sorted labels is off by about side**(1 - r).
 _BIAS_BITS = 18
@@ -30,23 +30,23 @@ SMALL_STRATUM = 128
 """Strata up to this size are shuffled by Fisher-Yates, which costs less than their keys would."""
 
 
-class Grid(NamedTuple):
+class Domain(NamedTuple):
     n_items: int
     n_rows: int
     column_bits: int
     n_rounds: int
 
 
-def grid_for(n_items: int) -> Grid:
-    """The grid has a power of two of columns: no division, and odd permutations occur."""
+def domain_for(n_items: int) -> Domain:
+    """The domain has a power of two of columns: no division, and odd permutations occur."""
     column_bits = max(1, n_items.bit_length() // 2)
     n_rows = max(2, -(-n_items >> column_bits))
     side_bits = min(column_bits, math.floor(math.log2(n_rows)))
-    return Grid(n_items, n_rows, column_bits, 1 + max(2, -(-_BIAS_BITS // side_bits)))
+    return Domain(n_items, n_rows, column_bits, 1 + max(2, -(-_BIAS_BITS // side_bits)))
 
 
 @inlined
-def round_keys(seed: Number, shuffle: Number, stratum: Number, round_number: Number) -> Words:
+def round_keys(seed: Number, shuffle: Number, stratum: Number, round_number: Number) -> FourWords:
     return philox(seed, shuffle, round_number, stratum, ROUND_KEYS)
 
 
@@ -63,7 +63,7 @@ def _shift_column(point: Number, shift: Number, n_columns: Number) -> Number:
 
 
 @inlined
-def _row_shift(column: Number, keys: Words, n_rows: Number) -> Number:
+def _row_shift(column: Number, keys: FourWords, n_rows: Number) -> Number:
     return U32(wrapping_mul(_hash16(column, keys[2], keys[3]), n_rows) >> U32(16))
 
 
@@ -75,8 +75,8 @@ def _shift_row(row: Number, shift: Number, n_rows: Number) -> Number:
 
 
 @inlined
-def feistel_round(point: Number, keys: Words, n_rows: Number, column_bits: Number) -> Number:
-    """Move a uint32 point of the grid by one keyed round."""
+def feistel_round(point: Number, keys: FourWords, n_rows: Number, column_bits: Number) -> Number:
+    """Move a uint32 point of the domain by one keyed round."""
     rows, n_columns = U32(n_rows), U32(U32(1) << U32(column_bits))
     row = shift_right(point, U32(column_bits))
     column = _shift_column(point, _hash16(row, keys[0], keys[1]), n_columns)
@@ -85,7 +85,7 @@ def feistel_round(point: Number, keys: Words, n_rows: Number, column_bits: Numbe
 
 
 @inlined
-def undo_round(point: Number, keys: Words, n_rows: Number, column_bits: Number) -> Number:
+def undo_round(point: Number, keys: FourWords, n_rows: Number, column_bits: Number) -> Number:
     rows, n_columns = U32(n_rows), U32(U32(1) << U32(column_bits))
     shift = _row_shift(_shift_column(point, U32(0), n_columns), keys, rows)
     row = _shift_row(shift_right(point, U32(column_bits)), U32(rows - shift), rows)

@@ -17,11 +17,11 @@ from dfrb_kernels.scalar.primitives import (
 
 ROUND_KEYS = 0xFFFFFFFF
 
-Words = tuple[Number, Number, Number, Number]
+FourWords = tuple[Number, Number, Number, Number]
 
 
 @inlined
-def philox(seed: Number, c0: Number, c1: Number, c2: Number, c3: Number) -> Words:
+def philox(seed: Number, c0: Number, c1: Number, c2: Number, c3: Number) -> FourWords:
     """Four uint32 from a uint64 seed and a counter of four uint32."""
     key0, key1 = U32(U64(seed) & U64(0xFFFFFFFF)), U32(U64(seed) >> U64(32))
     w0, w1, w2, w3 = U32(c0), U32(c1), U32(c2), U32(c3)

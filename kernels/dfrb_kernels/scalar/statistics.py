@@ -42,10 +42,10 @@ N_CLASS_TALLIES = 5
 LARGEST, SQUARED, BEST_F, HITS, PREDICTED = range(N_CLASS_TALLIES)
 
 
-Row = tuple[Number, Number, Number, Number, Number]
+RowSums = tuple[Number, Number, Number, Number, Number]
 """A cluster's cells summed up: (item-label pairs, classes present, largest, squares, n log n)."""
 
-EMPTY_ROW: Row = (I64(0),) * 5
+EMPTY_ROW: RowSums = (I64(0),) * 5
 
 
 class Scales(NamedTuple):
@@ -66,7 +66,7 @@ def nlogn(count: Number, scale: Number) -> Number:
 
 
 @inlined
-def add_cell(row: Row, count: Number, cell_nlogn: Number) -> Row:
+def add_cell(row: RowSums, count: Number, cell_nlogn: Number) -> RowSums:
     pairs, present, largest, squares, total_nlogn = row
     return (
         pairs + count,
@@ -85,7 +85,7 @@ def weighted_f(count: Number, cluster_size: Number, class_size: Number, scales: 
 
 
 @inlined
-def cluster_terms(size: Number, row: Row, scales: Scales) -> tuple[Number, ...]:
+def cluster_terms(size: Number, row: RowSums, scales: Scales) -> tuple[Number, ...]:
     """One cluster's terms of CLUSTER_STATISTICS."""
     pairs, present, largest, squares, cell_nlogn = row
     items, own_nlogn = F64(size), nlogn(pairs, scales.item)

@@ -1,9 +1,15 @@
 """Follow the bijection for one slot or item, or shuffle one small stratum."""
 
 from dfrb_kernels.problem import Strata
-from dfrb_kernels.scalar.bijection import Grid, feistel_round, round_keys, swap_partner, undo_round
+from dfrb_kernels.scalar.bijection import (
+    Domain,
+    feistel_round,
+    round_keys,
+    swap_partner,
+    undo_round,
+)
 from dfrb_kernels.scalar.primitives import I64, U32, U64, Array, Number, inlined
-from dfrb_kernels.scalar.random_bits import Words
+from dfrb_kernels.scalar.random_bits import FourWords
 
 
 @inlined
@@ -15,32 +21,32 @@ def store_round_keys(
 
 
 @inlined
-def load_round_keys(keys: Array, round_number: int) -> Words:
+def load_round_keys(keys: Array, round_number: int) -> FourWords:
     at = U32(4 * round_number)
     return keys[at], keys[U32(at + 1)], keys[U32(at + 2)], keys[U32(at + 3)]
 
 
 @inlined
-def item_at(slot: Number, keys: Array, grid: Grid) -> Number:
+def item_at(slot: Number, keys: Array, domain: Domain) -> Number:
     """The item dealt to a slot. From a point past the last item, the walk's end."""
     point = U32(slot)
     while True:
-        for round_number in range(grid.n_rounds):
+        for round_number in range(domain.n_rounds):
             words = load_round_keys(keys, round_number)
-            point = feistel_round(point, words, grid.n_rows, grid.column_bits)
-        if point < U32(grid.n_items):
+            point = feistel_round(point, words, domain.n_rows, domain.column_bits)
+        if point < U32(domain.n_items):
             return point
 
 
 @inlined
-def slot_of(item: Number, keys: Array, grid: Grid) -> Number:
+def slot_of(item: Number, keys: Array, domain: Domain) -> Number:
     """The inverse of ``item_at``."""
     point = U32(item)
     while True:
-        for round_number in range(grid.n_rounds - 1, -1, -1):
+        for round_number in range(domain.n_rounds - 1, -1, -1):
             words = load_round_keys(keys, round_number)
-            point = undo_round(point, words, grid.n_rows, grid.column_bits)
-        if point < U32(grid.n_items):
+            point = undo_round(point, words, domain.n_rows, domain.column_bits)
+        if point < U32(domain.n_items):
             return point
 
 
@@ -56,9 +62,9 @@ def cluster_of(slot: Number, slot_starts: Array, low: int, high: int) -> int:
 
 
 @inlined
-def grid_of(strata: Strata, stratum: int) -> Grid:
-    fields = strata.grids[stratum]
-    return Grid(fields[0], fields[1], fields[2], fields[3])
+def domain_of(strata: Strata, stratum: int) -> Domain:
+    fields = strata.domains[stratum]
+    return Domain(fields[0], fields[1], fields[2], fields[3])
 
 
 @inlined

@@ -16,14 +16,14 @@ def raise_at(array: Array, index: Number, value: Number) -> None:
 
 
 @inlined
-def add_count(row: st.Row, count: Number, how: Reduction) -> st.Row:
+def add_count(row: st.RowSums, count: Number, how: Reduction) -> st.RowSums:
     if count < len(how.nlogn_lookup):
         return st.add_cell(row, I64(count), how.nlogn_lookup[U64(count)])
     return st.add_cell(row, I64(count), st.nlogn(count, how.scales.item))
 
 
 @inlined
-def fold_row(cluster: int, row: st.Row, how: Reduction, totals: Array) -> None:
+def fold_row(cluster: int, row: st.RowSums, how: Reduction, totals: Array) -> None:
     """Add one cluster to ``totals``, which no other thread may share."""
     totals[st.MAJORITY] += row[2]
     totals[st.SQUARES] += row[3]
