@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from gpu_dfrb.api.variance import variance_sweep as variance_sweep
     from gpu_dfrb.api.weighting import weight as weight
     from gpu_dfrb.data.weighting import Weighting as Weighting
+    from gpu_dfrb.engine.catalogue import MEASURES as MEASURES
     from gpu_dfrb.errors import BackendError as BackendError
     from gpu_dfrb.errors import InputError as InputError
     from gpu_dfrb.estimators import TermWeighter as TermWeighter
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from gpu_dfrb.io.label_files import read_labels as read_labels
     from gpu_dfrb.io.matrix_files import read_matrix as read_matrix
     from gpu_dfrb.io.qrel_files import read_qrels as read_qrels
-    from gpu_dfrb.measures import MEASURES as MEASURES
     from gpu_dfrb.measures import custom_measure as custom_measure
     from gpu_dfrb.results.scores import BatchResult as BatchResult
     from gpu_dfrb.results.scores import MeasureResult as MeasureResult
@@ -50,7 +50,7 @@ _HOMES = {
     "Weighting": "data.weighting",
     "TermWeighter": "estimators",
     "make_scorer": "estimators",
-    "MEASURES": "measures",
+    "MEASURES": "engine.catalogue",
     "custom_measure": "measures",
     "ContingencyTable": "targets.tabulated",
     "read_labels": "io.label_files",

@@ -96,7 +96,7 @@ class DivergenceScorer:
 
     def __init__(self, measure: Any, field: str | None, options: dict[str, Any]) -> None:
         (self.measure,) = look_up([measure])
-        settings, self.options = Settings(**options), options
+        settings, self.options = Settings.of(**options), options
         if field is not None:
             check_choice("field", field, (*RANKING_FIGURES, "zscore"))
             settings.refuse("make_scorer with a field", "rank_by")

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from dfrb_kernels.backend import Backend
 from dfrb_kernels.reference import NumpyBackend
 from gpu_dfrb import backends
 from gpu_dfrb.api.evaluation import evaluate
@@ -19,13 +20,15 @@ from gpu_dfrb.data.labels import Labels, as_clustering
 from gpu_dfrb.engine import choosing
 from gpu_dfrb.errors import InputError, check_choice
 from gpu_dfrb.measures import MEASURES
+from gpu_dfrb.measures.table_facts import TableFacts
 from gpu_dfrb.options import Settings, between
-from gpu_dfrb.targets import plan
 from gpu_dfrb.targets.contingency import count_cells
-from gpu_dfrb.targets.labelled import LabelFamily, LabelTask
-from gpu_dfrb.targets.tabulated import ContingencyTable, TableFamily
-from gpu_dfrb.targets.task import Family
+from gpu_dfrb.targets.labelled import counting_target
+from gpu_dfrb.targets.tabulated import ContingencyTable
+from gpu_dfrb.targets.target import Given
 
+_NUMPY: Backend = NumpyBackend()
+_SETTINGS = Settings(method="exact")
 _AVERAGES: dict[str, Callable[[float, float], float]] = {
     "arithmetic": lambda a, b: (a + b) / 2,
     "geometric": lambda a, b: math.sqrt(a * b),
@@ -52,30 +55,25 @@ def _pair(labels_true: Any, labels_pred: Any) -> tuple[Labels, Labels]:
 
 
 class _Counted:
-    def __init__(self, labels_true: Any, labels_pred: Any, table: Any = None) -> None:
-        self._settings, measures = Settings(backend="auto"), [MEASURES["mi"]]
-        if table is None:
-            truth, data = _pair(labels_true, labels_pred)
-            family: Family = LabelFamily(truth, Shuffled(), measures, self._settings)
-        else:
-            family, data = TableFamily(measures, self._settings), table
-        task = family.task(family.align(data))
-        assert isinstance(task, LabelTask)
-        self._task, self.facts = task, task.facts
-        self.stats = self.facts.read(self._task.statistics(NumpyBackend())[None])
+    def __init__(
+        self, labels_true: Any, labels_pred: Any, table: Any = None, needs_expectation: bool = False
+    ) -> None:
+        truth, data = _pair(labels_true, labels_pred) if table is None else (None, table)
+        target = counting_target(Given(truth, data, Shuffled(), _SETTINGS), [])
+        problem, backend = target.problem(target.align(data)), _NUMPY
+        if needs_expectation:
+            name = choosing.choose(problem.cost, _SETTINGS.threads, may_use_gpu=False)
+            backend = backends.load(name, _SETTINGS.threads)
+        row, facts = problem.observe(backend)
+        assert isinstance(facts, TableFacts)
+        self.facts, self.stats = facts, facts.read(row)
 
     def score(self, name: str) -> float:
-        return self._task.score(MEASURES[name], self.stats)
+        return float(MEASURES[name].formula(self.stats, self.facts))
 
     def entropies(self) -> tuple[int, int]:
         facts = self.facts
         return facts.total_nlogn - facts.class_nlogn, facts.total_nlogn - facts.size_nlogn
-
-    def with_expectation(self) -> "_Counted":
-        threads = self._settings.threads
-        name = choosing.choose(plan.expectation_cost(self.facts), threads, may_use_gpu=False)
-        self.facts.bind(backends.load(name, threads))
-        return self
 
 
 def adjusted_rand_score(labels_true: Any, labels_pred: Any) -> float:
@@ -115,7 +113,7 @@ def adjusted_mutual_info_score(
 ) -> float:
     """Normalised mutual information, adjusted by its exact expectation."""
     check_choice("average_method", average_method, _AVERAGES)
-    counted = _Counted(labels_true, labels_pred).with_expectation()
+    counted = _Counted(labels_true, labels_pred, needs_expectation=True)
     score, facts, entropies = counted.score("ami"), counted.facts, counted.entropies()
     if average_method == "arithmetic" or score in (0, 1):
         return score
@@ -168,7 +166,7 @@ def v_measure_score(labels_true: Any, labels_pred: Any, *, beta: float = 1.0) ->
 def pair_confusion_matrix(labels_true: Any, labels_pred: Any) -> Any:
     """Ordered pairs as [same class, same cluster]."""
     counted = _Counted(labels_true, labels_pred)
-    facts, both = counted.facts, int(counted.stats.together[0])
+    facts, both = counted.facts, int(counted.stats.together)
     placed, alike = facts.cluster_pairs - both, facts.class_pairs - both
     return 2 * np.array([[facts.item_pairs - both - placed - alike, placed], [alike, both]])
 
@@ -188,7 +186,7 @@ def contingency_matrix(
         raise InputError("eps would fill a sparse matrix. Pass one or the other.")
     truth, clustering = _pair(labels_true, labels_pred)
     cells = count_cells(clustering.codes, len(clustering.values), truth)
-    sides = (truth, cells.classes), (clustering, cells.clusters)
+    sides = (truth, cells.classes), (clustering, cells.rows)
     places = tuple(
         np.unique(labels.value_array()[codes], return_inverse=True)[1] for labels, codes in sides
     )

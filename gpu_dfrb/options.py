@@ -5,16 +5,16 @@ import math
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import wraps
 from numbers import Integral, Real
-from typing import Any, ParamSpec, TypedDict, TypeVar
+from typing import Any, Literal, NamedTuple, ParamSpec, Self, TypedDict, TypeVar
 
 from dfrb_kernels.problem import MAX_SHUFFLES
 from gpu_dfrb import choices
 from gpu_dfrb.errors import InputError, check_choice, near_match
 
-Given = ParamSpec("Given")
+Passed = ParamSpec("Passed")
 Found = TypeVar("Found")
 
 
@@ -38,13 +38,29 @@ class Options(TypedDict, total=False):
     checkpoint: str | os.PathLike[str] | None
 
 
+class Input(NamedTuple):
+    """A keyword that brings data to a target or a baseline."""
+
+    keyword: str
+    flag: str
+    """Its option on the command line."""
+    what: str
+    """What messages call it."""
+    form: Literal["labels", "matrix"] | None
+    """How it is checked and paired with the items. None hands it over as it is."""
+
+
+TARGET_DATA: dict[str, Input] = {}
+"""Targets register their keywords here."""
+MORE_OPTIONS: list[str] = []
+"""And their own options here, as baselines do their keywords."""
+
+
 @dataclass
 class Settings:
     n_shuffles: int = choices.DEFAULT_SHUFFLES
     seed: int = 0
     backend: str = "auto"
-    weighting: Any = None
-    strata: Any = None
     method: str = "auto"
     unassigned: str | None = None
     noise: Any = None
@@ -58,6 +74,14 @@ class Settings:
     device: int | None = None
     executor: Any = None
     checkpoint: str | os.PathLike[str] | None = None
+    given: dict[str, Any] = field(default_factory=dict)
+    """The registered keywords that have a value."""
+
+    @classmethod
+    def of(cls, *first: Any, **keywords: Any) -> Self:
+        registered = [name for name in keywords if name in TARGET_DATA or name in MORE_OPTIONS]
+        given = {name: value for name in registered if (value := keywords.pop(name)) is not None}
+        return cls(*first, **keywords, given=given)  # type: ignore[misc]
 
     def __post_init__(self) -> None:
         self.n_shuffles = whole("n_shuffles", self.n_shuffles, 1, MAX_SHUFFLES)
@@ -96,7 +120,7 @@ class Settings:
     def refuse(self, what: str, *names: str) -> None:
         """Raise if an option was given that ``what`` would have to ignore."""
         for name in names:
-            if getattr(self, name) is not None:
+            if self.given.get(name, getattr(self, name, None)) is not None:
                 raise InputError(f"{what} does not take {name}. Leave it out.")
 
     def need_shuffles(self, what: str) -> None:
@@ -104,17 +128,26 @@ class Settings:
             raise InputError(f"{what} needs shuffles, and the method 'exact' draws none.")
 
 
-def takes_options(function: Callable[Given, Found]) -> Callable[Given, Found]:
+def takes_options(function: Callable[Passed, Found]) -> Callable[Passed, Found]:
     """List ``**options`` in a function's signature, and refuse any other keyword."""
+    return _taking(function, MORE_OPTIONS)
+
+
+def takes_any_target(function: Callable[Passed, Found]) -> Callable[Passed, Found]:
+    """Likewise, with every target's data among the options."""
+    return _taking(function, [*TARGET_DATA, *MORE_OPTIONS])
+
+
+def _taking(function: Callable[Passed, Found], registered: list[str]) -> Callable[Passed, Found]:
     signature = inspect.signature(function)
     shown = {name: one for name, one in signature.parameters.items() if name != "options"}
-    for setting in fields(Settings):
-        only_by_name = inspect.Parameter.KEYWORD_ONLY
-        added = inspect.Parameter(setting.name, only_by_name, default=setting.default)
-        shown.setdefault(setting.name, added)
+    defaults = {one.name: one.default for one in fields(Settings) if one.name != "given"}
+    for name, default in (dict.fromkeys(registered) | defaults).items():
+        added = inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default)
+        shown.setdefault(name, added)
 
     @wraps(function)
-    def checked(*arguments: Given.args, **keywords: Given.kwargs) -> Found:
+    def checked(*arguments: Passed.args, **keywords: Passed.kwargs) -> Found:
         for name in keywords:
             if name not in shown:
                 raise TypeError(

@@ -8,8 +8,8 @@ from scipy import stats
 
 import gpu_dfrb as dfrb
 import interval_coverage
-from gpu_dfrb.api.scoring import Scoring
 from gpu_dfrb.api.subsamples import Subsamples
+from gpu_dfrb.engine.run import Run
 from gpu_dfrb.inference.summary import Observed
 from workloads import embeddings, zipf_labels
 
@@ -154,8 +154,8 @@ def test_an_adjusted_figure_by_shuffle_has_its_mean_and_slope(sign, best):
 
 
 def test_each_subsample_has_shuffles_of_its_own(monkeypatch):
-    drawn, draw = [], Scoring.draw
-    monkeypatch.setattr(Scoring, "draw", lambda self, r: drawn.extend(r) or draw(self, r))
+    drawn, draw = [], Run.draw
+    monkeypatch.setattr(Run, "draw", lambda self, of, r: drawn.extend(r) or draw(self, of, r))
     dfrb.compare(*interval_coverage.PAIRS[0].draw(0), measure="purity", **QUICK)
     assert len(set(drawn)) == 30 * 64
 

@@ -5,7 +5,7 @@ import pytest
 
 import gpu_check
 import gpu_dfrb as dfrb
-from dfrb_kernels.problem import Dealing, ItemClasses, Margins
+from dfrb_kernels.problem import Dealing, ItemClasses, Margins, batch_of
 from dfrb_kernels.scalar.statistics import N_STATISTICS
 from gpu_dfrb import backends
 from workloads import zipf_pair, zipf_sizes
@@ -17,7 +17,8 @@ pytestmark = pytest.mark.usefixtures("gpu")
 def test_every_team_size_draws_the_same_tables(shape, count):
     margins = Margins(*(zipf_sizes(20_000, n) for n in shape))
     found, expected = (
-        b.table_sampler(margins, 7, 3).run(2, count) for b in map(backends.load, ("cuda", "numpy"))
+        b.table_sampler(batch_of([margins], 7), 3).run(2, count)
+        for b in map(backends.load, ("cuda", "numpy"))
     )
     assert (found == expected).all()
 
@@ -34,7 +35,9 @@ def test_every_kind_of_tile(cluster_sizes, n_classes):
     margins = Margins(np.array(cluster_sizes), zipf_sizes(sum(cluster_sizes), n_classes))
     items = ItemClasses(np.repeat(np.arange(n_classes), margins.class_sizes))
     found, expected = (
-        b.shuffle_sampler(margins, 3, Dealing(margins.cluster_sizes, 3), items).run(2, 2)
+        b.shuffle_sampler(batch_of([margins], 3), Dealing(margins.cluster_sizes, 3), items).run(
+            2, 2
+        )
         for b in map(backends.load, ("cuda", "numpy"))
     )
     assert (found == expected).all()
@@ -45,7 +48,7 @@ def test_classes_past_two_bytes(monkeypatch, gpu):
     monkeypatch.setattr(gpu, "simulates", False)
     ones = np.ones(70_000, np.int64)
     backends.load("cuda").shuffle_sampler(
-        Margins(ones, ones), 0, Dealing(ones, 0), ItemClasses(np.arange(70_000))
+        batch_of([Margins(ones, ones)]), Dealing(ones, 0), ItemClasses(np.arange(70_000))
     ).run(0, 1)
     assert any(
         "uint32" in str(signature[1]) for _, signature in gpu.launched if len(signature) == 8

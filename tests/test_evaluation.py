@@ -143,7 +143,7 @@ def test_an_error_on_one_thread_stops_the_run():
             raise ZeroDivisionError
 
     with pytest.raises(ZeroDivisionError):
-        threads.run_chunks(Sampler(run, 1), range(10**7), lambda *_: None, 2)
+        threads.run_chunks([Sampler(run, 1)], range(10**7), lambda *_: None, 2)
     assert len(calls) < 10**7
 
 

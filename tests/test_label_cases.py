@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 import gpu_dfrb as dfrb
-from dfrb_kernels.problem import Margins
+from dfrb_kernels.problem import Margins, batch_of
 from dfrb_kernels.scalar.statistics import SQUARES
 from gpu_dfrb import backends
 
@@ -167,8 +167,8 @@ def test_one_cluster(evaluate):
 def test_the_only_table_possible(backend, many):
     one, many = np.array([sum(many)]), np.array(many)
     for margins in (Margins(one, many), Margins(many, one)):
-        totals = backends.load(backend).table_sampler(margins, 0, 0).run(0, 5)
-        assert (totals[:, SQUARES] == many @ many).all()
+        totals = backends.load(backend).table_sampler(batch_of([margins]), 0).run(0, 5)
+        assert (totals[..., SQUARES] == many @ many).all()
 
 
 def test_runs_in_a_shuffle(backend):
@@ -185,8 +185,8 @@ def test_runs_in_a_shuffle(backend):
 def test_ten_drawn_from_two_billion(backend):
     margins = Margins(np.array([2 * 10**9 - 10, 10]), np.array([10**9, 10**9]))
     name = "cpu" if backend == "cuda" else backend
-    squares = backends.load(name).table_sampler(margins, 0, 1).run(0, 40_000)[:, SQUARES]
-    few = backends.load(backend).table_sampler(margins, 0, 1).run(0, 20)[:, SQUARES]
+    squares = backends.load(name).table_sampler(batch_of([margins]), 1).run(0, 40_000)[..., SQUARES]
+    few = backends.load(backend).table_sampler(batch_of([margins]), 1).run(0, 20)[..., SQUARES]
     assert (few == squares[:20]).all()
     # With x drawn, the squares sum to their least plus 4 (x - 5)**2.
     assert (squares - 2 * (10**9 - 5) ** 2 - 50).mean() / 4 == approx(2.49999998875, rel=0.03)

@@ -109,4 +109,4 @@ def test_memory_that_never_suffices_is_an_error():
         raise MemoryError
 
     with pytest.raises(MemoryError):
-        threads.run_chunks(Sampler(run, 64), range(640), lambda *_: None, 2)
+        threads.run_chunks([Sampler(run, 64)], range(640), lambda *_: None, 2)

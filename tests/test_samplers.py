@@ -11,7 +11,7 @@ from pytest import approx
 from scipy import stats
 
 import gpu_dfrb as dfrb
-from dfrb_kernels.problem import Margins
+from dfrb_kernels.problem import Margins, batch_of
 from dfrb_kernels.reference.draws import draw_cells, draw_tables
 from dfrb_kernels.scalar import hypergeometric as hg
 from dfrb_kernels.scalar.logarithm import log_ratio
@@ -108,7 +108,7 @@ def test_cells_are_hypergeometric(urn):
 
 def test_tables_have_their_exact_probabilities():
     rows, columns, n = [4, 3, 2], [5, 2, 1, 1], 200_000
-    tables = draw_tables(Margins(np.array(rows), np.array(columns)), 3, 0, n)
+    tables = draw_tables(batch_of([Margins(np.array(rows), np.array(columns))]), 3, 0, n)
     assert (tables.sum(axis=2) == rows).all() and (tables.sum(axis=1) == columns).all()
     cells, found = np.unique(tables.reshape(n, -1), axis=0, return_counts=True)
     margins = Fraction(math.prod(map(math.factorial, rows + columns)), math.factorial(9))

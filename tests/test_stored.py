@@ -3,9 +3,11 @@
 import json
 import shutil
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import gpu_dfrb as dfrb
@@ -71,3 +73,28 @@ def test_a_functions_checkpoint_resumes(tmp_path):
     resumed = dfrb.evaluate(*labels, checkpoint=path, **options)["same"]
     assert len(calls) == 1 + 64  # The real clustering, and the shuffles that identify the function.
     assert resumed.to_dict() == dfrb.evaluate(*labels, **options)["same"].to_dict()
+
+
+EVERYTHING = {
+    "X": np.arange(120.0).reshape(60, 2) % 7,
+    "qrels": {"t": [1, 2, 30]},
+    "weighting": ["l:none:l2", "b:none:none"],
+}
+CALLS = {
+    "clusters": partial(dfrb.per_cluster, T % 5, T % 4),
+    "curve": partial(
+        dfrb.recall_curve, T % 4, qrels={"t": [1, 2, 30]}, shares=[0.2, 0.5], strata=T // 10
+    ),
+    "everything": partial(
+        dfrb.evaluate_many, T, {"a": T % 4, "b": (T + 1) % 4, "c": T % 3}, **EVERYTHING
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_whole_checkpoint_leaves_nothing_to_draw(name, tmp_path, monkeypatch):
+    expected = CALLS[name](n_shuffles=20, backend="numpy").to_frame()
+    monkeypatch.setattr("gpu_dfrb.engine.local.LocalRunner.run", None)
+    path = shutil.copy(STORED / f"format1_{name}.checkpoint", tmp_path)
+    resumed = CALLS[name](n_shuffles=20, backend="numpy", checkpoint=path).to_frame()
+    pd.testing.assert_frame_equal(resumed, expected)

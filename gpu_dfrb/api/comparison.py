@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
-from dfrb_kernels.problem import Codes
-from gpu_dfrb.api.scoring import Scorer, Scoring
+from dfrb_kernels.problem import Codes, Floats
+from gpu_dfrb.api.scoring import results_of
 from gpu_dfrb.api.subsamples import (
     LEAST_UNITS,
     SHUFFLES_EACH,
@@ -20,15 +20,16 @@ from gpu_dfrb.api.subsamples import (
     variance_of_gaps,
 )
 from gpu_dfrb.choices import ADJUSTMENTS, DEFAULT_RESAMPLES, DEFAULT_SHUFFLES
-from gpu_dfrb.engine.request import Request
-from gpu_dfrb.engine.session import Entry, Session
+from gpu_dfrb.engine.observation import Observation
+from gpu_dfrb.engine.request import Request, request_for
+from gpu_dfrb.engine.run import Run
 from gpu_dfrb.errors import InputError, check_choice, option
 from gpu_dfrb.inference.adjustment import adjust_pvalues
-from gpu_dfrb.inference.summary import Floats
-from gpu_dfrb.options import Options, Settings, between, takes_options, whole
+from gpu_dfrb.options import Options, Settings, between, takes_any_target, whole
 from gpu_dfrb.results.findings import Comparison
 from gpu_dfrb.results.layouts import Row
-from gpu_dfrb.results.ranks import best_first, placings, ranking_figure
+from gpu_dfrb.results.ranks import add_ranks, best_first, ranking_figure
+from gpu_dfrb.results.scores import MeasureResult
 from gpu_dfrb.wording import FIXED_CLUSTERINGS, unassigned_note
 
 MOST_PAIRED = 100
@@ -42,7 +43,7 @@ class _Rival(NamedTuple):
     telling: Telling
 
 
-@takes_options
+@takes_any_target
 def compare(
     labels_true: Any,
     clusterings: Mapping[Any, Any],
@@ -68,31 +69,32 @@ def compare(
     parameters. ``adjust`` is how p-values, and so verdicts, allow for the number of pairs:
     "bonferroni", which matches the intervals, or the bolder "holm" or "bh".
     """
-    settings = Settings(n_shuffles, seed, backend, **options)
-    request = Request(labels_true, clusterings, X, qrels, measure, settings, n_defaults=1)
+    settings = Settings.of(
+        n_shuffles, seed, backend, labels_true=labels_true, X=X, qrels=qrels, **options
+    )
+    request = request_for(clusterings, measure, settings, n_defaults=1)
     confidence = between("confidence", confidence, 0, 1)
     check_choice("adjustment", adjust, ADJUSTMENTS)
     n_triples = -(-whole("n_resamples", n_resamples, 30, 10**6) // 3)
-    if len(request.names) < 2 or len(request.families) > 1 or len(request.measures) > 1:
+    if len(request.names) < 2 or len(request.targets) > 1 or len(request.measures) > 1:
         raise InputError("compare takes two or more clusterings, and one measure and weighting.")
     shared, own_counts = _shared_items(request)
-    family = request.families[0]
+    target = request.targets[0]
     is_smooth = not any(one.picks_largest or one.function for one in request.measures)
-    subsamples = Subsamples(family.n_units_among(shared), n_triples, settings.seed, is_smooth)
+    subsamples = Subsamples(target.n_units_among(shared), n_triples, settings.seed, is_smooth)
     effort = 1 + 3 * n_triples * SHUFFLES_EACH / settings.n_shuffles
-    with Session(request, "compare", effort) as session:
-        scorer = Scorer(session)
-        rivals = [_rival(session, scorer, entry, subsamples) for entry in session.entries(shared)]
-        run = session.run_record() | {
+    with Run(request, "compare", effort) as run:
+        rivals = [_rival(run, *observed, subsamples) for observed in run.each(shared)]
+        record = run.record() | {
             "confidence": confidence,
             "simultaneous": True,
             "adjust": adjust,
             "n_resamples": 3 * n_triples,
         }
-    for number, placing in enumerate(placings([one.row for one in rivals])):
-        rivals[number].row.update(placing)
-        if shared is not None:
-            _describe_sharing(rivals[number].row, *own_counts[number], settings.unassigned)
+    add_ranks([one.row for one in rivals])
+    if shared is not None:
+        for rival, counts in zip(rivals, own_counts, strict=True):
+            _describe_sharing(rival.row, *counts, settings.unassigned)
     rivals.sort(key=lambda one: best_first(one.row["rank"]))
     gaps = _Gaps(rivals, subsamples, confidence, adjust)
     rows = [one.row | gaps.against_best(number) for number, one in enumerate(rivals)]
@@ -105,19 +107,19 @@ def compare(
         for a, b in combinations(range(len(rows)), 2)
         if len(rows) <= MOST_PAIRED or a == 0
     ]
-    return Comparison.of(
-        run, rows, pairs=pairs, notes=[*_doubts(rows, confidence), FIXED_CLUSTERINGS]
+    return Comparison(
+        record, rows, pairs=pairs, notes=[*_doubts(rows, confidence), FIXED_CLUSTERINGS]
     )
 
 
 def _shared_items(request: Request) -> tuple[Codes | None, list[tuple[int, int]]]:
     """The items that every clustering is scored on, unless all. Then each one's own counts too."""
-    (family,), shared, counts = request.families, None, []
-    if not family.may_differ_in_items:
+    (target,), shared, counts = request.targets, None, []
+    if not target.may_differ_in_items:
         return None, []
     for name in request.names:
-        aligned = family.align(request.clustering(name))
-        if (scored := family.scored(aligned)) is not None:
+        aligned = target.align(request.inputs.clustering(name))
+        if (scored := target.scored(aligned)) is not None:
             shared = scored if shared is None else shared & scored
         counts.append((len(aligned.clustering), aligned.clustering.n_missing()))
     if shared is not None and (n_shared := np.count_nonzero(shared)) < LEAST_UNITS:
@@ -141,15 +143,16 @@ def _describe_sharing(row: Row, n_own: int, n_unassigned: int, policy: str | Non
     row["notes"] = list(dict.fromkeys([*row["notes"], *notes]))
 
 
-def _rival(session: Session, scorer: Scorer, entry: Entry, subsamples: Subsamples) -> _Rival:
-    (result,), (measure,) = scorer.results(entry), entry.task.measures
+def _rival(run: Run, observation: Observation, aligned: Any, subsamples: Subsamples) -> _Rival:
+    ((fields,),), (measure,) = results_of(run, [observation]), observation.target.measures
+    result = MeasureResult(**fields)
     by_shuffle = result.null_distribution
     if len(by_shuffle) and np.isfinite(result.divergence):
-        observed = Scoring(session, entry.task, entry.row).roughly_observed(measure)
+        observed = observation.roughly_observed(measure)
         by_shuffle = observed.figure_by_shuffle(result.ranked_by, by_shuffle)
-    row = {"clustering": str(entry.name), "rank": None, **result.to_dict()}
-    by_subsample = subsamples.score(session, entry, result.ranked_by)
-    return _Rival(row, by_shuffle, by_subsample, Telling.of(entry.task))
+    row = {"clustering": str(observation.name), "rank": None, **result.to_dict()}
+    by_subsample = subsamples.score(run, observation, aligned, result.ranked_by)
+    return _Rival(row, by_shuffle, by_subsample, Telling.of(observation.problem))
 
 
 def _doubts(rows: list[Row], confidence: float) -> list[str]:

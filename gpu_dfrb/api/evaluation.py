@@ -6,23 +6,21 @@ from typing import Any, Unpack
 import numpy as np
 
 from dfrb_kernels.problem import Codes
-from gpu_dfrb.api.scoring import Scorer
-from gpu_dfrb.baselines.choice import baseline_for
+from gpu_dfrb.api.scoring import Fields, results_of
 from gpu_dfrb.choices import DEFAULT_SHUFFLES
-from gpu_dfrb.data.account import Account
-from gpu_dfrb.data.gathering import Gathering
 from gpu_dfrb.engine import choosing
+from gpu_dfrb.engine.inputs import Inputs
 from gpu_dfrb.engine.local import LocalRunner
-from gpu_dfrb.engine.request import Request
-from gpu_dfrb.engine.session import Session, allocate
+from gpu_dfrb.engine.request import Request, request_for
+from gpu_dfrb.engine.run import Run, allocate
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.options import Options, Settings, takes_options
+from gpu_dfrb.options import Options, Settings, takes_any_target
+from gpu_dfrb.results.ranks import add_ranks
 from gpu_dfrb.results.scores import BatchResult, MeasureResult, Result
 from gpu_dfrb.targets import plan
-from gpu_dfrb.targets.task import assignment_job
 
 
-@takes_options
+@takes_any_target
 def evaluate(
     labels_true: Any,
     labels_pred: Any,
@@ -85,12 +83,14 @@ def evaluate(
     >>> evaluate([0, 0, 0, 1, 1, 2], [0, 1, 2, 3, 4, 5])["purity"].divergence
     0.0
     """
-    settings = Settings(n_shuffles, seed, backend, **options)
-    request = Request(labels_true, {"labels_pred": labels_pred}, X, qrels, measures, settings)
+    settings = Settings.of(
+        n_shuffles, seed, backend, labels_true=labels_true, X=X, qrels=qrels, **options
+    )
+    request = request_for({"labels_pred": labels_pred}, measures, settings)
     return score_all(request, ranked=False)["labels_pred"]
 
 
-@takes_options
+@takes_any_target
 def evaluate_many(
     labels_true: Any,
     clusterings: Mapping[Any, Any],
@@ -109,26 +109,31 @@ def evaluate_many(
     clusterings were scored on different items. Entries are fetched one at a time, so a mapping
     that loads them on demand keeps memory low.
     """
-    settings = Settings(n_shuffles, seed, backend, **options)
-    return score_all(Request(labels_true, clusterings, X, qrels, measures, settings))
+    settings = Settings.of(
+        n_shuffles, seed, backend, labels_true=labels_true, X=X, qrels=qrels, **options
+    )
+    return score_all(request_for(clusterings, measures, settings))
 
 
 def score_all(request: Request, ranked: bool = True) -> BatchResult:
-    found: dict[Any, list[MeasureResult]] = {name: [] for name in request.names}
     if request.settings.method == "exact":
         request.settings.refuse("The method 'exact'", "tolerance")
-    with Session(request, "score") as session:
-        scorer = Scorer(session)
-        for entry in session.entries():
-            found[entry.name] += scorer.results(entry)
-        run = session.run_record()
-    order = [measure.name for measure in request.measures]
+    found: dict[Any, list[Fields]] = {name: [] for name in request.names}
+    with Run(request, "score") as run:
+        for batch in run.batches():
+            for observation, results in zip(batch, results_of(run, batch), strict=True):
+                found[observation.name] += results
+        record = run.record()
+    order = {measure.name: number for number, measure in enumerate(request.measures)}
     for results in found.values():
-        results.sort(key=lambda result: order.index(result.measure))
-    batch = BatchResult(
-        {name: Result(str(name), results, run) for name, results in found.items()}, run
-    )
-    return batch.with_ranks(session.obstacle_to_ranks) if ranked else batch
+        results.sort(key=lambda fields: order[fields["measure"]])
+    for rivals in zip(*found.values(), strict=True) if ranked else ():
+        add_ranks(rivals, run.obstacle_to_ranks(rivals[0]["measure"]))
+    by_name = {
+        name: Result(str(name), [MeasureResult(**fields) for fields in results], record)
+        for name, results in found.items()
+    }
+    return BatchResult(by_name, record)
 
 
 def shuffles(
@@ -140,27 +145,28 @@ def shuffles(
     strata: Any = None,
     pair: str | None = None,
     n_threads: int | None = None,
-) -> Codes:
+) -> Any:
     """The baselines themselves: the clustering's own labels, dealt afresh in each row.
 
     Row r is the clustering that ``evaluate(..., method="shuffle")`` scores as shuffle r, when it
     scores all these items in this order.
     """
-    settings = Settings(n_shuffles, seed, backend, pair=pair, n_threads=n_threads)
-    inputs = Gathering(None, None, strata, labels_pred, "labels_pred", Account(), pair=pair)
-    clustering = inputs.take_first().on_host()
+    settings = Settings.of(n_shuffles, seed, backend, strata=strata, pair=pair, n_threads=n_threads)
+    inputs = Inputs({"labels_pred": labels_pred}, settings, {})
+    clustering = inputs.clustering("labels_pred").on_host()
     if clustering.has_missing:
         first = clustering.describe_item(int(np.argmin(clustering.known())))
         raise InputError(f"labels_pred gives no cluster to {first}. Assign it or leave it out.")
-    baseline = baseline_for(inputs).on(clustering.items)
+    baseline = inputs.baseline.on(clustering.items)
     ranking, dealing = baseline.deal(clustering.codes, settings.seed)
     dtype = getattr(labels_pred, "dtype", None)
     names = clustering.value_array(dtype if isinstance(dtype, np.dtype) else None)[ranking.order]
     out = allocate((settings.n_shuffles, len(clustering)), names.dtype)
 
-    def store(first: int, clusters: Codes) -> None:
+    def store(_: int, first: int, clusters: Codes) -> None:
         np.take(names, clusters, out=out[first : first + len(clusters)], mode="clip")
 
     started = choosing.start(settings, plan.dealing_cost(len(clustering), len(out)))
-    LocalRunner(*started, settings.threads).run(assignment_job(dealing), range(len(out)), store)
+    runner = LocalRunner(*started, settings.threads)
+    runner.sample(lambda loaded: [loaded.assignment_sampler(dealing)], range(len(out)), store)
     return out

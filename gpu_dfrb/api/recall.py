@@ -5,13 +5,17 @@ from typing import Any, Unpack
 import numpy as np
 
 from gpu_dfrb.choices import DEFAULT_SHUFFLES
-from gpu_dfrb.engine.request import Request, as_batch
-from gpu_dfrb.engine.session import Session
+from gpu_dfrb.engine.inputs import Inputs, as_batch
+from gpu_dfrb.engine.request import Request
+from gpu_dfrb.engine.run import Run
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.inference.summary import Observed, Summary
+from gpu_dfrb.measures.retrieval import TopicFacts
 from gpu_dfrb.options import Options, Settings, takes_options
 from gpu_dfrb.results.findings import RecallCurve
-from gpu_dfrb.targets.judged import QrelsFamily, QrelsTask
+from gpu_dfrb.targets.judged import QrelsTarget
+
+_KEPT = "baseline_mean", "baseline_std", "divergence", "pvalue"
 
 
 @takes_options
@@ -30,7 +34,8 @@ def recall_curve(
     The best cluster has the most relevant items, and the smaller of two equals goes first. Part of
     a cluster yields its share of them. ``labels_pred`` is one clustering or a dict of several.
     """
-    settings = Settings(n_shuffles, seed, backend, **options)
+    settings = Settings.of(n_shuffles, seed, backend, qrels=qrels, **options)
+    settings.need_shuffles("recall_curve")
     settings.refuse("recall_curve", "tolerance", "rank_by")
     try:
         points = np.unique(np.asarray(np.arange(101) / 100 if shares is None else shares, float))
@@ -38,25 +43,15 @@ def recall_curve(
         points = np.empty(0)
     if not len(points) or not 0 <= points[0] <= points[-1] <= 1:
         raise InputError("shares must be one or more numbers from 0 to 1.")
-    request = Request(None, as_batch(labels_pred), None, qrels, "nccg", settings)
-    (family,) = request.families
-    assert isinstance(family, QrelsFamily)
-    family.shares, rows = points, []
-    with Session(request, "recall_curve") as session:
-        for entry in session.entries():
-            task = entry.task
-            assert isinstance(task, QrelsTask)
-            unit, shuffles = task.facts.topic_unit, range(settings.n_shuffles)
-            nulls = session.draw(
-                task, task.job(), shuffles, lambda r: r[:, 1:].T, len(points), entry.record
-            )
-            observed = Observed(entry.row[1:] / unit, 1.0, 1.0, 1e-12, 1e-12)
-            summary = Summary(observed).add(nulls / unit)
+    inputs = Inputs(as_batch(labels_pred), settings, {"recall_curve": QrelsTarget})
+    target, rows = QrelsTarget(inputs.given(QrelsTarget), [], points), []
+    with Run(Request(inputs, [target]), "recall_curve") as run:
+        for one, _ in run.each():
+            assert isinstance(one.facts, TopicFacts)
+            unit, (nulls,) = one.facts.topic_unit, run.draw([one], range(settings.n_shuffles))
+            summary = Summary(Observed(one.row / unit, 1.0, 1.0, 1e-12, 1e-12)).add(nulls / unit)
             for share, figures in zip(points.tolist(), summary.figures(), strict=True):
-                row = {"clustering": str(entry.name), "share": share, "recall": figures["score"]}
-                kept = {
-                    name: figures[name]
-                    for name in ("baseline_mean", "baseline_std", "divergence", "pvalue")
-                }
-                rows.append(row | kept | {"method": "shuffle", "notes": entry.context["notes"]})
-        return RecallCurve.of(session.run_record(), rows)
+                row = {"clustering": str(one.name), "share": share, "recall": figures["score"]}
+                row |= {name: figures[name] for name in _KEPT}
+                rows.append(row | {"method": "shuffle", "notes": one.context["notes"]})
+        return RecallCurve(run.record(), rows)

@@ -1,16 +1,14 @@
-"""Score a task's real clustering, and draw or derive its baseline."""
+"""From real scores and their baselines, drawn or exact, to the fields of results."""
 
-import math
-from collections.abc import Hashable
-from functools import cached_property
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from dfrb_kernels.problem import Codes
-from gpu_dfrb.engine.session import Entry, Session
+from dfrb_kernels.problem import Floats
+from gpu_dfrb.engine.observation import Observation
+from gpu_dfrb.engine.run import Run
 from gpu_dfrb.inference.summary import (
-    Floats,
     Observed,
     Summary,
     cautious_error,
@@ -18,145 +16,89 @@ from gpu_dfrb.inference.summary import (
     next_stop,
     undefined,
 )
-from gpu_dfrb.measures import Measure, Undefined
-from gpu_dfrb.results.scores import MeasureResult
-from gpu_dfrb.targets.task import Family, Job, Task
+from gpu_dfrb.measures import Measure
 
-_MOST_TOGETHER = 2**14
+Fields = dict[str, Any]
 
-
-class Scoring:
-    """The real scores of one task, and a source of its shuffles' scores."""
-
-    def __init__(self, session: Session, task: Task, row: Codes, record: int | None = None) -> None:
-        self._session, self.task, self._record = session, task, record
-        self.stats = task.facts.read(row[None])
-        self.scores: dict[str, float] = {}
-        self.undefined: dict[str, str] = {}
-        for measure in task.measures:
-            try:
-                if not math.isfinite(score := task.score(measure, self.stats)):
-                    raise Undefined("the measure is not finite on this clustering")
-                self.scores[measure.name] = score
-            except Undefined as reason:
-                self.undefined[measure.name] = str(reason)
-        self.measures = [measure for measure in task.measures if measure.name in self.scores]
-
-    def observed(self, measure: Measure, shuffled_score: float) -> Observed:
-        """``shuffled_score`` is typical of the baseline, whose rounding may be of another size."""
-        score = self.scores[measure.name]
-        margin = self.task.margin(measure, self.stats, score)
-        best = measure.best_value(self.task.facts)
-        unbounded = math.isinf(best) and math.isfinite(shuffled_score)
-        near_baseline = 1e-12 * abs(shuffled_score) if unbounded else margin
-        return Observed(score, measure.sign, best, margin, near_baseline)
-
-    def roughly_observed(self, measure: Measure) -> Observed:
-        """With margins that suit any bounded measure, and cost nothing to find."""
-        best = measure.best_value(self.task.facts)
-        return Observed(self.scores[measure.name], measure.sign, best, 0.0, 1e-12 * abs(best))
-
-    @cached_property
-    def _job(self) -> Job:
-        return self.task.job()
-
-    def draw(self, shuffles: range) -> Floats:
-        """Scores as [measure, shuffle], for the measures that are defined."""
-        facts, measures = self.task.facts, self.measures
-
-        def convert(rows: Codes) -> list[Any]:
-            stats = facts.read(rows)
-            return [measure.formula(stats, facts) for measure in measures]
-
-        if not measures:
-            return np.empty((0, len(shuffles)))
-        return self._session.draw(
-            self.task, self._job, shuffles, convert, len(measures), self._record
-        )
-
-    def exact(self, measure: Measure) -> tuple[float, float | None]:
-        """The baseline's mean, and its standard deviation if that is known."""
-        task = self.task
-        if task.constant:
-            return self.scores[measure.name], 0.0
-        means, deviations = task.facts.expected(self.stats, measure.needs)
-        stds = [task.response(measure, means, *item) / 2 for item in deviations.items()]
-        return task.score(measure, means), stds[0] if stds else None
+# Scores that are summarised at once. Their temporaries stay in cache.
+_MOST_TOGETHER = 2**16
 
 
-def _in_groups(counts: list[int]) -> list[tuple[int, list[int]]]:
-    """Measures to summarise together. Long runs go singly, to keep their temporaries small."""
-    if len(set(counts)) == 1 and counts[0] <= _MOST_TOGETHER:
-        return [(counts[0], list(range(len(counts))))]
-    return [(count, [number]) for number, count in enumerate(counts)]
-
-
-class Scorer:
-    """Makes results, and draws once for clusterings that have the same baseline."""
-
-    def __init__(self, session: Session) -> None:
-        self._session, self._settings = session, session.settings
-        self._drawn: dict[tuple[Family, Hashable], Floats] = {}
-
-    def results(self, entry: Entry) -> list[MeasureResult]:
-        scoring = Scoring(self._session, entry.task, entry.row, entry.record)
-        found = {name: undefined(why) for name, why in scoring.undefined.items()}
-        if self._settings.method == "exact":
-            for measure in scoring.measures:
-                mean, std = scoring.exact(measure)
-                found[measure.name] = exact_figures(scoring.observed(measure, mean), mean, std)
-            self._session.progress.advance(self._settings.n_shuffles)
-        else:
-            nothing = np.broadcast_to(np.nan, self._settings.n_shuffles)
-            found = {name: one | {"null_distribution": nothing} for name, one in found.items()}
-            found |= self._sampled(entry, scoring)
+def results_of(run: Run, observations: Sequence[Observation]) -> list[list[Fields]]:
+    """For each observation, the fields of a result for each of its target's measures."""
+    settings = run.settings
+    if settings.method == "exact":
+        figures = [_exact(one, measure) for one in observations for measure in one.measures]
+        run.progress.advance(settings.n_shuffles * len(observations))
+    else:
+        figures = _sampled(run, observations)
+    defined, found = iter(figures), []
+    for one in observations:
         results = []
-        for measure in entry.task.measures:
-            fields = entry.context | found[measure.name]
-            fields["ranked_by"] = self._session.request.ranked_by[measure.name]
-            if "shortfall" in fields:
-                fields["notes"] = (*fields.get("notes", ()), fields.pop("shortfall"))
-            results.append(MeasureResult(measure=measure.name, **fields))
-        return results
+        for name in (measure.name for measure in one.target.measures):
+            if name in one.scores:
+                own = next(defined)
+            else:
+                n_shuffles = 0 if settings.method == "exact" else settings.n_shuffles
+                own = undefined(one.undefined[name]) | _with(np.broadcast_to(np.nan, n_shuffles))
+            ranked_by = run.request.ranked_by[name]
+            results.append({"measure": name, "ranked_by": ranked_by, **one.context, **own})
+        found.append(results)
+    return found
 
-    def _sampled(self, entry: Entry, scoring: Scoring) -> dict[str, dict[str, Any]]:
-        settings, key = self._settings, (entry.family, entry.task.baseline_key)
-        drawn = self._drawn.get(key, np.empty((len(scoring.measures), 0)))
-        self._session.progress.advance(drawn.shape[1])
-        stops: dict[str, tuple[int, bool]] = {}
-        count = (
-            min(settings.n_shuffles, settings.max_shuffles)
-            if settings.tolerance
-            else settings.n_shuffles
-        )
-        while len(stops) < len(scoring.measures):
-            if count > drawn.shape[1]:
-                more = scoring.draw(range(drawn.shape[1], count))
-                drawn = np.concatenate([drawn, more], axis=1) if drawn.size else more
-            for measure, null in zip(scoring.measures, drawn, strict=True):
-                if measure.name not in stops:
-                    precise = self._is_precise(scoring, measure, null[:count])
-                    if precise or count >= settings.max_shuffles:
-                        stops[measure.name] = count, precise
+
+def _with(null: Floats) -> Fields:
+    return {"null_distribution": null, "n_shuffles": len(null)}
+
+
+def _exact(observation: Observation, measure: Measure) -> Fields:
+    mean, std = observation.exact(measure)
+    return exact_figures(observation.observed(measure, mean), mean, std) | _with(np.empty(0))
+
+
+def _sampled(run: Run, observations: Sequence[Observation]) -> list[Fields]:
+    settings = run.settings
+    if settings.tolerance:
+        count = min(settings.n_shuffles, settings.max_shuffles)
+        pairs = zip(observations, run.first_scores(observations, count), strict=True)
+        return [fields for pair in pairs for fields in _to_tolerance(run, *pair, count)]
+    observed: list[Observed] = []
+    nulls: list[Floats] = []
+    drawn = run.first_scores(observations, settings.n_shuffles)
+    for one, scores in zip(observations, drawn, strict=True):
+        observed += map(one.observed, one.measures, scores[:, 0].tolist())
+        nulls += list(scores)
+    return _summarised(observed, nulls)
+
+
+def _summarised(observed: list[Observed], nulls: list[Floats]) -> list[Fields]:
+    """Of equally long runs."""
+    found: list[Fields] = []
+    while len(found) < len(nulls):
+        part = slice(len(found), len(found) + max(1, _MOST_TOGETHER // len(nulls[0])))
+        found += Summary.of(observed[part]).add(np.array(nulls[part])).figures()
+    for fields, null in zip(found, nulls, strict=True):
+        fields.update(_with(null))
+    return found
+
+
+def _to_tolerance(run: Run, one: Observation, scores: Floats, first_count: int) -> list[Fields]:
+    """Each measure stops at the first look that finds it precise enough."""
+    settings, found = run.settings, []
+    assert settings.tolerance is not None
+    for number, measure in enumerate(one.measures):
+        observed, count = one.observed(measure, scores[number, 0]), first_count
+        while True:
+            scores = run.more_scores(one, scores, count)
+            null = scores[number, :count]
+            is_precise = (
+                one.problem.constant or cautious_error(null, observed) <= settings.tolerance
+            )
+            if is_precise or count >= settings.max_shuffles:
+                break
             count = min(next_stop(count), settings.max_shuffles)
-        drawn.flags.writeable = False  # Results share it.
-        if entry.task.baseline_key is not None:
-            self._drawn[key] = drawn
-        found = {}
-        for count, rows in _in_groups([stops[one.name][0] for one in scoring.measures]):
-            summary = Summary.of([scoring.observed(scoring.measures[n], drawn[n, 0]) for n in rows])
-            for number, figures in zip(
-                rows, summary.add(drawn[rows, :count]).figures(), strict=True
-            ):
-                name = scoring.measures[number].name
-                found[name] = figures | {"null_distribution": drawn[number, :count]}
-                if not stops[name][1]:
-                    shortfall = f"{name} stopped at max_shuffles before its tolerance was assured"
-                    found[name]["shortfall"] = shortfall
-        return found
-
-    def _is_precise(self, scoring: Scoring, measure: Measure, null: Floats) -> bool:
-        tolerance = self._settings.tolerance
-        if tolerance is None or scoring.task.constant:
-            return True
-        return cautious_error(null, scoring.observed(measure, null[0])) <= tolerance
+        found += _summarised([observed], [null])
+        if not is_precise:
+            shortfall = f"{measure.name} stopped at max_shuffles before its tolerance was assured"
+            found[-1]["notes"] = (*one.context["notes"], shortfall)
+    return found

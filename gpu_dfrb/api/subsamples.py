@@ -10,19 +10,18 @@ without S, without T and without both, whose interaction measures that part so i
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dfrb_kernels.permutations import follow
-from dfrb_kernels.problem import Codes
+from dfrb_kernels.problem import Codes, Floats
 from dfrb_kernels.scalar.bijection import domain_for
-from gpu_dfrb.api.scoring import Scoring
-from gpu_dfrb.engine.session import Entry, Session
+from gpu_dfrb.engine.observation import Observation
+from gpu_dfrb.engine.run import Run
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.inference.summary import Floats
-from gpu_dfrb.targets.labelled import LabelTask
-from gpu_dfrb.targets.task import Task
+from gpu_dfrb.targets.counted import LabelProblem
+from gpu_dfrb.targets.problem import Problem
 
 LEAST_UNITS = 20
 SHUFFLES_EACH = 64
@@ -41,14 +40,14 @@ class Telling(NamedTuple):
     """Outside the largest class."""
 
     @classmethod
-    def of(cls, task: Task) -> "Telling":
-        if not isinstance(task, LabelTask):
+    def of(cls, problem: Problem) -> "Telling":
+        if not isinstance(problem, LabelProblem) or problem.reducer:
             return cls(math.inf, math.inf)
-        table, facts = task.table, task.facts
-        by_class = np.zeros(facts.n_classes, table.counts.dtype)
-        np.maximum.at(by_class, table.classes, table.counts)
-        n_placed = min(np.maximum.reduceat(table.counts, table.starts[:-1]).sum(), by_class.sum())
-        return cls(facts.n_pairs - int(n_placed), facts.n_pairs - int(facts.class_sizes[0]))
+        cells, margins = problem.real.cells, problem.margins
+        by_class = np.zeros(cells.classes.max() + 1, np.int64)
+        np.maximum.at(by_class, cells.classes, cells.counts)
+        n_placed = min(np.maximum.reduceat(cells.counts, cells.starts).sum(), by_class.sum())
+        return cls(margins.n_pairs - int(n_placed), margins.n_pairs - int(margins.class_sizes[0]))
 
 
 class Subsamples:
@@ -76,27 +75,28 @@ class Subsamples:
                     keep[part] = False
                     yield np.packbits(keep)
 
-    def score(self, session: Session, entry: Entry, figure: str) -> Floats:
+    def score(self, run: Run, whole: Observation, aligned: Any, figure: str) -> Floats:
         """[subsample, shuffle]: the figure by each of its shuffles, or by its exact baseline."""
-        (measure,), task_of = entry.task.measures, entry.family.resampler(entry.aligned)
-        is_exact = measure.exact and entry.task.has_closed_forms
+        (measure,), problem_of = whole.target.measures, whole.target.resampler(aligned)
+        is_exact = measure.exact and whole.problem.has_closed_forms
         figures = np.full((len(self._masks), 1 if is_exact else SHUFFLES_EACH), np.nan)
         for number, mask in enumerate(self._masks):
             try:
-                task = task_of(np.unpackbits(mask, count=self._n_units).view(bool))
+                problem = problem_of(np.unpackbits(mask, count=self._n_units).view(bool))
             except InputError:  # Nothing is left to score.
                 break
-            scoring = Scoring(session, task, session.local.observe(task))
-            if not scoring.measures:
+            part = run.observe(whole.target, problem)
+            if not part.measures:
                 break
             if is_exact:
-                null = np.array([scoring.exact(measure)[0]], float)
-                session.progress.advance(SHUFFLES_EACH)
+                null = np.array([part.exact(measure)[0]], float)
+                run.progress.advance(SHUFFLES_EACH)
             else:  # Each subsample has its own shuffles, so that their noise is independent.
-                (null,) = scoring.draw(range(number * SHUFFLES_EACH, (number + 1) * SHUFFLES_EACH))
+                shuffles = range(number * SHUFFLES_EACH, (number + 1) * SHUFFLES_EACH)
+                ((null,),) = run.draw([part], shuffles)
             if not np.isfinite(null).all():
                 break
-            figures[number] = scoring.roughly_observed(measure).figure_by_shuffle(figure, null)
+            figures[number] = part.roughly_observed(measure).figure_by_shuffle(figure, null)
         return figures
 
     def freedom(self, telling: list[Telling]) -> Floats:

@@ -9,18 +9,19 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from dfrb_kernels.problem import MAX_ITEMS, Ints
-from gpu_dfrb.api.scoring import Scoring
+from dfrb_kernels.problem import MAX_ITEMS, Floats, Ints
 from gpu_dfrb.choices import DEFAULT_STUDY_SHUFFLES
-from gpu_dfrb.engine.request import OnDemand, Request, as_batch
-from gpu_dfrb.engine.session import Session
+from gpu_dfrb.engine.inputs import OnDemand, as_batch
+from gpu_dfrb.engine.observation import Observation
+from gpu_dfrb.engine.request import Request, request_for
+from gpu_dfrb.engine.run import Run
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.inference.distribution import Distribution
-from gpu_dfrb.inference.summary import Floats, undefined
-from gpu_dfrb.options import Options, Settings, between, takes_options, whole
+from gpu_dfrb.inference.summary import undefined
+from gpu_dfrb.options import Options, Settings, between, takes_any_target, takes_options, whole
 from gpu_dfrb.results.findings import Study, Sweep
 from gpu_dfrb.results.layouts import Row
-from gpu_dfrb.results.ranks import placings
+from gpu_dfrb.results.ranks import add_ranks
 from gpu_dfrb.targets.tabulated import ContingencyTable, with_margins
 
 _BLOCK = 2**20
@@ -29,7 +30,7 @@ Repeats = dict[int, Floats]
 """For each number of shuffles, the ranking figures that independent runs found."""
 
 
-@takes_options
+@takes_any_target
 def variance_study(
     labels_true: Any,
     labels_pred: Any,
@@ -49,10 +50,10 @@ def variance_study(
     how often their ranking changes between repeats. ``precision`` is the standard error for which
     it reports the shuffles needed. The other parameters are those of ``evaluate``.
     """
-    settings = Settings(n_shuffles, seed, backend, **options)
-    return study(
-        Request(labels_true, as_batch(labels_pred), X, qrels, measures, settings), precision
+    settings = Settings.of(
+        n_shuffles, seed, backend, labels_true=labels_true, X=X, qrels=qrels, **options
     )
+    return study(request_for(as_batch(labels_pred), measures, settings), precision)
 
 
 def study(request: Request, precision: float) -> Study:
@@ -62,46 +63,40 @@ def study(request: Request, precision: float) -> Study:
     n_shuffles = whole("n_shuffles of a study", settings.n_shuffles, 2, MAX_ITEMS)
     rows = []
     contests: dict[tuple[str, str | None], list[tuple[Row, Repeats]]] = defaultdict(list)
-    with Session(request, "study") as session:
-        for entry in session.entries():
-            scoring = Scoring(session, entry.task, entry.row, entry.record)
-            summaries = _summarise(scoring, n_shuffles)
-            for measure in entry.task.measures:
+    with Run(request, "study") as run:
+        for one, _ in run.each():
+            summaries = _summarise(run, one, n_shuffles)
+            for measure in one.target.measures:
                 name, figure = measure.name, request.ranked_by[measure.name]
-                row: Row = {"clustering": str(entry.name), "measure": name, "ranked_by": figure}
-                row |= entry.context
+                row: Row = {"clustering": str(one.name), "measure": name, "ranked_by": figure}
+                row |= one.context
                 if name in summaries:
                     row |= summaries[name].describe(precision)
                 else:
-                    row |= undefined(scoring.undefined[name])
+                    row |= undefined(one.undefined[name])
                 repeats = (
                     summaries[name].repeats(figure) if math.isfinite(row["divergence"]) else {}
                 )
                 rows.append(row)
                 contests[name, row.get("weighting")].append((row, repeats))
-        run = session.run_record()
+        record = run.record()
     rankings = []
     for (name, weighting), rivals in contests.items():
-        rival_rows = [row for row, _ in rivals]
-        placed = placings(rival_rows, session.obstacle_to_ranks(name))
-        for row, placing in zip(rival_rows, placed, strict=True):
-            row |= placing
+        add_ranks([row for row, _ in rivals], run.obstacle_to_ranks(name))
         ranked = [(row["rank"], repeats) for row, repeats in rivals if row["rank"]]
         if len(ranked) > 1:
             contest = {"measure": name, "weighting": weighting}
             rankings += [contest | changes for changes in _ranking_changes(ranked)]
-    return Study.of(run, rows, rankings=rankings)
+    return Study(record, rows, rankings=rankings)
 
 
-def _summarise(scoring: Scoring, n_shuffles: int) -> dict[str, Distribution]:
+def _summarise(run: Run, one: Observation, n_shuffles: int) -> dict[str, Distribution]:
     summaries: dict[str, Distribution] = {}
     for first in range(0, n_shuffles, _BLOCK):
-        block = scoring.draw(range(first, min(first + _BLOCK, n_shuffles)))
-        for measure, null in zip(scoring.measures, block, strict=True):
+        (block,) = run.draw([one], range(first, min(first + _BLOCK, n_shuffles)))
+        for measure, null in zip(one.measures, block, strict=True):
             if not first:
-                summaries[measure.name] = Distribution(
-                    scoring.observed(measure, null[0]), n_shuffles
-                )
+                summaries[measure.name] = Distribution(one.observed(measure, null[0]), n_shuffles)
             summaries[measure.name].add(null)
     return summaries
 
@@ -168,10 +163,10 @@ def variance_sweep(
     ]
     if not shapes:
         raise InputError("No combination has at least as many items as clusters and as classes.")
-    settings = Settings(n_shuffles, seed, backend, **options)
+    settings = Settings.of(n_shuffles, seed, backend, **options)
     settings.refuse("variance_sweep", "rank_by")
     tables = OnDemand({shape: partial(_table_of, *shape) for shape in shapes})
-    document = study(Request(None, tables, None, None, measures, settings), precision).to_dict()
+    document = study(request_for(tables, measures, settings), precision).to_dict()
     by_name = {str(shape): dict(zip((*counts, "skew"), shape, strict=True)) for shape in shapes}
     of_clustering = {
         "clustering",
@@ -192,4 +187,4 @@ def variance_sweep(
         rows.append(
             by_name[row["clustering"]] | {k: v for k, v in row.items() if k not in of_clustering}
         )
-    return Sweep.of(document["run"], rows)
+    return Sweep(document["run"], rows)

@@ -2,23 +2,36 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from dfrb_kernels.problem import Codes, Dealing, ItemClasses, Margins
+from dfrb_kernels.problem import Codes, Dealing, Floats, ItemClasses, Margins
 from gpu_dfrb.baselines.ranking import Ranking, rank
 from gpu_dfrb.data.keys import Items
+from gpu_dfrb.options import MORE_OPTIONS, Input
 from gpu_dfrb.wording import baseline_of
+
+BASELINES: dict[Input, Callable[[Any], "Baseline"]] = {}
+"""Each is made from the data of the keyword that asks for it."""
 
 
 class Baseline(ABC):
-    """A way to assign items at random to clusters of given sizes."""
+    """A way to assign items at random to clusters of given sizes.
 
+    A subclass that names what it ``takes`` is registered.
+    """
+
+    takes: ClassVar[Input]
     description: str
     """What a positive divergence has beaten."""
     constraint: str | None = None
     """What it must respect besides the sizes, in words. None if there is nothing."""
+
+    def __init_subclass__(cls) -> None:
+        if "takes" in vars(cls):
+            BASELINES[cls.takes] = cls
+            MORE_OPTIONS.append(cls.takes.keyword)
 
     @property
     def follows_from_sizes(self) -> bool:
@@ -34,7 +47,7 @@ class Baseline(ABC):
         """For only some of its items. None keeps all."""
 
     @abstractmethod
-    def identity(self) -> Codes | None:
+    def identity(self) -> Any:
         """What its shuffles depend on besides the clustering, for a checkpoint to recognise."""
 
     @abstractmethod
@@ -44,7 +57,7 @@ class Baseline(ABC):
     @abstractmethod
     def class_shares(
         self, dealing: Dealing, margins: Margins, classes: Callable[[], ItemClasses]
-    ) -> Codes:
+    ) -> Floats:
         """[cluster, class]: the share of a cluster's items in a class, over all shuffles."""
 
 
@@ -68,5 +81,5 @@ class Shuffled(Baseline):
 
     def class_shares(
         self, dealing: Dealing, margins: Margins, classes: Callable[[], ItemClasses]
-    ) -> Codes:
+    ) -> Floats:
         return np.tile(margins.class_sizes / margins.n_items, (margins.n_clusters, 1))

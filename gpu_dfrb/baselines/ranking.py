@@ -27,7 +27,7 @@ class Ranking(NamedTuple):
 def rank(sizes: Ints, codes: Codes | None = None) -> Ranking:
     """Given the items' ``codes``, equal sizes go by first appearance, which no renaming changes."""
     if codes is None:
-        order = np.argsort(-sizes, kind="stable")
+        order = (-sizes).argsort(kind="stable")
     else:
         order = np.lexsort((_first_appearances(codes, sizes), -sizes))
     ranks = np.empty(len(order), np.int32)
@@ -46,7 +46,7 @@ def _first_appearances(codes: Codes, sizes: Ints) -> Ints:
     return firsts
 
 
-def members_of(ranking: Ranking, codes: Codes) -> Codes:
-    """The items, group by group."""
-    narrow = ranking.ranks.astype(np.min_scalar_type(len(ranking.ranks)))  # Radix sorts are short.
-    return np.argsort(narrow[codes], kind="stable").astype(np.int32)
+def members_of(ranks: Codes) -> Codes:
+    """The items, group by group, given the rank of each one's group."""
+    narrow = ranks.astype(np.min_scalar_type(ranks.max()))  # Radix sorts are short.
+    return np.argsort(narrow, kind="stable").astype(np.int32)

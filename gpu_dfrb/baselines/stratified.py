@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from dfrb_kernels.problem import Codes, Dealing, ItemClasses, Margins, Strata, starts_of
+from dfrb_kernels.problem import Codes, Dealing, Floats, ItemClasses, Margins, Strata, starts_of
 from dfrb_kernels.scalar.bijection import SMALL_STRATUM, domain_for
 from gpu_dfrb.baselines.baseline import Baseline
 from gpu_dfrb.baselines.ranking import Ranking, members_of, rank
@@ -13,12 +13,14 @@ from gpu_dfrb.data.alignment import join
 from gpu_dfrb.data.keys import Items
 from gpu_dfrb.data.labels import Labels
 from gpu_dfrb.errors import InputError
+from gpu_dfrb.options import Input
 from gpu_dfrb.wording import baseline_of
 
 
 class WithinStrata(Baseline):
     """Each cluster keeps as many items of each stratum as it has."""
 
+    takes = Input("strata", "strata", "strata", "labels")
     description = baseline_of(stratified=True)
     constraint = "items must stay within their strata"
 
@@ -47,18 +49,18 @@ class WithinStrata(Baseline):
         strata = self._strata.codes
         ranking, groups = rank(np.bincount(clusters), clusters), rank(np.bincount(strata), strata)
         slots = np.empty(len(clusters), np.int32)
-        slots[members_of(ranking, clusters)] = np.arange(len(clusters))
-        items, large = members_of(groups, strata), groups.sizes[groups.sizes > SMALL_STRATUM]
+        slots[members_of(ranking.ranks[clusters])] = np.arange(len(clusters))
+        items, large = members_of(groups.ranks[strata]), groups.sizes[groups.sizes > SMALL_STRATUM]
         domains = np.array([domain_for(size) for size in large.tolist()], np.int64).reshape(-1, 4)
         layout = Strata(starts_of(groups.sizes), items, slots[items], domains)
         return ranking, Dealing(ranking.sizes, seed, layout)
 
     def class_shares(
         self, dealing: Dealing, margins: Margins, classes: Callable[[], ItemClasses]
-    ) -> Codes:
+    ) -> Floats:
         """A cluster expects each stratum's classes in proportion to its items there."""
-        strata, items = dealing.strata, classes()
-        assert strata is not None
+        strata, items = dealing.rule, classes()
+        assert isinstance(strata, Strata)
         item_starts = items.starts if len(items.starts) > 1 else np.arange(margins.n_items + 1)
         members = _indicator(strata.items, strata.starts, margins.n_items)
         class_counts = members @ _indicator(items.classes, item_starts, margins.n_classes)

@@ -12,7 +12,7 @@ from typing import Any
 
 from gpu_dfrb.cli.reading_options import PER_FILE
 from gpu_dfrb.data.readings import Readings
-from gpu_dfrb.engine.request import OnDemand
+from gpu_dfrb.engine.inputs import OnDemand
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.io.formats import format_of
 from gpu_dfrb.io.grid import offer

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from gpu_dfrb.measures import MEASURES
+from gpu_dfrb.engine.catalogue import MEASURES
 from gpu_dfrb.results.formatting import align
 
 

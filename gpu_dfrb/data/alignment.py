@@ -14,11 +14,11 @@ from gpu_dfrb.errors import InputError, option
 
 
 class Aligned(NamedTuple):
-    """A clustering of exactly a family's items, in their order. Unassigned ones are MISSING."""
+    """A clustering of exactly a target's items, in their order. Unassigned ones are MISSING."""
 
     clustering: Labels
     n_left_out: int = 0
-    """Items that the family has no data on."""
+    """Items that the target has no data on."""
     remarks: tuple[str, ...] = ()
 
     def identity(self) -> Codes:

@@ -11,6 +11,7 @@ from gpu_dfrb.data.matrices import Matrix, as_matrix
 from gpu_dfrb.data.pairing import Basis, best_matches
 from gpu_dfrb.data.readings import Link, Readings, settle
 from gpu_dfrb.errors import InputError, option
+from gpu_dfrb.options import Input, Settings
 
 
 class Gathering:
@@ -18,34 +19,26 @@ class Gathering:
 
     def __init__(
         self,
-        truth: Any,
-        matrix: Any,
-        strata: Any,
         first: Any,
         first_name: str,
+        targets: list[Input],
+        baselines: list[Input],
+        settings: Settings,
         account: Account,
-        *,
-        pair: str | None = None,
-        noise: Any = None,
-        n_threads: int = 1,
     ) -> None:
-        self._pair, self._noise, self._n_threads = pair, noise, n_threads
+        self._pair, self._noise, self._n_threads = settings.pair, settings.noise, settings.threads
         self._account = account
         self._assumed: dict[str, Items] = {}
-        given = {"clustering": self._labels(first, first_name)}
-        if truth is not None:
-            given["truth"] = self._labels(truth, "labels_true")
-        if matrix is not None:
-            given["matrix"] = self._readings(_unsettled(matrix) or as_matrix(matrix, "X"))
-        if strata is not None:
-            given["strata"] = self._labels(strata, "strata")
-        self._links = _links(list(given))
-        chosen = [self._paired(one.value) for one in settle(list(given.values()), self._links)]
+        inputs = [*targets, *baselines]
+        readings = [self._labels(first, first_name)]
+        for one in inputs:
+            take = self._labels if one.form == "labels" else self._matrix
+            readings.append(take(settings.given[one.keyword], one.keyword))
+        self._links = _links(len(targets), len(baselines))
+        chosen = [self._paired(one.value) for one in settle(readings, self._links)]
         self._fixed = chosen[1:]
-        settled = dict(zip(given, chosen, strict=True))
-        self.truth: Labels | None = settled.get("truth")
-        self.matrix: Matrix | None = settled.get("matrix")
-        self.strata: Labels | None = settled.get("strata")
+        self.data = {one.keyword: data for one, data in zip(inputs, self._fixed, strict=True)}
+        """Labels or a Matrix for each keyword."""
         self._first = [self._checked(chosen[0])]
 
     def take_first(self) -> Labels:
@@ -73,6 +66,9 @@ class Gathering:
 
     def _labels(self, data: Any, name: str) -> Readings:
         return self._readings(_unsettled(data) or as_labels(data, name, self._n_threads))
+
+    def _matrix(self, data: Any, name: str) -> Readings:
+        return self._readings(_unsettled(data) or as_matrix(data, name))
 
     def _readings(self, data: Any) -> Readings:
         if not isinstance(data, Readings):
@@ -137,10 +133,10 @@ def _unsettled(data: Any) -> Readings | None:
     return data if isinstance(data, Readings) else None
 
 
-def _links(roles: list[str]) -> list[Link]:
-    """The clustering is paired with each target. So are the strata, or else with the clustering."""
-    targets = [number for number, role in enumerate(roles) if role in ("truth", "matrix")]
+def _links(n_targets: int, n_baselines: int) -> list[Link]:
+    """The clustering is paired with each target. So is a baseline's data, or else with it."""
+    targets = range(1, 1 + n_targets)
     links = [(0, target) for target in targets]
-    if "strata" in roles:
-        links += [(roles.index("strata"), target) for target in targets or [0]]
+    for baseline in range(targets.stop, targets.stop + n_baselines):
+        links += [(baseline, target) for target in targets or [0]]
     return links

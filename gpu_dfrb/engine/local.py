@@ -1,6 +1,6 @@
-"""Run jobs on this machine's back end, and carry on with less memory when it runs out."""
+"""Run problems on this machine's back end, and carry on with less memory when it runs out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from copy import copy
 from typing import TypeVar
@@ -8,9 +8,10 @@ from typing import TypeVar
 import numpy as np
 
 from dfrb_kernels.backend import Backend
-from dfrb_kernels.problem import Codes, Sampler
+from dfrb_kernels.problem import Numbers, Sampler
 from gpu_dfrb.engine.threads import Store, limit_blas, run_chunks
-from gpu_dfrb.targets.task import Job, Task
+from gpu_dfrb.measures.facts import Facts
+from gpu_dfrb.targets.problem import Problem
 
 Value = TypeVar("Value")
 
@@ -20,7 +21,7 @@ _MOST_HALVINGS = 20
 class LocalRunner:
     def __init__(self, name: str, backend: Backend, n_threads: int) -> None:
         self.name, self.backend, self._n_threads = name, backend, n_threads
-        self._built: tuple[Job, Backend, Sampler] | None = None
+        self._built: tuple[list[list[Problem]], Backend, list[Sampler]] | None = None
 
     def attempt(self, action: Callable[[Backend], Value], blas_threads: int | None = None) -> Value:
         """With half the budget the back end is a new one, so data is laid out afresh for it."""
@@ -35,33 +36,44 @@ class LocalRunner:
             with self.backend.selected():
                 return action(self.backend)
 
-    def observe(self, task: Task) -> Codes:
-        """The real clustering's statistics."""
+    def observe(self, batch: Sequence[Problem]) -> list[tuple[Numbers, Facts]]:
+        """The real clusterings' statistics."""
+        blas_threads = self._n_threads if batch[0].uses_blas else None
+        return self.attempt(lambda backend: batch[0].observe_all(batch, backend), blas_threads)
 
-        def action(backend: Backend) -> Codes:
-            task.facts.bind(backend)
-            return task.statistics(backend)
-
-        return self.attempt(action, self._n_threads if task.uses_blas else None)
-
-    def rows(self, job: Job, shuffles: range) -> Codes:
-        """All of a job's rows at once."""
-        chunks: dict[int, Codes] = {}
-        self.run(job, shuffles, chunks.__setitem__)
+    def rows(self, batch: list[Problem], shuffles: range) -> Numbers:
+        """All of [shuffle, clustering, statistic] at once."""
+        chunks: dict[int, Numbers] = {}
+        self.run([batch], shuffles, lambda _, first, rows: chunks.__setitem__(first, rows))
         example = chunks[shuffles.start]
         rows = np.empty((len(shuffles), *example.shape[1:]), example.dtype)
         for first, chunk in chunks.items():
             rows[first - shuffles.start :][: len(chunk)] = chunk
         return rows
 
-    def run(self, job: Job, shuffles: range, store: Store) -> None:
+    def run(self, batches: list[list[Problem]], shuffles: range, store: Store) -> None:
+        """The samplers are kept, since the next range is often of the same problems."""
+
+        def samplers(backend: Backend) -> list[Sampler]:
+            built = self._built
+            if built is None or built[0] != batches or built[1] is not backend:
+                built = self._built = None  # Frees their memory first.
+                made = [batch[0].sample_all(batch, backend) for batch in batches]
+                built = self._built = batches, backend, made
+            return built[2]
+
+        self.sample(samplers, shuffles, store, batches[0][0].uses_blas)
+
+    def sample(
+        self,
+        samplers: Callable[[Backend], list[Sampler]],
+        shuffles: range,
+        store: Store,
+        uses_blas: bool = False,
+    ) -> None:
         threaded = self.name == "cpu"
 
         def action(backend: Backend) -> None:
-            built = self._built
-            if built is None or built[0] is not job or built[1] is not backend:
-                built = self._built = None
-                built = self._built = job, backend, job.build(backend, job.shared, job.own)
-            run_chunks(built[2], shuffles, store, backend.n_threads if threaded else None)
+            run_chunks(samplers(backend), shuffles, store, backend.n_threads if threaded else None)
 
-        self.attempt(action, (1 if threaded else self._n_threads) if job.uses_blas else None)
+        self.attempt(action, (1 if threaded else self._n_threads) if uses_blas else None)

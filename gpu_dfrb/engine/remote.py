@@ -1,25 +1,27 @@
-"""Run jobs on a ``concurrent.futures`` executor or a Dask client. A task is a range of shuffles."""
+"""Draw on a ``concurrent.futures`` executor or a Dask client. A task is a range of shuffles."""
 
 import hashlib
 import queue
 import secrets
 import tempfile
 from collections import Counter, deque
+from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, CancelledError
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
 
-from gpu_dfrb.engine.threads import Store
+from dfrb_kernels.problem import Numbers
 from gpu_dfrb.engine.worker import Order, deliver, fill
 from gpu_dfrb.errors import BackendError, InputError
 from gpu_dfrb.options import Settings
 from gpu_dfrb.targets.plan import Cost
-from gpu_dfrb.targets.task import Job
+from gpu_dfrb.targets.problem import Problem
 
 _LONGEST_TASK_SECONDS = 60.0
-_MOST_SHUFFLES_A_TASK = 2**18
+_MOST_ROWS_A_TASK = 2**18
 _MOST_LOSSES = 4
 
 
@@ -41,6 +43,8 @@ class _Parcel:
 class RemoteRunner:
     def __init__(self, settings: Settings, cost: Cost) -> None:
         self._executor, self._cost, self._run = settings.executor, cost, secrets.token_hex(8)
+        self._n_shuffles = settings.n_shuffles
+        self._sent: tuple[list[Problem], list[Problem]] = [], []
         self._is_dask = hasattr(self._executor, "scatter")
         self._settings = Settings(
             backend=settings.backend,
@@ -77,8 +81,14 @@ class RemoteRunner:
             parcel.file.write_bytes(parcel.data)
         return parcel.file
 
-    def run(self, job: Job, shuffles: range, store: Store, seconds_each: float) -> None:
-        executor, shared, own = self._executor, self._parcel(job.shared), self._parcel(job.own)
+    def run(
+        self, batch: list[Problem], shuffles: range, store: Callable[[int, Numbers], None]
+    ) -> None:
+        if self._sent[0] != batch:
+            self._sent = batch, [replace(one, real=None, shared=None) for one in batch]
+        executor = self._executor
+        shared, own = self._parcel(batch[0].shared), self._parcel(self._sent[1])
+        seconds_each = sum(one.cost.cpu for one in batch) / self._n_shuffles
         n_workers = (
             sum(executor.nthreads().values())
             if self._is_dask
@@ -87,7 +97,7 @@ class RemoteRunner:
         n_workers = max(n_workers, 1)
         step = min(
             -(-len(shuffles) // (4 * n_workers)),
-            _MOST_SHUFFLES_A_TASK,
+            _MOST_ROWS_A_TASK // len(batch),
             int(_LONGEST_TASK_SECONDS / seconds_each),
         )
         step = 32 * max(1, step // 32)
@@ -100,16 +110,7 @@ class RemoteRunner:
                 while waiting and len(running) < 2 * n_workers:
                     first, with_data = waiting.popleft()
                     count, tokens = min(step, shuffles.stop - first), (shared.token, own.token)
-                    order = Order(
-                        self._run,
-                        self._settings,
-                        self._cost,
-                        job.build,
-                        job.uses_blas,
-                        tokens,
-                        first,
-                        count,
-                    )
+                    order = Order(self._run, self._settings, self._cost, tokens, first, count)
                     parcels = [p.data if with_data else self._handle(p) for p in (shared, own)]
                     future = executor.submit(
                         fill, order, *parcels, **({"pure": False} if self._is_dask else {})

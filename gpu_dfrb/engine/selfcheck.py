@@ -7,62 +7,49 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfrb_kernels.problem import Codes
+from dfrb_kernels.problem import Codes, Floats, Numbers
 from gpu_dfrb import backends
 from gpu_dfrb.baselines.baseline import Shuffled
+from gpu_dfrb.engine.catalogue import MEASURES
 from gpu_dfrb.engine.local import LocalRunner
-from gpu_dfrb.engine.request import Request
-from gpu_dfrb.measures import MEASURES
+from gpu_dfrb.engine.request import request_for
 from gpu_dfrb.options import Settings
-from gpu_dfrb.targets.task import assignment_job
 
 _RECORDED_CHECKSUM = 0xC74A5FD3
 
 
 class Check(NamedTuple):
     name: str
-    run: Callable[..., Codes]
+    run: Callable[..., Numbers]
     """Takes ``backend=``."""
     tolerance: float = 0.0
 
 
-def _runner(backend: str, settings: Settings) -> LocalRunner:
-    return LocalRunner(backend, backends.load(backend, settings.threads), settings.threads)
-
-
 def _scores(
-    truth: Any,
-    clustering: Any,
-    /,
-    *,
-    backend: str,
-    X: Any = None,
-    qrels: Any = None,
-    measures: Any = None,
-    **options: Any,
-) -> Codes:
+    truth: Any, clustering: Any, /, *, backend: str, measures: Any = None, **options: Any
+) -> Floats:
     """[measure, the real score and then each shuffle's]."""
-    settings = Settings(backend=backend, **options)
-    request = Request(truth, {"check": clustering}, X, qrels, measures, settings)
-    (family,), runner = request.families, _runner(backend, settings)
-    task = family.task(family.align(request.clustering("check")))
-    real = runner.observe(task)
-    stats = task.facts.read(np.vstack([real, runner.rows(task.job(), range(settings.n_shuffles))]))
-    return np.array([measure.formula(stats, task.facts) for measure in task.measures], float)
+    settings = Settings.of(labels_true=truth, backend=backend, **options)
+    request = request_for({"check": clustering}, measures, settings)
+    (target,) = request.targets
+    runner = LocalRunner(backend, backends.load(backend, settings.threads), settings.threads)
+    problem = target.problem(target.align(request.inputs.clustering("check")))
+    ((row, facts),) = runner.observe([problem])
+    stats = facts.read(np.vstack([row, runner.rows([problem], range(settings.n_shuffles))[:, 0]]))
+    return np.array([measure.formula(stats, facts) for measure in target.measures], float)
 
 
-def _assignments(clusters: Codes, *, backend: str, **options: Any) -> Codes:
-    settings = Settings(backend=backend, **options)
-    ranking, dealing = Shuffled().deal(clusters, settings.seed)
-    dealt = _runner(backend, settings).rows(assignment_job(dealing), range(settings.n_shuffles))
-    return ranking.order[dealt]
+def _assignments(clusters: Codes, *, backend: str, n_shuffles: int, seed: int) -> Codes:
+    (ranking, dealing), loaded = Shuffled().deal(clusters, seed), backends.load(backend)
+    with loaded.selected():
+        return ranking.order[loaded.assignment_sampler(dealing).run(0, n_shuffles)]
 
 
 def measures_of(family: str, *excluded: str) -> list[str]:
     return [name for name, one in MEASURES.items() if one.family == family and name not in excluded]
 
 
-def differs(check: Check, found: Codes, expected: Codes) -> bool:
+def differs(check: Check, found: Numbers, expected: Numbers) -> bool:
     margin = check.tolerance * 1e-3
     return not np.allclose(found, expected, rtol=check.tolerance, atol=margin, equal_nan=True)
 

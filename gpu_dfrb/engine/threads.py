@@ -1,51 +1,58 @@
-"""Run a sampler over a range of shuffles, in chunks, on threads."""
+"""Run samplers over a range of shuffles, in chunks, on threads."""
 
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain, repeat
 from typing import Any
 
 from dfrb_kernels import interruption
-from dfrb_kernels.problem import Codes, Sampler
+from dfrb_kernels.problem import Numbers, Sampler
 
-Store = Callable[[int, Codes], None]
-"""Takes a chunk's first shuffle and its rows, in any order and from any thread."""
+Store = Callable[[int, int, Numbers], None]
+"""Takes a sampler's number, and a chunk's first shuffle and rows, in any order and any thread."""
 
 # Work under this share of a full batch is over before a thread would have started.
 _SHARE_WORTH_A_THREAD = 1 / 64
 
 
-def run_chunks(sampler: Sampler, shuffles: range, store: Store, n_threads: int | None) -> None:
+def run_chunks(
+    samplers: Sequence[Sampler], shuffles: range, store: Store, n_threads: int | None
+) -> None:
     """With ``n_threads`` None, the calling thread does the work."""
-    batch, total = max(sampler.batch, 1), len(shuffles)
-    worthwhile = int(total / (batch * _SHARE_WORTH_A_THREAD))
+    total, batches = len(shuffles), [max(sampler.batch, 1) for sampler in samplers]
+    worthwhile = int(sum(total / batch for batch in batches) / _SHARE_WORTH_A_THREAD)
     n_workers = max(1, min(n_threads or 1, worthwhile))
-    n_calls = -(-total // (batch * n_workers)) * n_workers
-    granule = sampler.granule
-    step = -(-total // (n_calls * granule)) * granule
-    firsts, given_up, largest = iter(shuffles[::step]), threading.Event(), step
+    n_parts = 1 if len(samplers) >= 2 * n_workers else n_workers
+    steps = []
+    for sampler, batch in zip(samplers, batches, strict=True):
+        n_calls = -(-total // (batch * n_parts)) * n_parts
+        steps.append(-(-total // (n_calls * sampler.granule)) * sampler.granule)
+    # Iterators written in C hand each chunk to one thread only.
+    chunks = chain(*(zip(repeat(n), shuffles[::step]) for n, step in enumerate(steps)))
+    given_up, largest = threading.Event(), list(steps)
 
     def work() -> None:
-        nonlocal largest
-        while not given_up.is_set() and (first := next(firsts, None)) is not None:
-            end = min(first + step, shuffles.stop)
+        while not given_up.is_set() and (chunk := next(chunks, None)) is not None:
+            number, first = chunk
+            end = min(first + steps[number], shuffles.stop)
             while first < end:
-                count = min(largest, end - first)
+                count = min(largest[number], end - first)
                 try:
-                    rows = sampler.run(first, count)
+                    rows = samplers[number].run(first, count)
                 except MemoryError:
                     if count == 1:
                         raise
-                    largest = count // 2
+                    largest[number] = count // 2
                     continue
-                store(first, rows)
+                store(number, first, rows)
                 first += count
 
     if n_threads is None or not worthwhile:
         work()
     else:
-        _on_helpers(work, min(n_workers, -(-total // step)), given_up)
+        _on_helpers(work, min(n_workers, sum(-(-total // step) for step in steps)), given_up)
 
 
 def _on_helpers(work: Callable[[], None], n_helpers: int, given_up: threading.Event) -> None:

@@ -3,16 +3,16 @@
 import hashlib
 import pickle
 import threading
-from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dfrb_kernels.problem import Codes
+from dfrb_kernels.problem import Numbers
 from gpu_dfrb.engine import choosing
 from gpu_dfrb.engine.local import LocalRunner
 from gpu_dfrb.options import Settings
 from gpu_dfrb.targets.plan import Cost
-from gpu_dfrb.targets.task import Job
+from gpu_dfrb.targets.problem import Problem
 
 _KEPT_PARCELS = 16
 
@@ -24,10 +24,8 @@ class Order(NamedTuple):
     run: str
     settings: Settings
     cost: Cost
-    build: Callable[..., Any]
-    uses_blas: bool
     tokens: tuple[str, str]
-    """The digests of the job's shared and own data."""
+    """The digests of the problems' shared data, and of the rest of them."""
     first: int
     n_shuffles: int
 
@@ -39,7 +37,7 @@ class _Shelf:
             *choosing.start(order.settings, order.cost), order.settings.threads
         )
         self.parcels: dict[str, Any] = {}
-        self.job: tuple[tuple[str, str], Job] | None = None
+        self.batch: tuple[tuple[str, str], list[Problem]] | None = None
 
     def unpack(self, token: str, parcel: Parcel) -> bool:
         """False if the data was not delivered here, or is in another machine's file."""
@@ -74,7 +72,7 @@ def deliver(run: str, token: str, data: bytes) -> None:
     _delivered[run, token] = data
 
 
-def fill(order: Order, shared: Parcel, own: Parcel) -> tuple[str, Codes] | None:
+def fill(order: Order, shared: Parcel, own: Parcel) -> tuple[str, Numbers] | None:
     """The back end's name and the order's rows, or None if the data must be sent along."""
     if (shelf := _shelves.get(order.run)) is None:
         _shelves.clear()
@@ -82,9 +80,9 @@ def fill(order: Order, shared: Parcel, own: Parcel) -> tuple[str, Codes] | None:
     with shelf.lock:
         if not all(map(shelf.unpack, order.tokens, (shared, own))):
             return None
-        if shelf.job is None or shelf.job[0] != order.tokens:
-            first, second = (shelf.parcels[token] for token in order.tokens)
-            shelf.job = order.tokens, Job(order.build, first, second, order.uses_blas)
-        job = shelf.job[1]
-    rows = shelf.runner.rows(job, range(order.first, order.first + order.n_shuffles))
+        if shelf.batch is None or shelf.batch[0] != order.tokens:
+            data, problems = (shelf.parcels[token] for token in order.tokens)
+            shelf.batch = order.tokens, [replace(one, shared=data) for one in problems]
+        batch = shelf.batch[1]
+    rows = shelf.runner.rows(batch, range(order.first, order.first + order.n_shuffles))
     return shelf.runner.name, rows

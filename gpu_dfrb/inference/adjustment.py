@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from dfrb_kernels.problem import Floats
 from gpu_dfrb.choices import ADJUSTMENTS
 from gpu_dfrb.errors import check_choice
-from gpu_dfrb.inference.summary import Floats
 
 
 def adjust_pvalues(pvalues: Any, method: str = "holm") -> Floats:

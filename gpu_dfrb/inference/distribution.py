@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from gpu_dfrb.inference.summary import Floats, Observed, Summary
+from dfrb_kernels.problem import Floats
+from gpu_dfrb.inference.summary import Observed, Summary
 
 QUANTILES = (0.001, 0.01, 0.025, 0.05, 0.25, 0.5, 0.75, 0.95, 0.975, 0.99, 0.999)
 MOST_REPEATS = 1000

@@ -3,18 +3,17 @@
 from types import SimpleNamespace
 from typing import Any
 
-from dfrb_kernels.backend import Backend
-from dfrb_kernels.problem import Codes
+from dfrb_kernels.problem import Numbers
 
 Stats = SimpleNamespace
-"""Statistics by name, each an array over shuffles."""
+"""Statistics by name, each an array over shuffles, or one number for the real clustering."""
 
 
 class Facts:
     columns: tuple[str, ...] = ("value",)
 
-    def read(self, rows: Codes) -> Stats:
-        """Name the columns of [shuffle, statistic]."""
+    def read(self, rows: Numbers) -> Stats:
+        """Name the columns of [shuffle, statistic], or of one such row."""
         return Stats(**dict(zip(self.columns, rows.T, strict=False)))
 
     def slack(self, statistic: str, stats: Stats) -> Any:
@@ -24,6 +23,3 @@ class Facts:
     def expected(self, stats: Stats, needs: tuple[str, ...]) -> tuple[Stats, dict[str, float]]:
         """Exact baseline means of the needed statistics, and the deviations that are known."""
         raise NotImplementedError
-
-    def bind(self, backend: Backend) -> None:
-        """Called before any formula, for facts that take a back end to work out."""

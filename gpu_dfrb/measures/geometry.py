@@ -16,11 +16,11 @@ matrix_measure = partial(measure, family="matrix")
 _SQUARES = ("within", "between")
 
 
-@dataclass
+@dataclass(frozen=True)
 class MatrixFacts(Facts):
     n_items: int
     n_clusters: int
-    unit: float = 1.0
+    unit: float
     """The length that 1 stands for in the statistics."""
 
     columns = STATISTICS

@@ -1,6 +1,6 @@
 """What the host must know of each statistic that label measures can ask for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from dfrb_kernels.scalar.statistics import BY_CLASS, BY_CLUSTER, BY_MATCHING
@@ -64,3 +64,9 @@ STATISTICS = {
     "macro_inex_f1_total": Statistic(BY_CLASS, is_macro=True, needs_class_order=True),
     "matched_total": Statistic(BY_MATCHING, is_count=True),
 }
+
+
+def groups_for(needs: Iterable[str], several_labels: bool) -> int:
+    """The kernels' flags for these statistics."""
+    wanted = (STATISTICS[name] for name in needs)
+    return sum({one.group for one in wanted if several_labels or not one.is_implied})

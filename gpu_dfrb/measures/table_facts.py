@@ -1,25 +1,27 @@
 """What label measures know besides a table's statistics, and how they read those."""
 
 import math
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
 
 from dfrb_kernels.backend import Backend
-from dfrb_kernels.problem import Codes, Ints, Margins
+from dfrb_kernels.problem import Floats, Ints, Margins, Numbers, fixed_nlogn
 from dfrb_kernels.scalar import statistics as st
 from gpu_dfrb.measures.facts import Facts, Stats
 from gpu_dfrb.measures.statistics import STATISTICS
 
 
+@dataclass(frozen=True, eq=False)
 class TableFacts(Margins, Facts):
     """Values named ``nlogn`` are sums of n log n in the fixed point of ``scales.item``."""
 
-    columns = st.STATISTICS
+    backend: Backend
+    """For the exact expectations."""
 
-    def bind(self, backend: Backend) -> None:
-        self._backend = backend
+    columns = st.STATISTICS
 
     @property
     def several_labels(self) -> bool:
@@ -53,17 +55,19 @@ class TableFacts(Margins, Facts):
     @cached_property
     def _nlogn_totals(self) -> list[int]:
         sizes = np.concatenate([[self.n_pairs], self.class_sizes, self.cluster_sizes])
-        return np.add.reduceat(self.nlogn(sizes), [0, 1, 1 + self.n_classes]).tolist()
+        return np.add.reduceat(fixed_nlogn(sizes, self.scales), [0, 1, 1 + self.n_classes]).tolist()
 
     @cached_property
-    def _expected_row_nlogn(self) -> Codes:
+    def _expected_row_nlogn(self) -> Floats:
         """Each cluster's exact baseline mean of its cells' n log n. Equal sizes are summed once."""
         # A cell of a singleton holds 0 or 1, and adds nothing.
         sizes, rows = self.cluster_sizes, np.zeros(self.n_clusters)
         samples, places = np.unique(sizes[sizes > 1], return_inverse=True)
         marks, repeats = np.unique(self.class_sizes[self.class_sizes > 1], return_counts=True)
         if len(samples) and len(marks):
-            cells = self._backend.mean_nlogn(float(self.n_items), marks * 1.0, samples * 1.0)
+            cells = self.backend.mean_nlogn(
+                float(self.n_items), marks.astype(float), samples.astype(float)
+            )
             rows[sizes > 1] = (cells * repeats).sum(axis=1)[places]
         return rows
 
@@ -84,12 +88,7 @@ class TableFacts(Margins, Facts):
     def class_pairs(self) -> int:
         return (int(self.class_sizes @ self.class_sizes) - self.n_items) // 2
 
-    def groups_for(self, needs: set[str]) -> int:
-        """The kernels' flags for these statistics."""
-        wanted = (STATISTICS[name] for name in needs)
-        return sum({one.group for one in wanted if self.several_labels or not one.is_implied})
-
-    def read(self, rows: Codes) -> Stats:
+    def read(self, rows: Numbers) -> Stats:
         stats = super().read(rows)
         if not self.several_labels:
             stats.together = (stats.square_total - self.n_items) // 2

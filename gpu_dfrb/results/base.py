@@ -6,22 +6,51 @@ import os
 import zipfile
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from gpu_dfrb.io.output import replacing
 from gpu_dfrb.results import formatting
+from gpu_dfrb.results.layouts import Row
 
 FORMAT_VERSION = 1
 DOCUMENT = "result.json"
 """A saved result is a zip of this, and of ``.npy`` arrays."""
+_NOT_NUMBERS = ("weighting", "tied_with_best", "rank")
+
+
+class Record(SimpleNamespace):
+    """One row of a result. Its fields are attributes, and an undefined number is NaN."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(f"A result's {name} cannot be changed.")
+
+    @classmethod
+    def from_json(cls, row: Row, **more: Any) -> Self:
+        gaps = [name for name, value in row.items() if value is None and name not in _NOT_NUMBERS]
+        return cls(**row | dict.fromkeys(gaps, math.nan) | more)
 
 
 class Reportable(ABC):
+    """A run's settings and some records. Each ``kind`` is a subclass."""
+
+    kind: ClassVar[str | None] = None
+
+    def __init__(self, run: dict[str, Any], **parts: Any) -> None:
+        """``parts`` is whatever else its document holds, in JSON's types."""
+        self.run, self._parts = SimpleNamespace(**run), parts
+
     @abstractmethod
+    def _rows(self) -> list[Row]:
+        """Its records, in JSON's types."""
+
     def to_dict(self) -> dict[str, Any]:
         """The command line's JSON, with None for what is undefined."""
+        kind = {"kind": self.kind} if self.kind else {}
+        run, parts = as_json(vars(self.run)), as_json(self._parts)
+        return {"format": FORMAT_VERSION, **kind, "run": run, "results": self._rows(), **parts}
 
     def arrays(self) -> dict[str, Any]:
         """What ``save`` stores beside the JSON."""

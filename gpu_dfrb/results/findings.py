@@ -1,22 +1,13 @@
-"""The results of the analyses. Each is a view of its JSON document."""
+"""The results of the analyses."""
 
-import math
 from collections.abc import Iterator, Sequence
-from types import SimpleNamespace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.results.base import FORMAT_VERSION, Reportable, as_json
-
-
-def _record(row: dict[str, Any]) -> SimpleNamespace:
-    """Fields as attributes, with NaN for an undefined number."""
-    not_numbers = ("weighting", "tied_with_best", "rank")
-    return SimpleNamespace(
-        **{k: math.nan if v is None and k not in not_numbers else v for k, v in row.items()}
-    )
+from gpu_dfrb.results.base import Record, Reportable, as_json
+from gpu_dfrb.results.layouts import Row
 
 
 def _holds_in_order(name: tuple[Any, ...], parts: Sequence[Any]) -> bool:
@@ -27,34 +18,24 @@ def _holds_in_order(name: tuple[Any, ...], parts: Sequence[Any]) -> bool:
 class Findings(Reportable):
     """Iterate over its rows, or pick one by the values of its naming fields."""
 
-    kind: ClassVar[str]
     naming: ClassVar[tuple[str, ...]]
 
-    def __init__(self, document: dict[str, Any]) -> None:
-        self._document, self.run = document, SimpleNamespace(**document["run"])
+    def __init__(self, run: dict[str, Any], rows: list[Row], **parts: Any) -> None:
+        super().__init__(run, **as_json(parts))
+        self._records = [Record.from_json(row) for row in as_json(rows)]
 
-    @classmethod
-    def of(cls, run: dict[str, Any], rows: list[dict[str, Any]], **more: Any) -> Self:
-        return cls(
-            as_json(
-                {"format": FORMAT_VERSION, "kind": cls.kind, "run": run, "results": rows, **more}
-            )
-        )
+    def _rows(self) -> list[Row]:
+        return [as_json(vars(record)) for record in self._records]
 
-    def to_dict(self) -> dict[str, Any]:
-        return as_json(self._document)
-
-    def __iter__(self) -> Iterator[SimpleNamespace]:
-        return map(_record, self._document["results"])
+    def __iter__(self) -> Iterator[Record]:
+        return iter(self._records)
 
     def __len__(self) -> int:
-        return len(self._document["results"])
+        return len(self._records)
 
-    def __getitem__(self, key: Any) -> SimpleNamespace:
+    def __getitem__(self, key: Any) -> Record:
         parts = key if isinstance(key, tuple) else (key,)
-        names = [
-            tuple(row.get(field) for field in self.naming) for row in self._document["results"]
-        ]
+        names = [tuple(getattr(one, field, None) for field in self.naming) for one in self]
         found = [n for n, name in enumerate(names) if _holds_in_order(name, parts)] or [
             n for n, name in enumerate(names) if all(_holds_in_order(name, [p]) for p in parts)
         ]
@@ -62,7 +43,7 @@ class Findings(Reportable):
             raise KeyError(
                 f"{key!r} picks {len(found)} rows. They are named by {self.naming}: {names[:6]}"
             )
-        return _record(self._document["results"][found[0]])
+        return self._records[found[0]]
 
 
 class Study(Findings):
@@ -71,9 +52,9 @@ class Study(Findings):
     kind, naming = "study", ("clustering", "measure", "weighting")
 
     @property
-    def rankings(self) -> list[SimpleNamespace]:
+    def rankings(self) -> list[Record]:
         """For each measure and number of shuffles, how often a repeat ranks the batch otherwise."""
-        return list(map(_record, self._document["rankings"]))
+        return list(map(Record.from_json, self._parts["rankings"]))
 
 
 class Sweep(Findings):
@@ -88,22 +69,22 @@ class Comparison(Findings):
     @property
     def best(self) -> str | None:
         """None if the measure is undefined for every clustering."""
-        first = self._document["results"][0]
-        return first["clustering"] if first["rank"] else None
+        return self._records[0].clustering if self._records[0].rank else None
 
     @property
     def tied(self) -> list[str]:
         """The best clustering, and those that cannot be told from it."""
-        return [row["clustering"] for row in self._document["results"] if row["tied_with_best"]]
+        return [one.clustering for one in self if one.tied_with_best]
 
-    def pair(self, first: Any, second: Any) -> SimpleNamespace:
+    def pair(self, first: Any, second: Any) -> Record:
         """The first's ranking figure less the second's, with an interval for this pair alone."""
-        for pair in map(_record, self._document["pairs"]):
-            if (pair.second, pair.first) == (str(first), str(second)):
-                pair.first, pair.second = pair.second, pair.first
-                pair.difference, pair.low, pair.high = -pair.difference, -pair.high, -pair.low
+        names = {"first": str(first), "second": str(second)}
+        for pair in map(Record.from_json, self._parts["pairs"]):
             if (pair.first, pair.second) == (str(first), str(second)):
                 return pair
+            if (pair.second, pair.first) == (str(first), str(second)):
+                turned = {"difference": -pair.difference, "low": -pair.high, "high": -pair.low}
+                return Record(**vars(pair) | names | turned)
         raise KeyError(f"{first!r} and {second!r} were not paired. Compare those two alone.")
 
 
@@ -114,16 +95,16 @@ class Breakdown(Findings):
 
     @property
     def clusters(self) -> list[str]:
-        return [row["cluster"] for row in self._document["results"]]
+        return [one.cluster for one in self]
 
     @property
     def classes(self) -> list[str]:
-        return list(self._document["classes"])
+        return list(self._parts["classes"])
 
     def _shares(self, which: str) -> Any:
-        if self._document["shares"] is None:
+        if self._parts["shares"] is None:
             raise InputError("There are too many clusters and classes to list every share.")
-        return np.array(self._document["shares"][which])
+        return np.array(self._parts["shares"][which])
 
     @property
     def observed_share(self) -> Any:

@@ -1,10 +1,9 @@
 """Put the rows of one measure in order. A row is a result's fields, with None or NaN for gaps."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-Row = Mapping[str, Any]
+from gpu_dfrb.results.layouts import Row
 
 
 def ranking_figure(row: Row) -> float:
@@ -28,16 +27,15 @@ def ranks_of(rows: Sequence[Row]) -> list[int | None]:
     return ranks
 
 
-def placings(rows: Sequence[Row], obstacle: str | None = None) -> list[dict[str, Any]]:
-    """For each row its ``rank``, and its ``undefined`` with the reason if it has none."""
+def add_ranks(rows: Sequence[Row], obstacle: str | None = None) -> None:
+    """Give each row its ``rank``, and under ``undefined`` the reason if it has none."""
     ranks = [None] * len(rows) if obstacle else ranks_of(rows)
-    found = []
     for row, rank in zip(rows, ranks, strict=True):
-        reasons = dict(row["undefined"])
+        row["rank"] = rank
         if rank is None:
-            reasons["rank"] = obstacle or reasons["divergence"]
-        found.append({"rank": rank, "undefined": reasons})
-    return found
+            row["undefined"] = row["undefined"] | {
+                "rank": obstacle or row["undefined"]["divergence"]
+            }
 
 
 def best_first(rank: float | None) -> float:

@@ -1,21 +1,19 @@
 """The results of ``evaluate`` and ``evaluate_many``."""
 
-import math
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, fields
-from types import SimpleNamespace
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
+from dfrb_kernels.problem import Floats
 from gpu_dfrb.inference.adjustment import adjust_pvalues
-from gpu_dfrb.inference.summary import Floats
-from gpu_dfrb.results.base import FORMAT_VERSION, Reportable, as_json
-from gpu_dfrb.results.ranks import best_first, placings
+from gpu_dfrb.results.base import Record, Reportable, as_json
+from gpu_dfrb.results.layouts import Row
+from gpu_dfrb.results.ranks import best_first
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class MeasureResult:
+class MeasureResult(Record):
     """One measure on one clustering. ``docs/results.md`` defines the fields."""
 
     measure: str
@@ -44,12 +42,15 @@ class MeasureResult:
     undefined: dict[str, str]
     """The reason for each field that is NaN."""
     notes: tuple[str, ...] = ()
-    null_distribution: Floats = field(default_factory=lambda: np.empty(0), repr=False)
-    n_shuffles: int = -1
+    null_distribution: Floats
+    n_shuffles: int
 
-    def __post_init__(self) -> None:
-        if self.n_shuffles < 0:
-            object.__setattr__(self, "n_shuffles", len(self.null_distribution))
+    # Its array has no single truth value to compare by.
+    __eq__, __ne__, __hash__ = object.__eq__, object.__ne__, object.__hash__  # type: ignore[assignment]
+
+    def __repr__(self) -> str:
+        shown = (f"{name}={getattr(self, name)!r}" for name in (*_STORED, "rank"))
+        return f"MeasureResult({', '.join(shown)})"
 
     def to_dict(self) -> dict[str, Any]:
         """All that applies but the null distribution and the rank, with None for NaN."""
@@ -57,33 +58,14 @@ class MeasureResult:
         values["undefined"] = {name: why for name, why in self.undefined.items() if name != "rank"}
         return as_json({name: value for name, value in values.items() if value is not None})
 
-    @classmethod
-    def from_dict(cls, row: dict[str, Any], null: Floats) -> "MeasureResult":
-        values: dict[str, Any] = {
-            name: math.nan if row[name] is None else row[name] for name in _STORED if name in row
-        }
-        values["notes"] = tuple(row["notes"])
-        return cls(**values, rank=row.get("rank"), null_distribution=null)
 
-
-_STORED = [
-    one.name for one in fields(MeasureResult) if one.name not in ("null_distribution", "rank")
-]
+_STORED = [one for one in MeasureResult.__annotations__ if one not in ("null_distribution", "rank")]
 
 
 class _Scores(Reportable):
-    run: SimpleNamespace
-
+    @abstractmethod
     def ranked(self) -> list[tuple[str, MeasureResult]]:
         """(clustering, result), in the order of the table's rows."""
-        raise NotImplementedError
-
-    def _row(self, name: str, result: MeasureResult) -> dict[str, Any]:
-        return {"clustering": name, **result.to_dict()}
-
-    def to_dict(self) -> dict[str, Any]:
-        rows = [self._row(name, result) for name, result in self.ranked()]
-        return {"format": FORMAT_VERSION, "run": dict(vars(self.run)), "results": rows}
 
     def arrays(self) -> dict[str, Any]:
         return {f"null_{n}": one.null_distribution for n, (_, one) in enumerate(self.ranked())}
@@ -93,7 +75,8 @@ class Result(_Scores, Mapping[Any, MeasureResult]):
     """One clustering's results by measure, or by (measure, weighting) under several weightings."""
 
     def __init__(self, name: str, results: list[MeasureResult], run: dict[str, Any]) -> None:
-        self.name, self.run = name, SimpleNamespace(**run)
+        super().__init__(run)
+        self.name = name
         several = len({result.weighting for result in results} - {None}) > 1
         self._results = {
             (one.measure, one.weighting) if several and one.weighting else one.measure: one
@@ -115,6 +98,9 @@ class Result(_Scores, Mapping[Any, MeasureResult]):
     def ranked(self) -> list[tuple[str, MeasureResult]]:
         return [(self.name, result) for result in self._results.values()]
 
+    def _rows(self) -> list[Row]:
+        return [{"clustering": self.name, **result.to_dict()} for result in self.values()]
+
     def _stored(self) -> dict[str, Any]:
         return self.to_dict() | {"single": True}
 
@@ -123,7 +109,8 @@ class BatchResult(_Scores, Mapping[Any, Result]):
     """Several clusterings' results, by name. Rows go by measure, then from the best down."""
 
     def __init__(self, results: dict[Any, Result], run: dict[str, Any]) -> None:
-        self._results, self.run = results, SimpleNamespace(**run)
+        super().__init__(run)
+        self._results = results
 
     def __getitem__(self, name: Any) -> Result:
         return self._results[name]
@@ -147,30 +134,16 @@ class BatchResult(_Scores, Mapping[Any, Result]):
             for row in sorted(rows, key=lambda row: best_first(row[1].rank))
         ]
 
-    def _row(self, name: str, result: MeasureResult) -> dict[str, Any]:
-        row = {"clustering": name, "rank": result.rank, **result.to_dict()}
-        return row | {"undefined": dict(result.undefined)}
-
-    def _changed(
-        self, changes: Callable[[list[MeasureResult]], list[dict[str, Any]]], run: dict[str, Any]
-    ) -> "BatchResult":
-        """A copy. ``changes`` takes the rivals in one measure, and gives each its new fields."""
-        by_measure = []
-        for rows in self._contests():
-            rivals = [result for _, result in rows]
-            pairs = zip(rivals, changes(rivals), strict=True)
-            by_measure.append([MeasureResult(**vars(result) | new) for result, new in pairs])
-        by_clustering = zip(self, zip(*by_measure, strict=True), strict=True)
-        return BatchResult(
-            {name: Result(str(name), list(rows), run) for name, rows in by_clustering}, run
-        )
-
-    def with_ranks(self, obstacle_to: Callable[[str], str | None]) -> "BatchResult":
-        """A copy with ``rank``, except in a measure for which ``obstacle_to`` gives a reason."""
-        return self._changed(
-            lambda rivals: placings(list(map(vars, rivals)), obstacle_to(rivals[0].measure)),
-            vars(self.run),
-        )
+    def _rows(self) -> list[Row]:
+        return [
+            {
+                "clustering": name,
+                "rank": one.rank,
+                **one.to_dict(),
+                "undefined": dict(one.undefined),
+            }
+            for name, one in self.ranked()
+        ]
 
     def adjust_pvalues(self, method: str = "holm") -> "BatchResult":
         """A copy with ``pvalue_adjusted``, which allows for the number of clusterings.
@@ -178,12 +151,13 @@ class BatchResult(_Scores, Mapping[Any, Result]):
         "holm" and "bonferroni" bound the chance of any false positive in a measure, and "bh" their
         expected share.
         """
-
-        def changes(rivals: list[MeasureResult]) -> list[dict[str, Any]]:
-            pvalues = adjust_pvalues([result.pvalue for result in rivals], method)
-            return [{"pvalue_adjusted": pvalue} for pvalue in pvalues.tolist()]
-
-        return self._changed(changes, vars(self.run) | {"adjust": method})
+        run = vars(self.run) | {"adjust": method}
+        found: dict[Any, list[MeasureResult]] = {name: [] for name in self}
+        for rivals in self._contests():
+            pvalues = adjust_pvalues([one.pvalue for _, one in rivals], method).tolist()
+            for name, (_, one), pvalue in zip(self, rivals, pvalues, strict=True):
+                found[name].append(MeasureResult(**vars(one) | {"pvalue_adjusted": pvalue}))
+        return BatchResult({key: Result(self[key].name, found[key], run) for key in self}, run)
 
 
 def _storable(key: Any) -> Any:

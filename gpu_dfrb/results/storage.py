@@ -36,7 +36,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         raise
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    except (ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
+    except (ValueError, AttributeError, KeyError, TypeError, zipfile.BadZipFile) as error:
         raise InputError(
             f"{path} is damaged, or is not a result of gpu_dfrb ({error!r})."
         ) from None
@@ -44,11 +44,16 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 def from_document(document: dict[str, Any], arrays: dict[str, Any]) -> Any:
     if "kind" in document:
-        return {kind.kind: kind for kind in Findings.__subclasses__()}[document["kind"]](document)
+        kind = {one.kind: one for one in Findings.__subclasses__()}[document["kind"]]
+        parts = {k: v for k, v in document.items() if k not in ("format", "kind", "run", "results")}
+        return kind(document["run"], document["results"], **parts)
     grouped: dict[str, list[MeasureResult]] = {}
     for number, row in enumerate(document["results"]):
         null = arrays[f"null_{number}"] if arrays else np.empty(0)
-        grouped.setdefault(row["clustering"], []).append(MeasureResult.from_dict(row, null))
+        name, notes = row.pop("clustering"), tuple(row["notes"])
+        result = MeasureResult.from_json(row, notes=notes, null_distribution=null)
+        result.to_dict()  # So that a missing field is found now.
+        grouped.setdefault(name, []).append(result)
     results = {name: Result(name, rows, document["run"]) for name, rows in grouped.items()}
     if document.get("single"):
         return results.popitem()[1]

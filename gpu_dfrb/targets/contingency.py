@@ -1,30 +1,21 @@
-"""Count a clustering against true labels, with clusters and classes ranked by size."""
+"""Count a clustering against true labels."""
 
 from functools import reduce
-from typing import NamedTuple
 
 import numpy as np
 
-from dfrb_kernels.cells import count_keys
+from dfrb_kernels.cells import Cells, cells_of, count_keys
 from dfrb_kernels.parallel import chunks, in_parallel, split
-from dfrb_kernels.problem import Codes, Ints, ItemClasses, Table, starts_of
+from dfrb_kernels.problem import Codes, Ints, ItemClasses
 from gpu_dfrb.baselines.ranking import Ranking
 from gpu_dfrb.data.devices import device_of, on_device, to_host
 from gpu_dfrb.data.labels import Labels
 
-
-class Counts(NamedTuple):
-    """Non-empty cells by the codes of their cluster and class, in the order of the clusters."""
-
-    clusters: Ints
-    classes: Ints
-    counts: Ints
-
-    def totals(self, codes: Ints) -> Ints:
-        return np.bincount(codes, weights=self.counts).astype(np.int64)
+_CACHED = 2**14
 
 
-def count_cells(clusters: Codes, n_codes: int, truth: Labels, n_threads: int = 1) -> Counts:
+def count_cells(clusters: Codes, n_codes: int, truth: Labels, n_threads: int = 1) -> Cells:
+    """By the codes of their cluster and class."""
     if truth.starts is not None:
         clusters = to_host(clusters).repeat(np.diff(truth.starts))
     n_labels = len(truth.values)
@@ -34,7 +25,7 @@ def count_cells(clusters: Codes, n_codes: int, truth: Labels, n_threads: int = 1
             rows, columns = (device.upload(c).astype(np.int64) for c in (clusters, truth.codes))
             found = count_keys(rows * n_labels + columns, n_codes * n_labels, device.xp)
             keys, counts = map(device.download, found)
-    elif n_codes * n_labels <= len(clusters) // 4:
+    elif max(n_codes * n_labels, _CACHED) <= len(clusters) // 4:
 
         def count(part: slice) -> Ints:
             dense = np.zeros(n_codes * n_labels, np.int64)
@@ -48,8 +39,7 @@ def count_cells(clusters: Codes, n_codes: int, truth: Labels, n_threads: int = 1
         counts = dense[keys]
     else:
         keys, counts = count_keys(_keys(clusters, truth.codes, n_labels), n_codes * n_labels)
-    rows = keys // n_labels
-    return Counts(rows, keys - rows * n_labels, counts)
+    return cells_of(keys, counts, n_labels)
 
 
 def cell_places(clusters: Codes, truth: Labels) -> Codes:
@@ -64,14 +54,6 @@ def _keys(rows: Codes, columns: Codes, n_columns: int) -> Ints:
     keys = np.multiply(rows, n_columns, dtype=np.int64)
     keys += columns
     return keys
-
-
-def ranked_table(cells: Counts, clusters: Ranking, classes: Ranking) -> Table:
-    lengths = np.bincount(cells.clusters)
-    starts = starts_of(lengths[clusters.order])
-    moves = starts_of(lengths)[clusters.order] - starts[:-1]
-    order = moves.repeat(lengths[clusters.order]) + np.arange(len(cells.counts))
-    return Table(starts, classes.ranks[cells.classes[order]], cells.counts[order].astype(np.int32))
 
 
 def item_classes(truth: Labels, classes: Ranking) -> ItemClasses:

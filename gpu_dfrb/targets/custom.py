@@ -1,18 +1,17 @@
 """Scoring by a user's function."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Sequence
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from dfrb_kernels.backend import Backend
-from dfrb_kernels.cells import Cells, given_cells
-from dfrb_kernels.problem import MAX_TABLE_CELLS, Codes, Dealing, ItemClasses, Margins, Sampler
-from gpu_dfrb.baselines.baseline import Baseline
+from dfrb_kernels.cells import Cells
+from dfrb_kernels.problem import MAX_TABLE_CELLS, Batch, Codes, Floats, Numbers, Sampler
 from gpu_dfrb.data.alignment import Aligned, join, place
 from gpu_dfrb.data.ids import index_of, same_ids
 from gpu_dfrb.data.keys import Items
@@ -21,20 +20,18 @@ from gpu_dfrb.errors import InputError
 from gpu_dfrb.measures import Measure
 from gpu_dfrb.measures.facts import Facts
 from gpu_dfrb.measures.functions import UserFunction
-from gpu_dfrb.options import Settings
 from gpu_dfrb.targets import plan
-from gpu_dfrb.targets.labelled import Draws, LabelTask, sample_cells
-from gpu_dfrb.targets.task import (
-    Family,
-    Job,
-    Task,
-    align_clustering,
-    context_of,
-    kept_of,
-)
+from gpu_dfrb.targets.counted import CountingTarget, Reducer
+from gpu_dfrb.targets.labelled import TRUTH, counting_target
+from gpu_dfrb.targets.problem import Problem
+from gpu_dfrb.targets.target import Given, Target, align_clustering, context_of
 
 
-def _numbers(returned: Any, count: int, function: UserFunction) -> Codes:
+def _kept(array: Any, kept: Codes | None) -> Any:
+    return array if array is None or kept is None else array[kept]
+
+
+def _numbers(returned: Any, count: int, function: UserFunction) -> Floats:
     scores = np.asarray(returned)
     if scores.shape != (count,) or scores.dtype.kind not in "biuf":
         raise InputError(
@@ -44,70 +41,34 @@ def _numbers(returned: Any, count: int, function: UserFunction) -> Codes:
     return scores.astype(float)[:, None]
 
 
-class TablesFunctionFamily(Family):
-    """Has the items and the tables of the label family that it wraps."""
+class TablesFunctionTarget(CountingTarget):
+    """The tables of the label measures, each handed to a function."""
 
-    def __init__(self, inner: Family) -> None:
-        self._inner, self.baseline = inner, inner.baseline
-        self.measures, self.settings = inner.measures, inner.settings
+    family, takes, position = "tables function", TRUTH, 4
 
-    @property
-    def n_units(self) -> int:
-        return self._inner.n_units
-
-    def subset(self, keep: Codes) -> Self:
-        inner = self._inner.subset(keep)
-        return type(self)(inner)
-
-    def identity(self) -> tuple[Any, ...]:
-        return self._inner.identity()
-
-    def align(self, clustering: Any) -> Any:
-        return self._inner.align(clustering)
-
-    def item_key(self, aligned: Any) -> Hashable:
-        return self._inner.item_key(aligned)
-
-    def task(self, aligned: Any) -> Task:
-        counted = self._inner.task(aligned)
-        assert isinstance(counted, LabelTask)
-        return _TablesTask(counted)
+    @classmethod
+    def prepare(cls, given: Given, measures: list[Measure]) -> Sequence[Target]:
+        return [
+            counting_target(given, [one], Reducer(partial(_score_tables, one), is_dense=True))
+            for one in measures
+        ]
 
 
-class _TablesTask(Task):
-    def __init__(self, counted: LabelTask) -> None:
-        self._counted, self.facts = counted, Facts()
-        self.measures, self.context = counted.measures, counted.context
-        self.cost, self.constant = counted.cost, False
-        if counted.facts.n_cells > MAX_TABLE_CELLS:
-            raise InputError(
-                f"{self.measures[0].name} takes whole tables, which may have {MAX_TABLE_CELLS:,} "
-                f"cells, not {counted.facts.n_cells:,}. Write it with takes='labels'."
-            )
-
-    def statistics(self, backend: Backend) -> Codes:
-        cells = given_cells(self._counted.table)
-        return _score_tables(self.measures[0].function, self._counted.facts, cells)[0]
-
-    def job(self) -> Job:
-        draws = self._counted.draws._replace(extra=self.measures[0].function)
-        return Job(_sample_tables, self._counted.dealt_items(), draws)
-
-
-def _score_tables(function: Any, margins: Margins, cells: Cells) -> Codes:
-    tables = np.zeros((cells.rows[-1] + 1, margins.n_classes), np.int64)
+def _score_tables(measure: Measure, batch: Batch, cells: Cells) -> Floats:
+    assert measure.function is not None
+    if batch.n_cells > MAX_TABLE_CELLS:
+        raise InputError(
+            f"{measure.name} takes whole tables, which may have {MAX_TABLE_CELLS:,} "
+            f"cells, not {batch.n_cells:,}. Write it with takes='labels'."
+        )
+    tables = np.zeros((cells.rows[-1] + 1, batch.n_classes), np.int64)
     tables[cells.rows, cells.classes] = cells.counts
-    tables = tables.reshape(-1, margins.n_clusters, margins.n_classes)
-    return _numbers(function(tables), len(tables), function)
-
-
-def _sample_tables(backend: Backend, items: ItemClasses | None, draws: Draws) -> Sampler:
-    reduce = partial(_score_tables, draws.extra, draws.margins)
-    return sample_cells(backend, items, draws, reduce, draws.margins.n_cells)
+    tables = tables.reshape(-1, batch.n_clusters, batch.n_classes)
+    return _numbers(measure.function(tables), len(tables), measure.function)
 
 
 class _Traced(NamedTuple):
-    """A clustering in the family's order, and where its items were in its own."""
+    """A clustering in the target's order, and where its items were in its own."""
 
     aligned: Aligned
     origins: Codes
@@ -126,31 +87,32 @@ class _Traced(NamedTuple):
         return self._replace(aligned=self.aligned.subset(keep), origins=self.origins[keep])
 
 
-class LabelsFunctionFamily(Family):
+class LabelsFunctionTarget(Target):
     """With no truth, the items are those of the batch's first clustering."""
 
-    def __init__(
-        self,
-        truth: Labels | None,
-        first: Labels,
-        baseline: Baseline,
-        measure: Measure,
-        settings: Settings,
-    ) -> None:
+    family, takes, position = "labels function", TRUTH, 5
+    needs_data = False
+
+    def __init__(self, given: Given, measures: list[Measure]) -> None:
+        super().__init__(given, measures)
+        (truth, first, baseline, settings), (measure,) = given, measures
         if settings.method == "table" or (truth is not None and truth.starts is not None):
             raise InputError(
                 f"{measure.name} takes one true label for each item, and shuffles of the items. "
                 "For the method 'table' or several labels an item, write it with takes='tables'."
             )
-        self.measures, self.settings = [measure], settings
         self._items, self._first_ids = (first if truth is None else truth).items, first.ids
         self._known = truth.known() if truth is not None and truth.has_missing else None
-        self.truth: Codes | None = None
+        self.truth: Any = None
         self._truth_codes = None if truth is None else truth.codes
         if truth is not None:
             labelled = truth.on_host() if self._known is None else truth.subset(self._known)
             self.truth = labelled.value_array()[labelled.codes]
         self.baseline = baseline.on(self._items, self._known)
+
+    @classmethod
+    def prepare(cls, given: Given, measures: list[Measure]) -> Sequence[Target]:
+        return [cls(given, [measure]) for measure in measures]
 
     @property
     def n_units(self) -> int:
@@ -158,7 +120,7 @@ class LabelsFunctionFamily(Family):
 
     def subset(self, keep: Codes) -> Self:
         part = copy(self)
-        part.truth, part.baseline = kept_of(self.truth, keep), self.baseline.subset(keep)
+        part.truth, part.baseline = _kept(self.truth, keep), self.baseline.subset(keep)
         return part
 
     def identity(self) -> tuple[Any, ...]:
@@ -180,23 +142,50 @@ class LabelsFunctionFamily(Family):
         is_reordered = ids is not None and first is not None and not same_ids(ids, first)
         return _Traced(aligned, origins, clustering.items, is_reordered)
 
-    def task(self, aligned: _Traced) -> Task:
-        return _LabelsTask(self, aligned)
+    def problem(self, aligned: _Traced) -> Problem:
+        settings, clustering, (measure,) = self.settings, aligned.clustering, self.measures
+        assert measure.function is not None
+        placed = place(clustering, settings.unassigned)
+        ranking, dealing = self.baseline.subset(placed.kept).deal(placed.clusters, settings.seed)
+        if placed.n_codes > len(clustering.values):  # New clusters have no names: all get numbers.
+            clustering = replace(clustering, values=range(placed.n_codes))
+        origins = _kept(aligned.origins, placed.kept)
+        # An item that the clustering does not list has no place in its order, and goes last.
+        order = np.argsort(np.where(origins < 0, aligned.own.size, origins), kind="stable")
+        items = origins[order]
+        call = _Call(
+            measure.function,
+            _kept(_kept(self.truth, placed.kept), order),
+            _keywords(measure, items, aligned.own),
+            None if (np.diff(order) > 0).all() else order,
+            clustering.value_array()[ranking.order],
+        )
+        return FunctionProblem(
+            dealing=dealing,
+            real=ranking.ranks[placed.clusters],
+            context=context_of(
+                aligned.aligned, placed, len(ranking.sizes), "shuffle", "true label"
+            ),
+            cost=plan.dealing_cost(len(placed.clusters), settings.n_shuffles),
+            name=measure.name,
+            call=call,
+            doubt=_doubt(measure, items, aligned),
+        )
 
 
 class _Call(NamedTuple):
     """What a function of labels is given besides the clusters. All is in the clustering's order."""
 
     function: UserFunction
-    truth: Codes | None
+    truth: Any
     keywords: dict[str, Any]
     order: Codes | None
-    """Where each of those items is in the family's order, unless in the same place."""
-    names: Codes
+    """Where each of those items is in the target's order, unless in the same place."""
+    names: Any
     """Of the clusters, from the largest."""
 
-    def score(self, labels: Codes) -> Codes:
-        """From clusters as [shuffle, item], in the family's order."""
+    def score(self, labels: Codes) -> Floats:
+        """From clusters as [shuffle, item], in the target's order."""
         truth = self.truth
         if truth is not None:
             truth = truth.view()
@@ -206,58 +195,36 @@ class _Call(NamedTuple):
         return _numbers(found, len(labels), self.function)
 
 
-class _LabelsTask(Task):
-    """Items are dealt in the family's order, so a function sees the label measures' shuffles."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FunctionProblem(Problem):
+    """Items are dealt in the target's order, so a function sees the label measures' shuffles."""
 
-    def __init__(self, family: LabelsFunctionFamily, traced: _Traced) -> None:
-        settings, clustering, (measure,) = family.settings, traced.clustering, family.measures
-        assert measure.function is not None
-        placed = place(clustering, settings.unassigned)
-        baseline = family.baseline.subset(placed.kept)
-        ranking, self._dealing = baseline.deal(placed.clusters, settings.seed)
-        if placed.n_codes > len(clustering.values):  # New clusters have no names: all get numbers.
-            clustering = replace(clustering, values=range(placed.n_codes))
-        origins = traced.origins if placed.kept is None else traced.origins[placed.kept]
-        # An item that the clustering does not list has no place in its order, and goes last.
-        order = np.argsort(np.where(origins < 0, traced.own.size, origins), kind="stable")
-        items, truth = origins[order], kept_of(kept_of(family.truth, placed.kept), order)
-        self._call = _Call(
-            measure.function,
-            truth,
-            _keywords(measure, items, traced.own),
-            None if (np.diff(order) > 0).all() else order,
-            clustering.value_array()[ranking.order],
-        )
-        self._real, self._doubt = ranking.ranks[placed.clusters], _doubt(measure, items, traced)
-        self.measures, self.facts, self.constant = family.measures, Facts(), False
-        self.context = context_of(
-            traced.aligned, placed, len(ranking.sizes), "shuffle", "true label"
-        )
-        self.cost = plan.dealing_cost(len(placed.clusters), settings.n_shuffles)
+    name: str
+    call: _Call
+    doubt: str | None
 
-    def statistics(self, backend: Backend) -> Codes:
+    def observe(self, backend: Backend) -> tuple[Numbers, Facts]:
         try:
-            (row,) = self._call.score(self._real[None])
-            if self._doubt and self._depends_on_order(float(row[0])):
-                raise InputError(
-                    f"{self.measures[0].name} depends on the items' order. {self._doubt}"
-                )
+            (row,) = self.call.score(self.real[None])
+            if self.doubt and self._depends_on_order(float(row[0])):
+                raise InputError(f"{self.name} depends on the items' order. {self.doubt}")
         except (LookupError, ValueError) as error:
-            if not self._doubt or isinstance(error, InputError):
+            if not self.doubt or isinstance(error, InputError):
                 raise
-            raise InputError(f"{self.measures[0].name} raised {error!r}. {self._doubt}") from error
-        return row
+            raise InputError(f"{self.name} raised {error!r}. {self.doubt}") from error
+        return row, Facts()
 
     def _depends_on_order(self, score: float) -> bool:
         """As it does if it looks items up in data of its own."""
-        call, mixing = self._call, np.random.default_rng(0).permutation(len(self._real))
+        call, mixing = self.call, np.random.default_rng(0).permutation(len(self.real))
         order = mixing if call.order is None else call.order[mixing]
-        mixed = call._replace(truth=kept_of(call.truth, mixing), order=order)
-        again = float(mixed.score(self._real[None])[0, 0])
+        mixed = call._replace(truth=_kept(call.truth, mixing), order=order)
+        again = float(mixed.score(self.real[None])[0, 0])
         return math.isfinite(score) and not math.isclose(again, score, rel_tol=1e-4, abs_tol=1e-9)
 
-    def job(self) -> Job:
-        return Job(_sample_labels, None, (self._call, self._dealing))
+    def sampler(self, backend: Backend) -> Sampler:
+        deal, score = backend.assignment_sampler(self.dealing), self.call.score
+        return Sampler(lambda first, count: score(deal.run(first, count)), min(deal.batch, 64))
 
 
 def _keywords(measure: Measure, items: Codes, own: Items) -> dict[str, Any]:
@@ -296,9 +263,3 @@ def _doubt(measure: Measure, items: Codes, traced: _Traced) -> str | None:
             f"Give it a parameter named {wanted}."
         )
     return None
-
-
-def _sample_labels(backend: Backend, nothing: None, own: tuple[_Call, Dealing]) -> Sampler:
-    call, dealing = own
-    deal = backend.assignment_sampler(dealing)
-    return Sampler(lambda first, count: call.score(deal.run(first, count)), min(deal.batch, 64))

@@ -8,27 +8,23 @@ import numpy as np
 
 from dfrb_kernels import retrieval
 from dfrb_kernels.backend import Backend
-from dfrb_kernels.problem import Codes, Dealing, Judgements, Sampler, starts_of
-from gpu_dfrb.baselines.baseline import Baseline
+from dfrb_kernels.problem import Codes, Dealing, Floats, Judgements, Numbers, Sampler, starts_of
 from gpu_dfrb.baselines.ranking import Ranking
+from gpu_dfrb.data.account import Account
 from gpu_dfrb.data.alignment import Aligned, Placed, place
 from gpu_dfrb.data.encoding import MISSING
 from gpu_dfrb.data.ids import positions, same_ids
 from gpu_dfrb.data.keys import Items
 from gpu_dfrb.data.labels import Labels
-from gpu_dfrb.data.qrels import Qrels
+from gpu_dfrb.data.qrels import as_qrels
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.measures import Measure
+from gpu_dfrb.measures.facts import Facts
 from gpu_dfrb.measures.retrieval import TopicFacts
-from gpu_dfrb.options import Settings
-from gpu_dfrb.targets import plan
-from gpu_dfrb.targets.task import (
-    Family,
-    Job,
-    Task,
-    align_clustering,
-    context_of,
-)
+from gpu_dfrb.options import Input
+from gpu_dfrb.targets.plan import Cost
+from gpu_dfrb.targets.problem import Problem
+from gpu_dfrb.targets.target import Given, Target, align_clustering, context_of
 
 
 class Located(NamedTuple):
@@ -50,28 +46,32 @@ class Located(NamedTuple):
         return self
 
     def identity(self) -> tuple[Any, ...]:
-        return self.placed.clusters, self.places, self.dealing.strata
+        return self.placed.clusters, self.places, self.dealing.rule
 
 
-class QrelsFamily(Family):
-    """The collection is each clustering's own items, and the observations are the topics."""
+class QrelsTarget(Target):
+    """The collection is each clustering's own items, and the observations are the topics.
 
+    Given ``shares`` of the items to search, its statistics are the recall at each.
+    """
+
+    family, position = "qrels", 3
+    takes = Input("qrels", "qrels", "relevance judgements", None)
     may_differ_in_items = True
 
-    def __init__(
-        self,
-        qrels: Qrels,
-        first: Items,
-        baseline: Baseline,
-        measures: list[Measure],
-        settings: Settings,
-    ) -> None:
-        """``first`` has the items of the batch's first clustering, to hold others' against."""
-        self._first = first
-        self.qrels, self.baseline = qrels, baseline
-        self.measures, self.settings = measures, settings
-        self.counted = qrels.relevant
-        self.shares: Codes = np.array([np.inf])
+    def __init__(self, given: Given, measures: list[Measure], shares: Floats | None = None) -> None:
+        super().__init__(given, measures)
+        self._first: Items = given.first.items
+        self.qrels = as_qrels(given.data)
+        self.counted = self.qrels.relevant
+        self._shares = np.array([np.inf]) if shares is None else shares
+
+    @classmethod
+    def default_measures(cls, given: Given) -> list[str]:
+        return ["nccg"]
+
+    def note_pairing(self, clustering: Labels, account: Account) -> None:
+        self.qrels.add_to(account, clustering)
 
     @property
     def n_units(self) -> int:
@@ -86,7 +86,7 @@ class QrelsFamily(Family):
         return self.n_units
 
     def identity(self) -> tuple[Any, ...]:
-        return self.qrels.topics, self.counted, self.shares
+        return self.qrels.topics, self.counted, self._shares
 
     def align(self, clustering: Labels) -> Located:
         aligned = align_clustering(clustering.on_host(), clustering.items, self.settings)
@@ -131,16 +131,32 @@ class QrelsFamily(Family):
         placed = placed._replace(clusters=placed.clusters[stays], kept=kept)
         return self, self._locate(aligned.aligned, placed)
 
-    def task(self, aligned: Located) -> "QrelsTask":
-        return QrelsTask(self, aligned)
+    def problem(self, aligned: Located) -> Problem:
+        judgements, n_items = self._judgements(aligned), len(aligned.placed.clusters)
+        n_clusters, n_topics = len(aligned.ranking.sizes), len(judgements.starts) - 1
+        context = context_of(aligned.aligned, aligned.placed, n_clusters, "shuffle", "")
+        n_thin = self.qrels.n_topics - n_topics
+        left_out = {
+            "judged items that are not clustered": aligned.n_left_out,
+            f"of {self.qrels.n_topics:,} topics with fewer than two relevant items": n_thin,
+        }
+        context["notes"] += tuple(f"left out {n:,} {what}" for what, n in left_out.items() if n)
+        context.update(
+            n_topics=n_topics, n_topics_left_out=n_thin, n_judged_left_out=aligned.n_left_out
+        )
+        n_terms = len(judgements.relevant) + n_topics * len(self._shares)
+        return QrelsProblem(
+            dealing=aligned.dealing,
+            real=aligned.ranking.ranks[aligned.placed.clusters[judgements.items]],
+            shared=judgements,
+            context=context,
+            cost=Cost(2e-7, 3e-8).times(n_terms * self.settings.n_shuffles),
+            constant=n_clusters in (1, n_items),
+        )
 
-
-class QrelsTask(Task):
-    facts: TopicFacts
-
-    def __init__(self, family: QrelsFamily, located: Located) -> None:
-        qrels, n_items, settings = family.qrels, len(located.placed.clusters), family.settings
-        usable = family.counted & (located.places >= 0)
+    def _judgements(self, located: Located) -> Judgements:
+        qrels, n_items = self.qrels, len(located.placed.clusters)
+        usable = self.counted & (located.places >= 0)
         keys = np.unique(qrels.topics[usable].astype(np.int64) * n_items + located.places[usable])
         topics, places = np.divmod(keys, n_items)
         n_relevant = np.bincount(topics, minlength=qrels.n_topics)
@@ -150,42 +166,18 @@ class QrelsTask(Task):
                 f"{located.clustering.name}, so there is nothing to gather."
             )
         items, relevant = np.unique(places[n_relevant[topics] > 1], return_inverse=True)
-        starts = starts_of(n_relevant[n_relevant > 1])
-        self._judgements = Judgements(
-            items.astype(np.uint32), starts, relevant.astype(np.int32), family.shares * n_items
-        )
-        self._real, self._dealing = (
-            located.ranking.ranks[located.placed.clusters[items]],
-            located.dealing,
-        )
-        n_clusters, n_topics = len(located.ranking.sizes), len(starts) - 1
-        self.measures, self.facts = family.measures, TopicFacts(n_topics)
-        self.constant = n_clusters in (1, n_items)
-        n_terms = len(relevant) + n_topics * len(family.shares)
-        self.cost = plan.Cost(2e-7, 3e-8).times(n_terms * settings.n_shuffles)
-        self.context = context_of(located.aligned, located.placed, n_clusters, "shuffle", "")
-        n_thin = qrels.n_topics - n_topics
-        self.context |= {
-            "n_topics": n_topics,
-            "n_topics_left_out": n_thin,
-            "n_judged_left_out": located.n_left_out,
-        }
-        left_out = {
-            "judged items that are not clustered": located.n_left_out,
-            f"of {qrels.n_topics:,} topics with fewer than two relevant items": n_thin,
-        }
-        self.context["notes"] += tuple(
-            f"left out {n:,} {what}" for what, n in left_out.items() if n
-        )
-
-    def statistics(self, backend: Backend) -> Codes:
-        return retrieval.given_totals(
-            backend, self._real, self._dealing.cluster_sizes, self._judgements
-        )
-
-    def job(self) -> Job:
-        return Job(_sample, self._judgements, self._dealing)
+        starts, depths = starts_of(n_relevant[n_relevant > 1]), self._shares * n_items
+        return Judgements(items.astype(np.uint32), starts, relevant.astype(np.int32), depths)
 
 
-def _sample(backend: Backend, judgements: Judgements, dealing: Dealing) -> Sampler:
-    return retrieval.topic_sampler(backend, dealing, judgements)
+class QrelsProblem(Problem):
+    """``real`` has the clusters of the judged items alone."""
+
+    shared: Judgements
+
+    def observe(self, backend: Backend) -> tuple[Numbers, Facts]:
+        row = retrieval.given_totals(backend, self.real, self.dealing.cluster_sizes, self.shared)
+        return row, TopicFacts(len(self.shared.starts) - 1)
+
+    def sampler(self, backend: Backend) -> Sampler:
+        return retrieval.topic_sampler(backend, self.dealing, self.shared)

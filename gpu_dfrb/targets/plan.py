@@ -11,7 +11,7 @@ _ITEMS_PER_CELL = 4
 
 
 class Cost(NamedTuple):
-    """Rough seconds on one core, used only to choose a back end."""
+    """Rough seconds on one core, used only to choose a back end and to share out work."""
 
     numpy: float
     cpu: float
@@ -56,9 +56,13 @@ def dealing_cost(n_items: int, n_shuffles: int) -> Cost:
     return Cost((10 + 4 * n_rounds) * 1e-9, 2.5e-9).times(n_items * n_shuffles)
 
 
-def table_cost(margins: Margins, n_shuffles: int) -> Cost:
-    diagonals = Cost((margins.n_clusters + margins.n_classes) * 1e-3, 0.0)
-    return Cost(3e-7, 1e-8).times(margins.n_cells * n_shuffles).plus(diagonals)
+def label_cost(method: str, margins: Margins, n_shuffles: int) -> Cost:
+    if method == "exact":
+        return expectation_cost(margins)
+    if method == "shuffle":
+        return dealing_cost(margins.n_pairs, n_shuffles)
+    n_cells, n_diagonals = margins.n_cells * n_shuffles, margins.n_clusters + margins.n_classes
+    return Cost(3e-7 * n_cells + 1e-3 * n_diagonals, 1e-8 * n_cells)
 
 
 def expectation_cost(margins: Margins) -> Cost:

@@ -1,22 +1,18 @@
 """Scoring a contingency table that is already counted."""
 
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, Self
 
 import numpy as np
 
+from dfrb_kernels.cells import Cells
 from dfrb_kernels.problem import MAX_ITEMS, Codes, Dealing, Ints, ItemClasses, slot_clusters
-from gpu_dfrb.baselines.baseline import Shuffled
 from gpu_dfrb.baselines.ranking import rank
+from gpu_dfrb.data.account import Account
 from gpu_dfrb.data.devices import to_host
 from gpu_dfrb.data.matrices import as_matrix
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.measures import Measure
-from gpu_dfrb.options import Settings
-from gpu_dfrb.targets.contingency import Counts
-from gpu_dfrb.targets.labelled import Classes, LabelTask
-from gpu_dfrb.targets.task import Family
+from gpu_dfrb.targets.counted import Classes, Counted, CountingTarget, LabelProblem
 
 _NO_ITEMS = "A contingency table does not say which item is which, so tables cannot be paired."
 
@@ -33,18 +29,11 @@ class ContingencyTable:
     name: str = "the contingency table"
     how_read: str | None = None
 
-    def identity(self) -> Counts:
+    def identity(self) -> Cells:
         return self.cells()
 
-    def names(self) -> tuple[Any, Any]:
-        """Of the clusters and the classes, by code."""
-        numbers = range(MAX_ITEMS)
-        return getattr(self.counts, "columns", numbers), self.counts.index if hasattr(
-            self.counts, "columns"
-        ) else numbers
-
-    def cells(self) -> Counts:
-        if isinstance(self.counts, Counts):
+    def cells(self) -> Cells:
+        if isinstance(self.counts, Cells):
             return self.counts
         from scipy.sparse import csr_array
 
@@ -71,7 +60,7 @@ class ContingencyTable:
             raise InputError(
                 f"{self.name} counts {counts.sum():,.0f} items; the limit is 1 to {MAX_ITEMS:,}."
             )
-        return Counts(clusters.astype(np.int64), classes.astype(np.int64), counts.astype(np.int64))
+        return Cells(clusters.astype(np.int64), classes.astype(np.int64), counts.astype(np.int64))
 
 
 def with_margins(cluster_sizes: Ints, class_sizes: Ints) -> ContingencyTable:
@@ -79,16 +68,13 @@ def with_margins(cluster_sizes: Ints, class_sizes: Ints) -> ContingencyTable:
     cluster_ends, class_ends = np.cumsum(cluster_sizes), np.cumsum(class_sizes)
     ends = np.union1d(cluster_ends, class_ends)
     cells = cluster_ends.searchsorted(ends), class_ends.searchsorted(ends), np.diff(ends, prepend=0)
-    return ContingencyTable(Counts(*cells))
+    return ContingencyTable(Cells(*cells))
 
 
-class TableFamily(Family):
+class TableTarget(CountingTarget):
+    """Each clustering brings its own truth."""
+
     may_differ_in_items = False  # Not in any that could be left out.
-    baseline = Shuffled()
-
-    def __init__(self, measures: list[Measure], settings: Settings) -> None:
-        settings.refuse("A contingency table", "strata", "noise")
-        self.measures, self.settings = measures, settings
 
     @property
     def n_units(self) -> int:
@@ -108,15 +94,19 @@ class TableFamily(Family):
         cells = aligned.cells()
         return rank(cells.totals(cells.classes)).fingerprint()
 
-    def task(self, aligned: ContingencyTable) -> LabelTask:
+    def note_pairing(self, clustering: ContingencyTable, account: Account) -> None:
+        if clustering.how_read:
+            account.add_line(clustering.name, clustering.how_read)
+
+    def names(self, aligned: ContingencyTable) -> tuple[Any, Any]:
+        if hasattr(aligned.counts, "columns"):
+            return aligned.counts.columns, aligned.counts.index
+        return range(MAX_ITEMS), range(MAX_ITEMS)
+
+    def problem(self, aligned: ContingencyTable) -> LabelProblem:
         cells = aligned.cells()
-        clusters, classes = rank(cells.totals(cells.clusters)), rank(cells.totals(cells.classes))
-        items = cache(lambda: ItemClasses(slot_clusters(classes.sizes)))
+        clusters, ranking = rank(cells.totals(cells.rows)), rank(cells.totals(cells.classes))
+        classes = Classes(ranking, lambda: ItemClasses(slot_clusters(ranking.sizes)))
         dealing = Dealing(clusters.sizes, self.settings.seed)
-        task = LabelTask(self, aligned.name, cells, clusters, Classes(classes, items), dealing)
-        task.context = {
-            "method": task.method,
-            "n_items": dealing.n_items,
-            "n_clusters": len(clusters.sizes),
-        }
-        return task
+        context = {"method": None, "n_items": dealing.n_items, "n_clusters": len(clusters.sizes)}
+        return self._pose(aligned.name, Counted(cells, clusters, classes), dealing, context, False)

@@ -6,23 +6,23 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
+from dfrb_kernels.cells import Cells
 from dfrb_kernels.matrices.storage import Csr, Strip, Survey
 from dfrb_kernels.problem import (
+    Batch,
     Codes,
     Dealing,
+    Draw,
+    Floats,
     Ints,
     ItemClasses,
     Judgements,
-    Margins,
     Sampler,
-    Table,
+    Strata,
     slot_clusters,
 )
 from dfrb_kernels.scalar.primitives import Array
 from dfrb_kernels.scalar.term_weights import Tally, Weigher
-
-Draw = Callable[[int, int], Array]
-"""From (first shuffle, number of shuffles) to an array of the back end's, a row for each."""
 
 
 @dataclass
@@ -49,6 +49,8 @@ class Backend(ABC):
     """How many threads may run its samplers at once."""
     block_size: int
     """How many numbers one whole-array operation is best at."""
+    call_seconds = 0.002
+    """Small problems share a call until it would take one CPU core this long."""
 
     def __init__(
         self, n_threads: int = 1, memory_limit: int | None = None, device: int | None = None
@@ -87,35 +89,41 @@ class Backend(ABC):
         """Where a matrix of this size should stay between uses."""
         return self
 
-    # Labels. Statistics are in the order of STATISTICS.
+    # Labels. Statistics are [shuffle, table, statistic], in the order of STATISTICS.
 
     @abstractmethod
-    def table_statistics(self, margins: Margins, groups: int, table: Table) -> Ints:
-        """The statistics of one given table."""
+    def table_statistics(self, batch: Batch, cells: Cells) -> Ints:
+        """The statistics of given tables."""
 
     @abstractmethod
-    def table_sampler(self, margins: Margins, groups: int, seed: int) -> Sampler:
+    def table_sampler(self, batch: Batch, seed: int) -> Sampler:
         """The statistics of tables drawn cell by cell."""
 
     @abstractmethod
-    def draw_tables(self, margins: Margins, seed: int) -> Draw:
-        """Those tables themselves, as [shuffle, cell]."""
+    def draw_tables(self, batch: Batch, seed: int) -> Draw:
+        """Those tables themselves, padded, as [shuffle, cell]."""
 
     @abstractmethod
-    def shuffle_sampler(
-        self, margins: Margins, groups: int, dealing: Dealing, items: ItemClasses
-    ) -> Sampler:
-        """The statistics of item shuffles."""
+    def shuffle_sampler(self, batch: Batch, dealing: Dealing, items: ItemClasses) -> Sampler:
+        """The statistics of item shuffles. Every table finds the same items in the same slots."""
 
     @abstractmethod
-    def mean_nlogn(self, population: float, marks: Codes, samples: Codes) -> Codes:
+    def mean_nlogn(self, population: float, marks: Floats, samples: Floats) -> Floats:
         """Exact means for cells of these cluster and class sizes, as [sample, mark]."""
 
     # Dealing
 
-    @abstractmethod
     def draw_members(self, dealing: Dealing) -> Draw:
         """Items as [shuffle, slot]."""
+        if dealing.rule is None:
+            return self.draw_plainly(dealing)
+        return dealing.rule.draw_members(self, dealing)
+
+    @abstractmethod
+    def draw_plainly(self, dealing: Dealing) -> Draw: ...
+
+    @abstractmethod
+    def draw_strata(self, strata: Strata, dealing: Dealing) -> Draw: ...
 
     @abstractmethod
     def label_members(self, members: Array, clusters: Array) -> Array:
@@ -148,7 +156,7 @@ class Backend(ABC):
 
     @abstractmethod
     def draw_places(self, dealing: Dealing, items: Codes) -> Draw:
-        """The clusters of some items alone, as [shuffle, item]. Takes no strata."""
+        """The clusters of some items alone, as [shuffle, item]. Takes no rule."""
 
     @abstractmethod
     def topic_totals(self, clusters: Array, sizes: Array, judgements: Judgements) -> Array:

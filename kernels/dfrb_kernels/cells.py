@@ -4,19 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfrb_kernels.problem import (
-    Codes,
-    Ints,
-    ItemClasses,
-    Margins,
-    Table,
-    has_several,
-    starts_of,
-)
+from dfrb_kernels.problem import Batch, Codes, Ints, ItemClasses, has_several, starts_of
 
 
 class Cells(NamedTuple):
-    """The non-empty cells of some tables, ordered by row: shuffle * n_clusters + cluster."""
+    """The non-empty cells of one or more tables, table by table, with each row's together.
+
+    In a batch, a row is (shuffle * n_tables + table) * n_clusters + cluster.
+    """
 
     rows: Codes
     classes: Codes
@@ -24,8 +19,17 @@ class Cells(NamedTuple):
 
     @property
     def starts(self) -> Ints:
-        """Where each row begins. None is empty."""
-        return self.rows.searchsorted(np.arange(self.rows[-1] + 1))
+        """Where each row that has cells begins."""
+        is_first = np.ones(len(self.rows), bool)
+        np.not_equal(self.rows[1:], self.rows[:-1], out=is_first[1:])
+        return is_first.nonzero()[0]
+
+    def totals(self, codes: Codes) -> Ints:
+        """The margin over ``rows`` or over ``classes``."""
+        return np.bincount(codes, self.counts).astype(np.int64)
+
+    def pick(self, chosen: Any) -> "Cells":
+        return Cells(self.rows[chosen], self.classes[chosen], self.counts[chosen])
 
 
 def count_keys(keys: Codes, n_keys: int, xp: Any = np) -> tuple[Ints, Ints]:
@@ -34,35 +38,31 @@ def count_keys(keys: Codes, n_keys: int, xp: Any = np) -> tuple[Ints, Ints]:
     if n_keys > 4 * len(keys) or (xp is not np and n_keys > 2**16):
         return xp.unique(keys, return_counts=True)
     counts = xp.bincount(keys, minlength=n_keys)
-    present = xp.flatnonzero(counts > 0)
+    present = (counts > 0).nonzero()[0]
     return present, counts[present]
 
 
-def cells_of(margins: Margins, keys: Ints, counts: Codes) -> Cells:
-    """``keys`` are places in an array of [shuffle, cluster, class]."""
-    rows = keys // margins.n_classes
-    return Cells(rows, keys - rows * margins.n_classes, counts.astype(np.int64, copy=False))
+def cells_of(keys: Ints, counts: Codes, n_classes: int) -> Cells:
+    """``keys`` are places in an array of [row, class]."""
+    rows = keys // n_classes
+    return Cells(rows, keys - rows * n_classes, counts.astype(np.int64, copy=False))
 
 
-def drawn_cells(margins: Margins, tables: Codes) -> Cells:
+def drawn_cells(batch: Batch, tables: Codes) -> Cells:
     keys = np.flatnonzero(tables > 0)
-    return cells_of(margins, keys, tables.reshape(-1)[keys])
+    return cells_of(keys, tables.reshape(-1)[keys], batch.n_classes)
 
 
-def dealt_cells(margins: Margins, items: ItemClasses, members: Codes) -> Cells:
-    """Count the items of ``members[shuffle, slot]``."""
-    count, dealt = len(members), members.reshape(-1)
-    rows = np.arange(count * margins.n_clusters) * margins.n_classes
-    keys = rows.repeat(np.tile(margins.cluster_sizes, count))
+def dealt_cells(batch: Batch, items: ItemClasses, members: Codes) -> Cells:
+    """Count the items of ``members[shuffle, slot]`` in each table."""
+    count = len(members)
+    dealt = (members if batch.n_tables == 1 else members.repeat(batch.n_tables, 0)).reshape(-1)
+    rows = np.arange(count * batch.cluster_sizes.size) * batch.n_classes
+    keys = rows.repeat(np.tile(batch.cluster_sizes.reshape(-1), count))
     if has_several(items):
         lengths = items.starts[dealt + 1] - items.starts[dealt]
         offsets = items.starts[dealt] - starts_of(lengths)[:-1]
         keys = keys.repeat(lengths)
         dealt = offsets.repeat(lengths) + np.arange(len(keys))
     keys += items.classes.take(dealt)
-    return cells_of(margins, *count_keys(keys, count * margins.n_cells))
-
-
-def given_cells(table: Table) -> Cells:
-    rows = np.arange(len(table.starts) - 1).repeat(np.diff(table.starts))
-    return Cells(rows, table.classes, table.counts.astype(np.int64))
+    return cells_of(*count_keys(keys, count * batch.n_cells), batch.n_classes)

@@ -1,15 +1,15 @@
 """What a back end is given."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dfrb_kernels.scalar.primitives import inlined
+from dfrb_kernels.scalar.primitives import Array, inlined
 from dfrb_kernels.scalar.statistics import Scales, nlogn
 
 MAX_ITEMS = 2**31 - 1
@@ -22,10 +22,16 @@ _NLOGN_LOOKUP_SIZE = 8192
 Ints = NDArray[np.int64]
 Codes = NDArray[Any]
 """Integers of whichever width."""
+Floats = NDArray[np.float64]
+Numbers = NDArray[Any]
+"""Integers or floats."""
+
+Draw = Callable[[int, int], Array]
+"""From (first shuffle, number of shuffles) to an array of the back end's, a row for each."""
 
 
 class Reduction(NamedTuple):
-    """All that is needed to reduce a table to statistics, in the form that kernels take."""
+    """All that is needed to reduce one table to statistics, in the form that kernels take."""
 
     cluster_sizes: Any
     class_sizes: Any
@@ -72,17 +78,78 @@ class Margins:
         )
         return Scales(item, macro)
 
-    def nlogn(self, counts: Ints) -> Ints:
-        """In the fixed point of ``scales.item``."""
-        lookup = _nlogn_lookup(self.scales.item)
-        found = lookup.take(counts, mode="clip")
-        if (large := counts >= len(lookup)).any():
-            found[large] = nlogn(counts[large], self.scales.item)
-        return found
 
-    def reduction(self, groups: int) -> Reduction:
-        lookup = _nlogn_lookup(self.scales.item)
-        return Reduction(self.cluster_sizes, self.class_sizes, lookup, self.scales, groups)
+class Batch(NamedTuple):
+    """The margins of one or more tables that kernels take together.
+
+    They have as many items and item-label pairs, and the same ``scales``.
+    """
+
+    cluster_sizes: Any
+    """[table, cluster], padded with zeros."""
+    class_sizes: Any
+    shapes: Any
+    """[table, 2]: its own numbers of clusters and classes."""
+    nlogn_lookup: Any
+    scales: Scales
+    groups: int
+    """The flags of the statistics that are wanted."""
+
+    @property
+    def n_tables(self) -> int:
+        return len(self.shapes)
+
+    @property
+    def n_clusters(self) -> int:
+        """Of each padded table."""
+        return self.cluster_sizes.shape[1]
+
+    @property
+    def n_classes(self) -> int:
+        return self.class_sizes.shape[1]
+
+    @property
+    def n_cells(self) -> int:
+        """Of all the padded tables."""
+        return self.n_tables * self.n_clusters * self.n_classes
+
+    @property
+    def n_pairs(self) -> int:
+        """Of each table."""
+        return int(self.class_sizes[0].sum())
+
+
+def batch_of(tables: Sequence[Margins], groups: int = 0) -> Batch:
+    shapes = np.array([(one.n_clusters, one.n_classes) for one in tables])
+    cluster_sizes = padded([one.cluster_sizes for one in tables])
+    class_sizes, scales = padded([one.class_sizes for one in tables]), tables[0].scales
+    return Batch(cluster_sizes, class_sizes, shapes, _nlogn_lookup(scales.item), scales, groups)
+
+
+def padded(rows: Sequence[Codes], filler: int = 0) -> Codes:
+    """As the rows of one array."""
+    if len(rows) == 1:
+        return rows[0][None]
+    lengths = np.array([len(row) for row in rows])
+    out = np.full((len(rows), lengths.max()), filler, rows[0].dtype)
+    out[np.arange(out.shape[1]) < lengths[:, None]] = np.concatenate(rows)
+    return out
+
+
+@inlined
+def reduction_of(batch: Batch, table: int) -> Reduction:
+    cluster_sizes = batch.cluster_sizes[table][: batch.shapes[table, 0]]
+    class_sizes = batch.class_sizes[table][: batch.shapes[table, 1]]
+    return Reduction(cluster_sizes, class_sizes, batch.nlogn_lookup, batch.scales, batch.groups)
+
+
+def fixed_nlogn(counts: Ints, scales: Scales) -> Ints:
+    """n log n in the fixed point of ``scales.item``."""
+    lookup = _nlogn_lookup(scales.item)
+    found = lookup.take(counts, mode="clip")
+    if (large := counts >= len(lookup)).any():
+        found[large] = nlogn(counts[large], scales.item)
+    return found
 
 
 @lru_cache
@@ -92,8 +159,11 @@ def _nlogn_lookup(scale: float) -> Ints:
     return nlogn(counts[counts * np.log(counts + 1.0) < fitting], scale)
 
 
-class Table(NamedTuple):
-    """A contingency table's cells, row by row: cluster k has ``starts[k]:starts[k + 1]``."""
+class StoredTables(NamedTuple):
+    """Tables as kernels pass them to each other. Cluster k has the cells from ``starts[k]`` on.
+
+    ``counts`` has a row for each table. The others may have fewer rows, which then repeat.
+    """
 
     starts: Ints
     classes: NDArray[np.int32]
@@ -112,6 +182,13 @@ def has_several(items: ItemClasses) -> bool:
     return len(items.starts) > 1
 
 
+class Rule(Protocol):
+    """A way to deal items to slots other than the plain shuffle. It must be picklable."""
+
+    def draw_members(self, backend: Any, dealing: "Dealing") -> Draw:
+        """Items as int32 [shuffle, slot]. Shuffle r depends on the dealing and r alone."""
+
+
 class Strata(NamedTuple):
     """Groups that no item leaves in a shuffle, the largest first.
 
@@ -124,13 +201,16 @@ class Strata(NamedTuple):
     domains: Ints
     """The fields of a Domain for each stratum that is not small."""
 
+    def draw_members(self, backend: Any, dealing: "Dealing") -> Draw:
+        return backend.draw_strata(self, dealing)
+
 
 class Dealing(NamedTuple):
     """What defines the item shuffles. Clusters own consecutive slots, the largest first."""
 
     cluster_sizes: Ints
     seed: int
-    strata: Strata | None = None
+    rule: Rule | None = None
 
     @property
     def n_items(self) -> int:
@@ -155,7 +235,7 @@ def wants_recall(judgements: Judgements) -> bool:
 class Sampler(NamedTuple):
     """Work that splits into ranges of shuffles."""
 
-    run: Callable[[int, int], Codes]
+    run: Callable[[int, int], Numbers]
     """From (first shuffle, number of shuffles) to one row for each."""
 
     batch: int
@@ -169,10 +249,10 @@ def slot_clusters(cluster_sizes: Ints) -> NDArray[np.int32]:
     return np.repeat(np.arange(len(cluster_sizes), dtype=np.int32), cluster_sizes)
 
 
-def dense_layout(margins: Margins) -> tuple[Ints, NDArray[np.int32]]:
-    """The ``starts`` and ``classes`` of a table that stores every cell."""
-    starts = np.arange(margins.n_clusters + 1, dtype=np.int64) * margins.n_classes
-    return starts, np.tile(np.arange(margins.n_classes, dtype=np.int32), margins.n_clusters)
+def dense_layout(batch: Batch) -> tuple[Ints, NDArray[np.int32]]:
+    """The ``starts`` and ``classes`` of padded tables that store every cell."""
+    starts = np.arange(batch.n_clusters + 1, dtype=np.int64) * batch.n_classes
+    return starts[None], np.tile(np.arange(batch.n_classes, dtype=np.int32), (1, batch.n_clusters))
 
 
 def starts_of(sizes: Codes) -> Ints:

@@ -16,10 +16,11 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 import gpu_dfrb as dfrb
 from benchmarks import Row, race
-from gpu_dfrb.data.account import Account
 from gpu_dfrb.data.alignment import join
-from gpu_dfrb.data.gathering import Gathering
 from gpu_dfrb.data.labels import as_labels
+from gpu_dfrb.engine.inputs import Inputs
+from gpu_dfrb.options import Settings
+from gpu_dfrb.targets.labelled import LabelTarget
 from workloads import embeddings, term_counts, zipf_labels
 
 
@@ -49,9 +50,8 @@ def _write_pair(folder: Path, n_items: int, suffix: str) -> list[Path]:
 
 def _read_and_join(paths: list[Path]) -> object:
     truth, found = map(dfrb.read_labels, paths)
-    inputs = Gathering(truth, None, None, found, "found", Account())
-    assert inputs.truth is not None
-    return join(inputs.take_first(), inputs.truth.items)
+    inputs = Inputs({"found": found}, Settings.of(labels_true=truth), None)
+    return join(inputs.clustering("found"), inputs.given(LabelTarget).data.items)
 
 
 def _label_rows(folder: Path) -> Iterator[Row]:

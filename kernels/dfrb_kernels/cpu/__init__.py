@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from dfrb_kernels import interruption
-from dfrb_kernels.backend import Deal, Draw
+from dfrb_kernels.backend import Deal
+from dfrb_kernels.cells import Cells
 from dfrb_kernels.cpu import centroid_sums, expectation, shuffling, tables, weighing
 from dfrb_kernels.cpu.dealer import (
     GUIDES,
@@ -24,22 +25,26 @@ from dfrb_kernels.cpu.vectors import VECTOR, aligned_zeros
 from dfrb_kernels.matrices.storage import Csr, Strip, Survey
 from dfrb_kernels.parallel import in_parallel
 from dfrb_kernels.problem import (
+    Batch,
     Codes,
     Dealing,
+    Draw,
+    Floats,
     Ints,
     ItemClasses,
     Judgements,
-    Margins,
     Sampler,
-    Table,
+    StoredTables,
+    Strata,
     dense_layout,
     starts_of,
 )
 from dfrb_kernels.reference import NumpyBackend
 from dfrb_kernels.reference.expectation import nlogn_lookup
+from dfrb_kernels.reference.folding import fold
 from dfrb_kernels.scalar.primitives import Array
 from dfrb_kernels.scalar.retrieval import topic_scale
-from dfrb_kernels.scalar.statistics import BY_MATCHING, N_STATISTICS
+from dfrb_kernels.scalar.statistics import BY_MATCHING, MATCHED, N_STATISTICS
 from dfrb_kernels.scalar.term_weights import Tally, Weigher
 from dfrb_kernels.serial.matching import N_WORK_COLUMNS
 from dfrb_kernels.serial.topics import WORK_PER_JUDGEMENT
@@ -52,16 +57,41 @@ _ENTRIES_PER_THREAD = 2**17
 _CLUSTERS_IN_CACHE, _SHUFFLES_PER_TILE = 400, 8
 
 
-def _match(margins: Margins, batch: Table, totals: Ints) -> None:
-    work = np.empty((max(margins.n_clusters, margins.n_classes), N_WORK_COLUMNS), np.int32)
-    match_tables(batch, work, totals)
+def match(stored: StoredTables, n_classes: int) -> Ints:
+    """The items in each table's best matching."""
+    work = np.empty((max(stored.starts.shape[1], n_classes), N_WORK_COLUMNS), np.int32)
+    matched = np.empty(len(stored.counts), np.int64)
+    match_tables(stored, work, matched)
+    return matched
 
 
-def _draw(margins: Margins, groups: int, seed: int, first: int, counts: Codes) -> Ints:
-    totals = np.zeros((len(counts), N_STATISTICS), np.int64)
-    scratch = tables.Scratch.allocate(margins.n_classes)
-    tables.draw_tables(margins.reduction(groups), np.uint64(seed), first, scratch, totals, counts)
-    return totals
+def _match_cells(cells: Cells, n_clusters: int, n_classes: int) -> int:
+    starts = starts_of(np.bincount(cells.rows))
+    _, classes, counts = cells.pick(np.argsort(cells.rows, kind="stable"))
+    stored = StoredTables(
+        starts[None], classes.astype(np.int32)[None], counts.astype(np.int32)[None]
+    )
+    return match(stored, n_classes)[0]
+
+
+def _draw(batch: Batch, seed: int, first: int, count: int, keep: bool) -> tuple[Ints, Codes]:
+    """Statistics, and with ``keep`` the padded tables."""
+    totals = np.zeros((count, batch.n_tables, N_STATISTICS), np.int64)
+    n_kept = batch.n_clusters if keep else 0
+    kept = np.zeros((count, batch.n_tables, n_kept, batch.n_classes), np.int32)
+    scratch = tables.Scratch.allocate(batch.n_classes)
+    tables.draw_tables(batch, np.uint64(seed), first, scratch, totals, kept)
+    return totals, kept
+
+
+def _members_by(kernel: Any, dealing: Dealing, *data: Any) -> Draw:
+    def draw(first: int, count: int) -> Codes:
+        dealer = Dealer.allocate(dealing)
+        members = np.empty((count, dealer.domain.n_items), np.int32)
+        kernel(dealer, *data, first, members)
+        return members
+
+    return draw
 
 
 class CpuBackend(NumpyBackend):
@@ -73,60 +103,52 @@ class CpuBackend(NumpyBackend):
         super().__init__(n_threads, memory_limit)
         self.n_threads = n_threads
 
-    def table_statistics(self, margins: Margins, groups: int, table: Table) -> Ints:
-        # One table's sums are not worth loading another kernel for. Its matching is.
-        totals = super().table_statistics(margins, groups & ~BY_MATCHING, table)
-        if groups & BY_MATCHING:
-            _match(margins, Table._make(array[None] for array in table), totals[None])
-        return totals
+    def table_statistics(self, batch: Batch, cells: Cells) -> Ints:
+        # Given tables' sums are not worth loading another kernel for. Their matching is.
+        return fold(batch, cells, _match_cells)
 
-    def draw_tables(self, margins: Margins, seed: int) -> Draw:
-        def draw(first: int, count: int) -> Codes:
-            counts = np.empty((count, margins.n_cells), np.int32)
-            _draw(margins, 0, seed, first, counts)
-            return counts
+    def draw_tables(self, batch: Batch, seed: int) -> Draw:
+        return lambda first, count: _draw(batch, seed, first, count, True)[1].reshape(count, -1)
 
-        return draw
-
-    def table_sampler(self, margins: Margins, groups: int, seed: int) -> Sampler:
-        n_kept = margins.n_cells if groups & BY_MATCHING else 0
+    def table_sampler(self, batch: Batch, seed: int) -> Sampler:
+        is_matched = bool(batch.groups & BY_MATCHING)
 
         def run(first: int, count: int) -> Ints:
-            counts = np.empty((count, n_kept), np.int32)
-            totals = _draw(margins, groups, seed, first, counts)
-            if n_kept:
-                starts, classes = dense_layout(margins)
-                _match(margins, Table(starts[None], classes[None], counts), totals)
+            totals, kept = _draw(batch, seed, first, count, is_matched)
+            if is_matched:
+                counts = kept.reshape(count * batch.n_tables, -1)
+                matched = match(StoredTables(*dense_layout(batch), counts), batch.n_classes)
+                totals[..., MATCHED] = matched.reshape(count, -1)
             return totals
 
-        fitting = max(1, self.spare_bytes() // (4 * n_kept + 8 * N_STATISTICS))
-        batch = min(_CELLS_PER_CALL // (margins.n_cells + 16), fitting)
-        return Sampler(run, batch, granule=min(tables.LANES, fitting))
+        each = 8 * N_STATISTICS * batch.n_tables + (4 * batch.n_cells if is_matched else 0)
+        fitting = max(1, self.spare_bytes() // each)
+        most = _CELLS_PER_CALL // (batch.n_cells + 16 * batch.n_tables)
+        return Sampler(run, min(most, fitting), granule=min(tables.LANES, fitting))
 
-    def shuffle_sampler(
-        self, margins: Margins, groups: int, dealing: Dealing, items: ItemClasses
-    ) -> Sampler:
-        how, draw = margins.reduction(groups), self.draw_members(dealing)
+    def shuffle_sampler(self, batch: Batch, dealing: Dealing, items: ItemClasses) -> Sampler:
+        draw, n_pairs = self.draw_members(dealing), batch.n_pairs
         items = items._replace(classes=items.classes.astype(np.int32, copy=False))
+        deals_first = dealing.rule is not None or batch.n_tables > 1
+        n_cells = min(n_pairs, batch.n_clusters * batch.n_classes)
 
         def run(first: int, count: int) -> Ints:
-            totals = np.zeros((count, N_STATISTICS), np.int64)
-            n_kept = count if groups & BY_MATCHING else 0
-            classes, counts = np.empty((2, n_kept, min(margins.n_pairs, margins.n_cells)), np.int32)
-            kept = Table(np.zeros((n_kept, margins.n_clusters + 1), np.int64), classes, counts)
-            members = np.empty((1, 0), np.int32) if dealing.strata is None else draw(first, count)
+            totals = np.zeros((count * batch.n_tables, N_STATISTICS), np.int64)
+            n_kept = len(totals) if batch.groups & BY_MATCHING else 0
+            classes, counts = np.empty((2, n_kept, n_cells), np.int32)
+            kept = StoredTables(np.zeros((n_kept, batch.n_clusters + 1), np.int64), classes, counts)
+            members = draw(first, count) if deals_first else np.empty((1, 0), np.int32)
             dealer = Dealer.allocate(dealing)
-            counter = shuffling.Counter.allocate(margins.n_classes)
-            shuffling.shuffle_items(how, items, first, dealer, members, counter, totals, kept)
+            counter = shuffling.Counter.allocate(batch.n_classes)
+            shuffling.shuffle_items(batch, items, first, dealer, members, counter, totals, kept)
             if n_kept:
-                _match(margins, kept, totals)
-            return totals
+                totals[:, MATCHED] = match(kept, batch.n_classes)
+            return totals.reshape(count, batch.n_tables, -1)
 
-        return Sampler(
-            run, min(_ITEMS_PER_CALL, self.spare_bytes() // 20) // (margins.n_pairs + 100)
-        )
+        most = min(_ITEMS_PER_CALL, self.spare_bytes() // 20)
+        return Sampler(run, most // (batch.n_tables * (n_pairs + 100)))
 
-    def mean_nlogn(self, population: float, marks: Codes, samples: Codes) -> Codes:
+    def mean_nlogn(self, population: float, marks: Floats, samples: Floats) -> Floats:
         out = np.empty((len(samples), len(marks)))
         lookup = nlogn_lookup()
         n_parts = max(1, min(self.n_threads, out.size // 2**12))
@@ -139,17 +161,11 @@ class CpuBackend(NumpyBackend):
         in_parallel(work, range(n_parts))
         return out
 
-    def draw_members(self, dealing: Dealing) -> Draw:
-        def draw(first: int, count: int) -> Codes:
-            dealer = Dealer.allocate(dealing)
-            members = np.empty((count, dealer.domain.n_items), np.int32)
-            if dealing.strata is None:
-                deal_members(dealer, first, members)
-            else:
-                deal_strata(dealer, dealing.strata, first, members)
-            return members
+    def draw_plainly(self, dealing: Dealing) -> Draw:
+        return _members_by(deal_members, dealing)
 
-        return draw
+    def draw_strata(self, strata: Strata, dealing: Dealing) -> Draw:
+        return _members_by(deal_strata, dealing, strata)
 
     def label_members(self, members: Array, clusters: Array) -> Array:
         labels = np.empty_like(members)

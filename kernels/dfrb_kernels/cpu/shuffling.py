@@ -6,7 +6,14 @@ import numpy as np
 
 from dfrb_kernels.cpu.compiler import kernel
 from dfrb_kernels.cpu.dealer import BLOCK, Dealer, begin_shuffle, deal_block
-from dfrb_kernels.problem import ItemClasses, Reduction, Table, has_several
+from dfrb_kernels.problem import (
+    Batch,
+    ItemClasses,
+    Reduction,
+    StoredTables,
+    has_several,
+    reduction_of,
+)
 from dfrb_kernels.scalar import statistics as st
 from dfrb_kernels.scalar.primitives import U32, U64, Array, Number, inlined
 from dfrb_kernels.serial.folding import add_count, fold_class, fold_row, tally_classes
@@ -132,26 +139,28 @@ def _fold_small_clusters(
 
 @kernel
 def shuffle_items(
-    how: Reduction,
+    batch: Batch,
     items: ItemClasses,
     first: int,
     keyed: Dealer,
     members: Array,
     counter: Counter,
     totals: Array,
-    tables: Table,
+    kept: StoredTables,
 ) -> None:
-    """Add to ``totals[shuffle]``, and fill the arrays of ``tables`` if they have rows.
+    """Add to ``totals[shuffle * n_tables + table]``, and likewise fill ``kept`` if it has rows.
 
     The items are ``members[shuffle, slot]``, or come from the bijection if that has no columns.
     """
-    needs_cells = how.groups & st.BY_CLASS or len(tables.starts) or has_several(items)
-    small = 0 if needs_cells else min(_SMALL_CLUSTER, 2 * len(how.class_sizes))
-    for shuffle in range(len(totals)):
+    needs_cells = batch.groups & st.BY_CLASS or len(kept.starts) or has_several(items)
+    for task in range(len(totals)):
+        shuffle, table = divmod(task, len(batch.shapes))
+        how, sums = reduction_of(batch, table), totals[task]
+        small = 0 if needs_cells else min(_SMALL_CLUSTER, 2 * len(how.class_sizes))
         ready = members[shuffle if members.shape[1] else 0]
         dealer = Dealer(keyed.domain, keyed.seed, keyed.keys, keyed.block, ready)
-        begin_shuffle(dealer, dealer.domain, first + shuffle, 0)
-        sums = totals[shuffle]
+        if not len(ready):
+            begin_shuffle(dealer, dealer.domain, first + shuffle, 0)
         slot = place = n_dealt = n_cells = 0
         for cluster in range(len(how.cluster_sizes)):
             if how.cluster_sizes[cluster] <= small:
@@ -170,12 +179,12 @@ def shuffle_items(
             if how.groups & st.BY_CLASS:
                 counts = counter.counts[:n_seen]
                 tally_classes(cluster, counter.seen, counts, row[2], how, counter.tallies)
-            if len(tables.starts):
+            if len(kept.starts):
                 for cell in range(n_seen):
-                    tables.classes[shuffle, n_cells + cell] = counter.seen[cell]
-                    tables.counts[shuffle, n_cells + cell] = counter.counts[cell]
+                    kept.classes[task, n_cells + cell] = counter.seen[cell]
+                    kept.counts[task, n_cells + cell] = counter.counts[cell]
                 n_cells += n_seen
-                tables.starts[shuffle, cluster + 1] = n_cells
+                kept.starts[task, cluster + 1] = n_cells  # Padding ends at 0, so it has no cells.
         if how.groups & st.BY_CLASS:
             for label in range(len(how.class_sizes)):
                 fold_class(label, how, sums, counter.tallies)

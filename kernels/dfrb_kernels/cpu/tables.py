@@ -6,7 +6,7 @@ import numpy as np
 
 from dfrb_kernels.cpu.compiler import kernel
 from dfrb_kernels.cpu.vectors import aligned_zeros
-from dfrb_kernels.problem import Reduction
+from dfrb_kernels.problem import Batch, Reduction, reduction_of
 from dfrb_kernels.scalar import hypergeometric as hg
 from dfrb_kernels.scalar import statistics as st
 from dfrb_kernels.scalar.primitives import I32, I64, U64, Array, Number, inlined
@@ -155,10 +155,10 @@ class Scratch(NamedTuple):
 
 
 @inlined
-def _draw_row(scratch: Scratch, seed: Number, first: int, cluster: int, scale: float) -> None:
-    state, rows = scratch.state, scratch.rows
-    for step in range(len(scratch.unplaced)):
-        label = len(scratch.unplaced) - 1 - step
+def _draw_row(scratch: Scratch, seed: Number, first: int, cluster: int, how: Reduction) -> None:
+    state, rows, scale = scratch.state, scratch.rows, how.scales.item
+    for step in range(len(how.class_sizes)):
+        label = len(how.class_sizes) - 1 - step
         if label & 1 or step == 0:
             for lane in range(LANES):
                 pair = first_uniforms(seed, first + lane, cluster, label)
@@ -186,34 +186,37 @@ def _draw_row(scratch: Scratch, seed: Number, first: int, cluster: int, scale: f
 
 @kernel
 def draw_tables(
-    how: Reduction, seed: Number, first: int, scratch: Scratch, totals: Array, tables: Array
+    batch: Batch, seed: Number, first: int, scratch: Scratch, totals: Array, kept: Array
 ) -> None:
-    """Add to ``totals[shuffle]``, and fill ``tables[shuffle, cell]`` unless it has no cells."""
-    n_classes = len(how.class_sizes)
-    for start in range(0, len(totals), LANES):
-        n_lanes = min(LANES, len(totals) - start)
-        population = 0
-        for label in range(n_classes):
-            population += how.class_sizes[label]
-            for lane in range(LANES):
-                scratch.unplaced[n_classes - 1 - label, lane] = how.class_sizes[label]
-        for cluster in range(len(how.cluster_sizes)):
-            for lane in range(LANES):
-                scratch.state[_POPULATION + lane] = population
-                scratch.state[_SAMPLE + lane] = how.cluster_sizes[cluster]
-                _store_row(scratch.rows, lane, st.EMPTY_ROW)
-            population -= how.cluster_sizes[cluster]
-            _draw_row(scratch, seed, first + start, cluster, how.scales.item)
-            for lane in range(n_lanes):
-                row, cells = _load_row(scratch.rows, lane), scratch.cells[::-1, lane]
-                fold_row(cluster, row, how, totals[start + lane])
-                if how.groups & st.BY_CLASS:
-                    tallies = scratch.tallies[lane]
-                    tally_classes(cluster, scratch.all_classes, cells, row[2], how, tallies)
-                if tables.shape[1]:
+    """Add to ``totals[shuffle, table]``, and fill ``kept[shuffle, table]`` if it has clusters."""
+    for table in range(len(batch.shapes)):
+        how = reduction_of(batch, table)
+        n_classes = len(how.class_sizes)
+        for start in range(0, len(totals), LANES):
+            n_lanes = min(LANES, len(totals) - start)
+            population = 0
+            for label in range(n_classes):
+                population += how.class_sizes[label]
+                for lane in range(LANES):
+                    scratch.unplaced[n_classes - 1 - label, lane] = how.class_sizes[label]
+            for cluster in range(len(how.cluster_sizes)):
+                for lane in range(LANES):
+                    scratch.state[_POPULATION + lane] = population
+                    scratch.state[_SAMPLE + lane] = how.cluster_sizes[cluster]
+                    _store_row(scratch.rows, lane, st.EMPTY_ROW)
+                population -= how.cluster_sizes[cluster]
+                _draw_row(scratch, seed, first + start, cluster, how)
+                for lane in range(n_lanes):
+                    row = _load_row(scratch.rows, lane)
+                    cells = scratch.cells[:n_classes][::-1, lane]
+                    fold_row(cluster, row, how, totals[start + lane, table])
+                    if how.groups & st.BY_CLASS:
+                        tallies = scratch.tallies[lane]
+                        tally_classes(cluster, scratch.all_classes, cells, row[2], how, tallies)
+                    if kept.shape[2]:
+                        for label in range(n_classes):
+                            kept[start + lane, table, cluster, label] = cells[label]
+            if how.groups & st.BY_CLASS:
+                for lane in range(n_lanes):
                     for label in range(n_classes):
-                        tables[start + lane, cluster * n_classes + label] = cells[label]
-        if how.groups & st.BY_CLASS:
-            for lane in range(n_lanes):
-                for label in range(n_classes):
-                    fold_class(label, how, totals[start + lane], scratch.tallies[lane])
+                        fold_class(label, how, totals[start + lane, table], scratch.tallies[lane])

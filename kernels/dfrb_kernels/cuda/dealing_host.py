@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from dfrb_kernels.backend import Draw
 from dfrb_kernels.cuda import dealer
 from dfrb_kernels.cuda.launching import Launcher
 from dfrb_kernels.cuda.layout import TILE_SLOTS, cut_runs
-from dfrb_kernels.problem import Codes, Dealing, Judgements, Strata, starts_of
+from dfrb_kernels.problem import Codes, Dealing, Draw, Judgements, Strata, starts_of
 from dfrb_kernels.scalar.bijection import domain_for
 from dfrb_kernels.scalar.primitives import Array
 from dfrb_kernels.scalar.retrieval import topic_scale
@@ -26,12 +25,11 @@ class DealingHost(Launcher):
 
         return draw
 
-    def draw_members(self, dealing: Dealing) -> Draw:
-        if dealing.strata is not None:
-            return self._draw_strata(dealing.strata, np.uint64(dealing.seed))
+    def draw_plainly(self, dealing: Dealing) -> Draw:
         return self._by_tiles(dealer.deal_members, dealing, dealing.n_items)
 
-    def _draw_strata(self, host: Strata, seed: np.uint64) -> Draw:
+    def draw_strata(self, strata: Strata, dealing: Dealing) -> Draw:
+        host, seed = strata, np.uint64(dealing.seed)
         n_large = len(host.domains)
         n_small = len(host.starts) - 1 - n_large
         domains = host.domains if n_large else np.zeros((1, 4), np.int64)  # No array may be empty.

@@ -13,6 +13,7 @@ WARP = 32
 
 class Launcher(Backend):
     block_size = 2**24
+    call_seconds = 10.0
 
     def __init__(
         self, n_threads: int = 1, memory_limit: int | None = None, device: int | None = None

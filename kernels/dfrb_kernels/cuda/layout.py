@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dfrb_kernels.problem import Codes, Ints, ItemClasses, Margins, has_several, starts_of
+from dfrb_kernels.problem import Batch, Codes, Ints, ItemClasses, has_several, starts_of
 
 SHARED_CELLS = 4096
 TILE_SLOTS = 16384
@@ -17,33 +17,42 @@ UNCLAIMED = -1
 
 class Layout(NamedTuple):
     slot_starts: Ints
+    """[table, cluster]."""
     cell_starts: Ints
     tiles: Ints
-    """Rows of (first slot, end slot, first cluster, end cluster)."""
-    n_full_rows: int
+    """Rows of (first slot, end slot, first cluster, end cluster, whether hashed, table)."""
 
 
-def plan_layout(margins: Margins, items: ItemClasses) -> tuple[Layout, Codes]:
-    """The layout, and each cell's class before any item is dealt."""
-    most_pairs = margins.cluster_sizes
+def plan_layout(batch: Batch, items: ItemClasses) -> tuple[Layout, Codes]:
+    """The layout, and as [table, cell] each cell's class before any item is dealt."""
+    most_pairs = batch.cluster_sizes
     if has_several(items):
-        most_pairs = np.cumsum(np.sort(np.diff(items.starts))[::-1])[most_pairs - 1]
-    widths = np.minimum(2 * most_pairs, margins.n_classes)
-    n_full_rows = int(np.count_nonzero(widths == margins.n_classes))
-    slot_starts, cell_starts = starts_of(margins.cluster_sizes), starts_of(widths)
-    classes = np.full(cell_starts[-1], UNCLAIMED, np.int32)
-    full_rows = classes[: cell_starts[n_full_rows]].reshape(n_full_rows, margins.n_classes)
-    full_rows[:] = np.arange(margins.n_classes)
-    tiles = _cut_tiles(slot_starts, cell_starts, n_full_rows)
-    return Layout(slot_starts, cell_starts, tiles, n_full_rows), classes
+        most_pairs = starts_of(np.sort(np.diff(items.starts))[::-1])[most_pairs]
+    widths = np.minimum(2 * most_pairs, batch.n_classes)
+    slot_starts, cell_starts = row_starts(batch.cluster_sizes), row_starts(widths)
+    classes = np.full((batch.n_tables, cell_starts.max()), UNCLAIMED, np.int32)
+    tiles = []
+    for table, n_full_rows in enumerate((widths == batch.n_classes).sum(axis=1).tolist()):
+        full_rows = classes[table, : n_full_rows * batch.n_classes].reshape(-1, batch.n_classes)
+        full_rows[:] = np.arange(batch.n_classes)
+        end = batch.shapes[table, 0] + 1
+        own = _cut_tiles(slot_starts[table, :end], cell_starts[table, :end], n_full_rows)
+        tiles += [(*tile, table) for tile in own]
+    return Layout(slot_starts, cell_starts, np.array(tiles, np.int64)), classes
 
 
-def _cut_tiles(slot_starts: Ints, cell_starts: Ints, n_full_rows: int) -> Ints:
+def row_starts(sizes: Ints) -> Ints:
+    """``starts_of`` each row."""
+    return np.pad(np.cumsum(sizes, axis=1), ((0, 0), (1, 0)))
+
+
+def _cut_tiles(slot_starts: Ints, cell_starts: Ints, n_full_rows: int) -> list[tuple[int, ...]]:
     """A tile is some whole clusters of one kind that fit in shared memory, or part of one.
 
     A hashed row that fits in shared memory has fewer than TILE_SLOTS items, so it is never cut.
     """
-    tiles, cluster, n_clusters = [], 0, len(slot_starts) - 1
+    tiles: list[tuple[int, ...]] = []
+    cluster, n_clusters = 0, len(slot_starts) - 1
     while cluster < n_clusters:
         end = min(
             int(slot_starts.searchsorted(slot_starts[cluster] + TILE_SLOTS, "right")) - 1,
@@ -52,9 +61,10 @@ def _cut_tiles(slot_starts: Ints, cell_starts: Ints, n_full_rows: int) -> Ints:
         )
         end = max(end, cluster + 1)
         for slot in range(slot_starts[cluster], slot_starts[end], TILE_SLOTS):
-            tiles.append((slot, min(slot + TILE_SLOTS, slot_starts[end]), cluster, end))
+            end_slot = min(slot + TILE_SLOTS, slot_starts[end])
+            tiles.append((slot, end_slot, cluster, end, cluster >= n_full_rows))
         cluster = end
-    return np.array(tiles, np.int64)
+    return tiles
 
 
 def cut_runs(sizes: Ints, longest: int) -> Ints:

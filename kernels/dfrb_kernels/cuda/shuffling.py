@@ -34,21 +34,22 @@ def _count_tile(
 ) -> None:
     """``classes`` and ``counts`` begin at the tile's first cell, in either kind of memory."""
     keys, domain, ready = dealer
-    first_cluster, end_cluster = tile[2], tile[3]
-    origin = layout.cell_starts[first_cluster]
+    first_cluster, end_cluster, is_hashed = tile[2], tile[3], tile[4]
+    slot_starts, cell_starts = layout.slot_starts[tile[5]], layout.cell_starts[tile[5]]
+    origin = cell_starts[first_cluster]
     for slot in range(tile[0] + cuda.threadIdx.x, tile[1], cuda.blockDim.x):
         item = I64(ready[slot]) if len(ready) > 1 else I64(item_at(slot, keys, domain))
-        cluster = cluster_of(slot, layout.slot_starts, first_cluster, end_cluster)
-        start = layout.cell_starts[U64(cluster)] - origin
+        cluster = cluster_of(slot, slot_starts, first_cluster, end_cluster)
+        start = cell_starts[U64(cluster)] - origin
         first_pair, end_pair = item, item + 1
         if has_several(items):
             first_pair, end_pair = I64(items.starts[item]), I64(items.starts[item + 1])
         for pair in range(first_pair, end_pair):
             label = I64(items.classes[U64(pair)])
-            if first_cluster < layout.n_full_rows:
+            if not is_hashed:
                 cuda.atomic.add(counts, start + label, I32(1))
             else:
-                width = layout.cell_starts[U64(cluster + 1)] - origin - start
+                width = cell_starts[U64(cluster + 1)] - origin - start
                 _count(label, start, width, classes, counts)
 
 
@@ -63,7 +64,7 @@ def count_tiles(
     classes: Array,
     counts: Array,
 ) -> None:
-    """Add to ``counts[shuffle, cell]``, and claim ``classes[shuffle, cell]`` in hashed rows.
+    """Add to ``counts[shuffle * n_tables + table]``, and claim ``classes`` in hashed rows.
 
     The items are ``members[shuffle, slot]``, or come from the bijection if that has one column.
     """
@@ -72,11 +73,10 @@ def count_tiles(
     near_counts = cuda.shared.array(SHARED_CELLS, int32)
     shuffle = cuda.blockIdx.x // len(layout.tiles)
     tile = layout.tiles[cuda.blockIdx.x % len(layout.tiles)]
-    origin, end = layout.cell_starts[tile[2]], layout.cell_starts[tile[3]]
-    far_classes, far_counts = (
-        classes[shuffle % len(classes), origin:end],
-        counts[shuffle, origin:end],
-    )
+    table = tile[5]
+    task = shuffle * len(layout.cell_starts) + table
+    origin, end = layout.cell_starts[table, tile[2]], layout.cell_starts[table, tile[3]]
+    far_classes, far_counts = classes[task % len(classes), origin:end], counts[task, origin:end]
     n_near = end - origin if end - origin <= SHARED_CELLS else 0
 
     for cell in range(cuda.threadIdx.x, n_near, cuda.blockDim.x):
@@ -92,7 +92,7 @@ def count_tiles(
     cuda.syncthreads()
     for cell in range(cuda.threadIdx.x, n_near, cuda.blockDim.x):
         if near_counts[cell] > 0:
-            if tile[2] < layout.n_full_rows:
+            if not tile[4]:
                 cuda.atomic.add(far_counts, cell, near_counts[cell])  # Other tiles add too.
             else:
                 far_classes[cell], far_counts[cell] = near_classes[cell], near_counts[cell]

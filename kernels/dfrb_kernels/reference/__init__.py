@@ -6,23 +6,25 @@ from typing import Any
 import numpy as np
 
 from dfrb_kernels import host_memory
-from dfrb_kernels.backend import Backend, Deal, Draw
-from dfrb_kernels.cells import dealt_cells, drawn_cells, given_cells
+from dfrb_kernels.backend import Backend, Deal
+from dfrb_kernels.cells import Cells, dealt_cells, drawn_cells
 from dfrb_kernels.matrices.storage import Csr, Strip, Survey
 from dfrb_kernels.permutations import follow
 from dfrb_kernels.problem import (
+    Batch,
     Codes,
     Dealing,
+    Draw,
+    Floats,
     Ints,
     ItemClasses,
     Judgements,
-    Margins,
     Sampler,
-    Table,
+    Strata,
 )
 from dfrb_kernels.reference import draws, expectation, topics, weighing
-from dfrb_kernels.reference.dealing import deal_items
-from dfrb_kernels.reference.folding import fold
+from dfrb_kernels.reference.dealing import deal_strata, deal_whole
+from dfrb_kernels.reference.folding import fold, match_with_scipy
 from dfrb_kernels.scalar.bijection import domain_for
 from dfrb_kernels.scalar.primitives import Array
 from dfrb_kernels.scalar.term_weights import Tally, Weigher
@@ -58,35 +60,40 @@ class NumpyBackend(Backend):
     def download(self, array: Array) -> Array:
         return array
 
-    def table_statistics(self, margins: Margins, groups: int, table: Table) -> Ints:
-        return fold(margins, groups, given_cells(table))[0]
+    def table_statistics(self, batch: Batch, cells: Cells) -> Ints:
+        return fold(batch, cells, match_with_scipy)
 
-    def draw_tables(self, margins: Margins, seed: int) -> Draw:
-        return lambda first, count: draws.draw_tables(margins, seed, first, count).reshape(
-            count, -1
-        )
+    def draw_tables(self, batch: Batch, seed: int) -> Draw:
+        return lambda first, count: draws.draw_tables(batch, seed, first, count).reshape(count, -1)
 
-    def table_sampler(self, margins: Margins, groups: int, seed: int) -> Sampler:
-        draw, diagonal = self.draw_tables(margins, seed), min(margins.n_clusters, margins.n_classes)
-        return Sampler(
-            lambda first, count: fold(margins, groups, drawn_cells(margins, draw(first, count))),
-            min(draws.BLOCK // diagonal, min(2**22, self.spare_bytes() // 100) // margins.n_cells),
-        )
+    def table_sampler(self, batch: Batch, seed: int) -> Sampler:
+        draw = self.draw_tables(batch, seed)
 
-    def shuffle_sampler(
-        self, margins: Margins, groups: int, dealing: Dealing, items: ItemClasses
-    ) -> Sampler:
         def run(first: int, count: int) -> Ints:
-            members = deal_items(dealing, first, count)
-            return fold(margins, groups, dealt_cells(margins, items, members))
+            return self.table_statistics(batch, drawn_cells(batch, draw(first, count)))
 
-        return Sampler(run, min(self.block_size, self.spare_bytes() // 100) // margins.n_pairs)
+        diagonal = batch.n_tables * min(batch.n_clusters, batch.n_classes)
+        n_fitting = min(2**22, self.spare_bytes() // 100) // batch.n_cells
+        return Sampler(run, min(draws.BLOCK // diagonal, n_fitting))
 
-    def mean_nlogn(self, population: float, marks: Codes, samples: Codes) -> Codes:
+    def shuffle_sampler(self, batch: Batch, dealing: Dealing, items: ItemClasses) -> Sampler:
+        draw = self.draw_members(dealing)
+
+        def run(first: int, count: int) -> Ints:
+            return self.table_statistics(batch, dealt_cells(batch, items, draw(first, count)))
+
+        n_pairs = batch.n_tables * batch.n_pairs
+        return Sampler(run, min(self.block_size, self.spare_bytes() // 100) // n_pairs)
+
+    def mean_nlogn(self, population: float, marks: Floats, samples: Floats) -> Floats:
         return expectation.mean_nlogn(population, marks, samples)
 
-    def draw_members(self, dealing: Dealing) -> Draw:
-        return lambda first, count: deal_items(dealing, first, count)
+    def draw_plainly(self, dealing: Dealing) -> Draw:
+        domain = domain_for(dealing.n_items)
+        return lambda first, count: deal_whole(domain, dealing.seed, first + np.arange(count))
+
+    def draw_strata(self, strata: Strata, dealing: Dealing) -> Draw:
+        return lambda first, count: deal_strata(strata, dealing.seed, first + np.arange(count))
 
     def label_members(self, members: Array, clusters: Array) -> Array:
         labels = np.empty_like(members)

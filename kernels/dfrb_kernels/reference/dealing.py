@@ -3,31 +3,25 @@
 import numpy as np
 
 from dfrb_kernels.permutations import follow
-from dfrb_kernels.problem import Codes, Dealing, Strata
+from dfrb_kernels.problem import Codes, Strata
 from dfrb_kernels.scalar.bijection import (
     Domain,
-    domain_for,
     round_keys,
     swap_partner,
 )
 
 
-def _deal_whole(domain: Domain, seed: int, shuffles: Codes, stratum: int = 0) -> Codes:
+def deal_whole(domain: Domain, seed: int, shuffles: Codes, stratum: int = 0) -> Codes:
+    """Items as [shuffle, slot]."""
     return follow(np.arange(domain.n_items, dtype=np.uint32), domain, seed, shuffles, stratum)
 
 
-def deal_items(dealing: Dealing, first: int, count: int) -> Codes:
-    """Items as [shuffle, slot]."""
-    shuffles, strata = np.arange(first, first + count), dealing.strata
-    if strata is None:
-        return _deal_whole(domain_for(dealing.n_items), dealing.seed, shuffles)
-    dealt = np.tile(strata.items, (count, 1))
+def deal_strata(strata: Strata, seed: int, shuffles: Codes) -> Codes:
+    dealt = np.tile(strata.items, (len(shuffles), 1))
     for stratum, fields in enumerate(strata.domains.tolist()):
         part = slice(*strata.starts[stratum : stratum + 2])
-        dealt[:, part] = strata.items[part][
-            _deal_whole(Domain(*fields), dealing.seed, shuffles, stratum)
-        ]
-    _swap_in_small_strata(dealt, strata, dealing.seed, shuffles)
+        dealt[:, part] = strata.items[part][deal_whole(Domain(*fields), seed, shuffles, stratum)]
+    _swap_in_small_strata(dealt, strata, seed, shuffles)
     members = np.empty_like(dealt)
     members[:, strata.slots] = dealt
     return members

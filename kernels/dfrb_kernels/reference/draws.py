@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dfrb_kernels.problem import Codes, Margins
+from dfrb_kernels.problem import Batch, Codes
 from dfrb_kernels.scalar import hypergeometric as hg
 from dfrb_kernels.scalar.primitives import Array
 from dfrb_kernels.scalar.random_bits import cell_uniforms, first_uniforms
@@ -48,22 +48,25 @@ def draw_cells(urn: hg.Urn, seed: int, shuffle: Array, cluster: Array, label: Ar
     return outcomes
 
 
-def draw_tables(margins: Margins, seed: int, first: int, count: int) -> Codes:
-    """Tables as [shuffle, cluster, class]. Cells on one anti-diagonal are drawn together."""
-    n_clusters, n_classes = margins.n_clusters, margins.n_classes
-    later_items = np.cumsum(margins.cluster_sizes[::-1])[::-1]
+def draw_tables(batch: Batch, seed: int, first: int, count: int) -> Codes:
+    """[shuffle * n_tables + table, cluster, class]. Cells on one anti-diagonal are drawn together.
+
+    Padding changes no draw: its cells can only be 0, and a cell's bits depend on its place alone.
+    """
+    n_clusters, n_classes, n_lanes = batch.n_clusters, batch.n_classes, count * batch.n_tables
+    later_items = np.cumsum(batch.cluster_sizes[:, ::-1], axis=1)[:, ::-1]
     population, sample, marked = (
-        np.repeat(sizes.astype(float)[:, None], count, axis=1)
-        for sizes in (later_items, margins.cluster_sizes, margins.class_sizes)
+        np.tile(sizes.T.astype(float), count)
+        for sizes in (later_items, batch.cluster_sizes, batch.class_sizes)
     )
-    tables = np.empty((count, n_clusters, n_classes), np.int32)
-    shuffles = np.arange(first, first + count)
+    tables = np.empty((n_lanes, n_clusters, n_classes), np.int32)
+    shuffles = np.arange(first, first + count).repeat(batch.n_tables)
     for diagonal in range(n_clusters + n_classes - 1):
         rows = np.arange(max(0, diagonal - n_classes + 1), min(n_clusters, diagonal + 1))
         columns = n_classes - 1 - (diagonal - rows)
         urn = population[rows].ravel(), marked[columns].ravel(), sample[rows].ravel()
-        place = np.tile(shuffles, len(rows)), rows.repeat(count), columns.repeat(count)
-        drawn = draw_cells(urn, seed, *place).reshape(len(rows), count)
+        place = np.tile(shuffles, len(rows)), rows.repeat(n_lanes), columns.repeat(n_lanes)
+        drawn = draw_cells(urn, seed, *place).reshape(len(rows), n_lanes)
         population[rows] -= marked[columns]
         marked[columns] -= drawn
         sample[rows] -= drawn

@@ -1,0 +1,154 @@
+"""A call's clusterings and data, checked and paired."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+from gpu_dfrb import backends
+from gpu_dfrb.baselines.baseline import Baseline, Shuffled
+from gpu_dfrb.data.account import Account
+from gpu_dfrb.data.encoding import is_frame, names_of
+from gpu_dfrb.data.gathering import Gathering
+from gpu_dfrb.data.keys import refuse_id_columns
+from gpu_dfrb.data.labels import Labels
+from gpu_dfrb.engine.catalogue import BASELINES, KINDS
+from gpu_dfrb.errors import InputError, on_command_line, option
+from gpu_dfrb.options import TARGET_DATA, Input, Settings
+from gpu_dfrb.targets.tabulated import ContingencyTable
+from gpu_dfrb.targets.target import Given, Target
+
+
+class OnDemand(Mapping[Any, Any]):
+    """Each clustering is made when it is asked for, so a batch is never in memory at once."""
+
+    def __init__(self, makers: Mapping[Any, Callable[[], Any]]) -> None:
+        self._makers = makers
+
+    def __getitem__(self, name: Any) -> Any:
+        return self._makers[name]()
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._makers)
+
+    def __len__(self) -> int:
+        return len(self._makers)
+
+
+class Inputs:
+    """Clusterings are fetched from their mapping one at a time, and not kept."""
+
+    def __init__(
+        self, clusterings: Any, settings: Settings, needs: Mapping[str, type[Target]] | None
+    ) -> None:
+        """``needs`` says what needs which kind of target. With None, all the data is used."""
+        self.settings, self._clusterings = settings, _by_name(clusterings)
+        self.names = _distinct(list(self._clusterings))
+        if settings.backend != "auto" and settings.executor is None:
+            backends.load(settings.backend, device=settings.device)
+        self._first: Any = self._clusterings[self.names[0]]
+        self._tabulated = isinstance(self._first, ContingencyTable)
+        asked = [one for one in BASELINES if one.keyword in settings.given]
+        self._check(needs or {}, asked)
+        self.kinds = [k for k in KINDS if self._has(k) and (needs is None or k in needs.values())]
+        self.account, self._data = Account(), dict(settings.given)
+        self._gathering: Gathering | None = None
+        if not self._tabulated:
+            self._gathering = Gathering(
+                self._first,
+                str(self.names[0]),
+                self._with_items([kind.takes for kind in self.kinds]),
+                self._with_items(asked),
+                settings,
+                self.account,
+            )
+            self._first = self._gathering.take_first()
+            self._data |= self._gathering.data
+        self.baseline: Baseline = Shuffled()
+        if asked:
+            self.baseline = BASELINES[asked[0]](self._data[asked[0].keyword])
+
+    def _has(self, kind: type[Target]) -> bool:
+        if self._tabulated:
+            return kind.takes_tables
+        return kind.takes.keyword in self.settings.given or not kind.needs_data
+
+    def _with_items(self, inputs: list[Input]) -> list[Input]:
+        return [one for one in dict.fromkeys(inputs) if one.form and one.keyword in self._data]
+
+    def _check(self, needs: Mapping[str, type[Target]], baselines: list[Input]) -> None:
+        settings = self.settings
+        if self._tabulated:
+            if not settings.given.keys().isdisjoint(TARGET_DATA):
+                raise InputError("A contingency table holds the truth already. Give no other data.")
+            settings.refuse("A contingency table", "noise", *(one.keyword for one in baselines))
+        for user, kind in needs.items():
+            if not self._has(kind):
+                lacking = describe(kind.takes) if kind.needs_data else "the items"
+                raise InputError(f"{user} needs {lacking}.")
+        for kind in KINDS:
+            if kind.options and not self._has(kind):
+                settings.refuse(f"Scoring with no {kind.takes.flag}", *kind.options)
+        if len(baselines) > 1:
+            both = " and ".join(map(describe, baselines))
+            raise InputError(f"A run has one baseline, and {both} each ask for theirs. Give one.")
+
+    def given(self, kind: type[Target]) -> Given:
+        """To prepare a target from, before any clustering is fetched."""
+        return Given(self._data.get(kind.takes.keyword), self._first, self.baseline, self.settings)
+
+    def clustering(self, name: Any) -> Any:
+        if self._first is not None and name == self.names[0]:
+            data, self._first = self._first, None
+            return data
+        data = self._clusterings[name]
+        if isinstance(data, ContingencyTable) != self._tabulated:
+            raise InputError("A batch must be all contingency tables, or all clusterings.")
+        return self._gathering.clustering(data, str(name)) if self._gathering else data
+
+    def notes_on(self, clustering: Any) -> list[str]:
+        """What was assumed in reading a clustering, and the data that it is scored against."""
+        notes = self._gathering.notes_on(clustering) if self._gathering else []
+        if isinstance(clustering, Labels) and self.settings.noise is None and clustering.uses(-1):
+            notes.append(
+                f"-1 counts as an ordinary cluster. If it means noise, pass {option('noise', -1)} "
+                f"and choose a policy with {option('unassigned')}"
+            )
+        return list(dict.fromkeys(notes))
+
+
+def describe(data: Input) -> str:
+    return f"{data.what} ({option(data.flag) if on_command_line.get() else data.keyword})"
+
+
+def _by_name(clusterings: Any) -> Mapping[Any, Any]:
+    if is_frame(clusterings):
+        refuse_id_columns(clusterings, "the clusterings", "a clustering")
+        names = _distinct(names_of(clusterings))
+        clusterings = OnDemand({name: partial(clusterings.__getitem__, name) for name in names})
+    if not isinstance(clusterings, Mapping) or not clusterings:
+        raise InputError(
+            "clusterings must be a dict from names to labels, or a frame in memory, with at least "
+            "one entry."
+        )
+    return clusterings
+
+
+def _distinct(names: list[Any]) -> list[Any]:
+    if len(set(map(str, names))) < len(names):
+        raise InputError("Two clusterings have the same name. Give each its own.")
+    return names
+
+
+def as_batch(labels_pred: Any) -> Any:
+    """One clustering as a batch of one. A dict of labels by id is one clustering."""
+    if is_frame(labels_pred):
+        return labels_pred
+    if isinstance(labels_pred, Mapping) and not isinstance(labels_pred, dict):
+        return labels_pred  # It may load its entries on demand.
+    if isinstance(labels_pred, dict) and labels_pred:
+        first = labels_pred[next(iter(labels_pred))]
+        if isinstance(first, ContingencyTable) or (
+            hasattr(first, "__len__") and not isinstance(first, str | bytes)
+        ):
+            return labels_pred
+    return {"labels_pred": labels_pred}

@@ -1,0 +1,287 @@
+"""One call: observe its problems and draw their shuffles, here or on workers."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial, reduce
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+
+from dfrb_kernels import RANDOM_STREAM
+from dfrb_kernels.problem import Codes, Floats, Numbers
+from gpu_dfrb import __version__
+from gpu_dfrb.data.labels import noise_labels
+from gpu_dfrb.engine import choosing
+from gpu_dfrb.engine.local import LocalRunner
+from gpu_dfrb.engine.observation import Observation
+from gpu_dfrb.engine.progress import Progress
+from gpu_dfrb.engine.request import Request
+from gpu_dfrb.errors import InputError
+from gpu_dfrb.targets.plan import Cost
+from gpu_dfrb.targets.problem import Problem
+from gpu_dfrb.targets.target import Target
+from gpu_dfrb.wording import DIFFERENT_ITEMS
+
+if TYPE_CHECKING:
+    from gpu_dfrb.engine.checkpoints import Checkpoint
+    from gpu_dfrb.engine.remote import RemoteRunner
+
+# Problems wait to share calls until there are so many, or so many items have been counted.
+_MOST_WAITING, _MOST_ITEMS_WAITING = 512, 2**25
+_REMOTE_CALL_SECONDS = 10.0
+
+
+class _Posed(NamedTuple):
+    target: Target
+    problem: Problem
+    name: Any = None
+    notes: tuple[str, ...] = ()
+
+
+def allocate(shape: tuple[int, ...], dtype: Any = float) -> Numbers:
+    """Room for a result that grows with the shuffles."""
+    try:
+        return np.empty(shape, dtype)
+    except MemoryError as error:
+        raise InputError(
+            f"The result does not fit in memory ({error}). Ask for fewer shuffles, or use "
+            "variance_study, which keeps only a summary."
+        ) from None
+
+
+class Run:
+    """Scores a request. The first clustering decides the back end for all.
+
+    ``effort`` is how many times its own shuffles each clustering will cost.
+    """
+
+    def __init__(self, request: Request, purpose: str, effort: float = 1.0) -> None:
+        self.request, self.settings = request, request.settings
+        self._n_passes = len(request.names) * effort
+        self._local: LocalRunner | None = None
+        self._remote: RemoteRunner | None = None
+        self._item_keys: dict[Target, set[Hashable]] = defaultdict(set)
+        self._drawn: dict[Hashable, Floats] = {}
+        self._stack = ExitStack()
+        self._checkpoint = self._open_checkpoint(purpose)
+        total = round(self._n_passes * len(request.targets) * self.settings.n_shuffles)
+        self.progress = Progress(None if self.settings.tolerance else total, self.settings.progress)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.progress.close()
+        self._stack.close()
+
+    def _open_checkpoint(self, purpose: str) -> "Checkpoint | None":
+        if self.settings.checkpoint is None:
+            return None
+        from gpu_dfrb.engine.checkpoints import Checkpoint
+
+        fixed = self._repeatable() | {
+            "command": purpose,
+            "method": self.settings.method,
+            "list of clusterings": list(map(str, self.request.names)),
+            "list of measures": [measure.name for measure in self.request.measures],
+            "number of passes": len(self.request.targets),
+        }
+        checkpoint = Checkpoint(self.settings.checkpoint, fixed)
+        self._stack.callback(checkpoint.close)
+        return checkpoint
+
+    def _repeatable(self) -> dict[str, Any]:
+        settings = self.settings
+        return {
+            "seed": settings.seed,
+            "n_shuffles": settings.n_shuffles,
+            "random_stream": RANDOM_STREAM,
+            "unassigned": settings.unassigned,
+            "noise": ", ".join(map(str, noise_labels(settings.noise))) or None,
+            "tolerance": settings.tolerance,
+            "max_shuffles": settings.max_shuffles if settings.tolerance else None,
+            "stratified": "strata" in settings.given,
+        }
+
+    def record(self) -> dict[str, Any]:
+        """With the inputs and each result's method, what it takes to repeat the run."""
+        names = self._remote and sorted(self._remote.backend_names)
+        record = {
+            "version": __version__,
+            "backend": "+".join(names or [self.local.name]),
+            **self._repeatable(),
+            "baseline": self.request.inputs.baseline.description,
+        }
+        readings = self.request.inputs.account.lines()
+        return record | {"readings": readings} if readings else record
+
+    def obstacle_to_ranks(self, measure: str) -> str | None:
+        """Why the clusterings seen so far cannot be ranked by a measure, if they cannot."""
+        for target, keys in self._item_keys.items():
+            if len(keys) > 1 and any(one.name == measure for one in target.measures):
+                return DIFFERENT_ITEMS
+        return None
+
+    @property
+    def local(self) -> LocalRunner:
+        assert self._local is not None
+        return self._local
+
+    def _start(self, cost: Cost) -> None:
+        settings = self.settings
+        devices = [target.device for target in self.request.targets if target.device is not None]
+        if settings.executor is not None:
+            from gpu_dfrb.engine.remote import RemoteRunner
+
+            self._remote = RemoteRunner(settings, cost)
+            self._stack.callback(self._remote.close)
+            # This machine scores only the real clusterings, and need not have the workers' GPUs.
+            settings = replace(settings, backend="auto", device=None)
+            cost = cost.times(1 / settings.n_shuffles)
+        started = choosing.start(settings, cost, next(iter(devices), None))
+        self._local = LocalRunner(*started, settings.threads)
+
+    # The real clusterings
+
+    def _pose(self, shared: Codes | None) -> Iterator[tuple[_Posed, Any, Any]]:
+        """Each clustering's problems, with its alignment to all the items and to ``shared``."""
+        inputs, targets = self.request.inputs, self.request.targets
+        for name in inputs.names:
+            clustering = inputs.clustering(name)
+            notes, found = tuple(inputs.notes_on(clustering)), []
+            for target in targets:
+                target.note_pairing(clustering, inputs.account)
+                whole = aligned = target.align(clustering)
+                if shared is not None:
+                    target, aligned = target.restrict(whole, shared)
+                problem = target.problem(aligned)
+                if shared is None and len(inputs.names) > 1:
+                    self._item_keys[target].add(target.item_key(aligned))
+                found.append((_Posed(target, problem, name, notes), whole, aligned))
+            if self._local is None:
+                costs = (posed.problem.cost for posed, _, _ in found)
+                self._start(reduce(Cost.plus, costs).times(self._n_passes))
+            yield from found
+
+    def each(self, shared: Codes | None = None) -> Iterator[tuple[Observation, Any]]:
+        """Every clustering against every target, in order, with the clustering as aligned.
+
+        With ``shared``, the request's one target is scored on those of its items alone.
+        """
+        for (target, problem, name, notes), whole, aligned in self._pose(shared):
+            ((row, facts),) = self.local.observe([problem])
+            record = None
+            if self._checkpoint is not None:
+                original = target if shared is None else self.request.targets[0]
+                record = self._checkpoint.begin(str(name), original, whole, shared, row)
+            yield Observation(target, problem, row, facts, name, notes, record), aligned
+
+    def batches(self) -> Iterator[list[Observation]]:
+        """The same observations, in lists that share calls. Only small tables wait for others."""
+        if self._checkpoint is not None:
+            yield from ([observation] for observation, _ in self.each())
+            return
+        waiting, n_items = [], 0
+        for posed, _, _ in self._pose(None):
+            if posed.problem.batch_key is None:
+                yield self._observe([posed])
+                continue
+            waiting.append(posed)
+            n_items += posed.problem.context["n_items"]
+            if len(waiting) >= _MOST_WAITING or n_items >= _MOST_ITEMS_WAITING:
+                yield self._observe(waiting)
+                waiting, n_items = [], 0
+        if waiting:
+            yield self._observe(waiting)
+
+    def observe(self, target: Target, problem: Problem) -> Observation:
+        """A problem of the caller's own making."""
+        return self._observe([_Posed(target, problem)])[0]
+
+    def _observe(self, posed: list[_Posed]) -> list[Observation]:
+        found = []
+        for batch in _alike(posed):
+            observed = self.local.observe([one.problem for one in batch])
+            for (target, problem, name, notes), (row, facts) in zip(batch, observed, strict=True):
+                found.append(Observation(target, problem, row, facts, name, notes))
+        return found
+
+    # Their shuffles
+
+    def draw(self, observations: Sequence[Observation], shuffles: range) -> list[Floats]:
+        """For each, [column, shuffle]."""
+        out = {one: allocate((one.width, len(shuffles))) for one in observations}
+        wanted = [one for one in observations if one.width]
+        if self._checkpoint is None or not wanted or wanted[0].record is None:
+            self._fill(wanted, out, shuffles.start, shuffles)
+        else:
+            for one in wanted:
+                fill = partial(self._fill, [one], out, shuffles.start)
+                self._checkpoint.resume(one, out[one], shuffles, fill, self.progress)
+        return list(out.values())
+
+    def first_scores(self, observations: Sequence[Observation], count: int) -> list[Floats]:
+        """At least ``count`` shuffles for each, read-only. Equal baselines are drawn once."""
+        keys = [one.baseline_key or one for one in observations]
+        new: dict[Hashable, Observation] = {}
+        for key, one in zip(keys, observations, strict=True):
+            if key not in self._drawn:
+                new.setdefault(key, one)
+        fresh = dict(zip(new, self.draw(list(new.values()), range(count)), strict=True))
+        for key, scores in fresh.items():
+            self._keep(new[key], scores)
+        self.progress.advance(count * (len(keys) - len(new)))
+        return [fresh[key] if key in fresh else self._drawn[key] for key in keys]
+
+    def more_scores(self, observation: Observation, scores: Floats, count: int) -> Floats:
+        """``first_scores``, carried on to at least ``count`` shuffles."""
+        scores = self._drawn.get(observation.baseline_key, scores)
+        if count > scores.shape[1]:
+            more = self.draw([observation], range(scores.shape[1], count))
+            scores = np.concatenate([scores, *more], axis=1)
+            self._keep(observation, scores)
+        return scores
+
+    def _keep(self, observation: Observation, scores: Floats) -> None:
+        scores.flags.writeable = False  # Results share it.
+        if (key := observation.baseline_key) is not None:
+            self._drawn[key] = scores
+
+    def _fill(
+        self,
+        observations: list[Observation],
+        out: dict[Observation, Floats],
+        origin: int,
+        shuffles: range,
+    ) -> None:
+        """``out`` begins at the shuffle ``origin``."""
+        call_seconds = _REMOTE_CALL_SECONDS if self._remote else self.local.backend.call_seconds
+        groups = [part for batch in _alike(observations) for part in _cut(batch, call_seconds)]
+
+        def store(group: int, first: int, rows: Numbers) -> None:
+            part = slice(first - origin, first - origin + len(rows))
+            for number, one in enumerate(groups[group]):
+                one.fill(out[one][:, part], rows[:, number])
+            self.progress.advance(len(rows) * len(groups[group]))
+
+        batches = [[one.problem for one in group] for group in groups]
+        if self._remote is not None:
+            for group, batch in enumerate(batches):
+                self._remote.run(batch, shuffles, partial(store, group))
+        elif batches:
+            self.local.run(batches, shuffles, store)
+
+
+def _alike(found: Sequence[Any]) -> list[list[Any]]:
+    """Sort things that have a target and a problem into those that can share calls."""
+    batches = defaultdict(list)
+    for number, one in enumerate(found):
+        batches[one.target, one.problem.batch_key or number].append(one)
+    return list(batches.values())
+
+
+def _cut(batch: list[Observation], call_seconds: float) -> list[list[Observation]]:
+    size = max(1, int(call_seconds / max(one.problem.cost.cpu for one in batch)))
+    return [batch[start : start + size] for start in range(0, len(batch), size)]
