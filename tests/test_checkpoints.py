@@ -28,11 +28,11 @@ def drawn(monkeypatch):
 
     ranges, run = Ranges(), local.LocalRunner.run
 
-    def counted(self, job, shuffles, store):
+    def counted(self, batches, shuffles, store):
         if len(ranges) == ranges.stop:
             raise KeyboardInterrupt
-        ranges.append(shuffles)
-        run(self, job, shuffles, store)
+        ranges.extend(shuffles for batch in batches for _ in batch)
+        run(self, batches, shuffles, store)
 
     monkeypatch.setattr(local.LocalRunner, "run", counted)
     return ranges

@@ -35,14 +35,15 @@ def results_of(run: Run, observations: Sequence[Observation]) -> list[list[Field
     defined, found = iter(figures), []
     for one in observations:
         results = []
-        for name in (measure.name for measure in one.target.measures):
+        for measure in one.target.measures:
+            name = measure.name
             if name in one.scores:
                 own = next(defined)
             else:
                 n_shuffles = 0 if settings.method == "exact" else settings.n_shuffles
                 own = undefined(one.undefined[name]) | _with(np.broadcast_to(np.nan, n_shuffles))
-            ranked_by = run.request.ranked_by[name]
-            results.append({"measure": name, "ranked_by": ranked_by, **one.context, **own})
+            own["measure"], own["ranked_by"] = name, run.request.ranked_by[name]
+            results.append(one.context | own)
         found.append(results)
     return found
 

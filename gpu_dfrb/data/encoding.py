@@ -11,6 +11,7 @@ from gpu_dfrb.data.devices import device_of, on_device
 from gpu_dfrb.errors import InputError
 
 MISSING = -1
+_SHORT = 2**16
 
 
 class Encoded(NamedTuple):
@@ -143,6 +144,8 @@ def _encode_array(labels: Codes, name: str, n_threads: int = 1) -> Encoded:
 
 def _extremes(labels: Codes, n_threads: int) -> tuple[int, int]:
     """In one pass over memory: a chunk is still in cache for its second reduction."""
+    if 0 < len(labels) <= _SHORT:
+        return int(np.minimum.reduce(labels)), int(np.maximum.reduce(labels))
 
     def ends_of(part: slice) -> list[int]:
         return [int(end) for c in chunks(part) for end in (labels[c].min(), labels[c].max())]

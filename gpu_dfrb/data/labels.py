@@ -132,7 +132,8 @@ def as_labels(data: Any, name: str, n_threads: int = 1) -> Labels:
     if len(data) > MAX_ITEMS:
         raise InputError(f"{name} has {len(data):,} items, and the limit is {MAX_ITEMS:,}.")
     data = _as_arrow_text(data)
-    holds_objects = isinstance(data, Sequence) or str(getattr(data, "dtype", "")) == "object"
+    element = getattr(getattr(data, "dtype", None), "type", None)
+    holds_objects = isinstance(data, Sequence) or element is np.object_
     try:
         if holds_objects and any(issubclass(kind, _COLLECTIONS) for kind in set(map(type, data))):
             return replace(_from_collections(data, name), keys=keys)

@@ -72,7 +72,7 @@ class Summary:
 
     @classmethod
     def of(cls, columns: Sequence[Observed]) -> "Summary":
-        return cls(Observed(*np.array(columns, float).T))
+        return cls(Observed(*np.array(list(zip(*columns, strict=True)), float)))
 
     @np.errstate(invalid="ignore", over="ignore")  # A column that is not finite becomes NaN.
     def add(self, null: Floats) -> "Summary":
@@ -121,59 +121,59 @@ class Summary:
     def figures(self) -> list[dict[str, Any]]:
         """For each column the FIGURES, and under "undefined" the reason for each that is NaN."""
         fields = np.empty((8, len(self._mean)))
-        for row, values in zip(
-            fields, (self.mean, self.std, self.pvalue, *self.observed), strict=True
-        ):
+        known = self.mean, self.std, self.pvalue, *self.observed
+        for row, values in zip(fields, known, strict=True):
             row[:] = values
-        return [
-            self._figures(Observed(*observed), mean, std, pvalue)
-            for mean, std, pvalue, *observed in fields.T.tolist()
-        ]
-
-    def _figures(
-        self, observed: Observed, mean: float, std: float, pvalue: float
-    ) -> dict[str, Any]:
-        if math.isnan(mean):
-            return undefined("the measure is not finite on some shuffles", observed.score)
-        known, reasons = {"pvalue": pvalue}, {}
-        if self.count == 1:
-            reasons = dict.fromkeys(_SPREAD, "one shuffle has no spread")
-        else:
-            known |= {"baseline_std": std, "standard_error": std / math.sqrt(self.count)}
-        return _complete(observed, mean, known, reasons)
+        found, root = [], math.sqrt(self.count)
+        for mean, std, pvalue, *observed in fields.T.tolist():
+            if math.isnan(mean):
+                found.append(undefined("the measure is not finite on some shuffles", observed[0]))
+            elif self.count == 1:
+                reasons = dict.fromkeys(_SPREAD, "one shuffle has no spread")
+                found.append(_figures(observed, mean, math.nan, math.nan, pvalue, reasons))
+            else:
+                found.append(_figures(observed, mean, std, std / root, pvalue, {}))
+        return found
 
 
 def exact_figures(observed: Observed, mean: float, std: float | None) -> dict[str, Any]:
-    known, reasons = {"standard_error": 0.0}, {"pvalue": "the method 'exact' draws no shuffles"}
+    reasons = {"pvalue": "the method 'exact' draws no shuffles"}
     if std is None:
-        reasons |= dict.fromkeys(
-            ("baseline_std", "zscore"), "only the mean has a cheap closed form"
-        )
-    else:
-        known["baseline_std"] = std
-    return _complete(observed, mean, known, reasons)
+        std = math.nan
+        reasons["baseline_std"] = reasons["zscore"] = "only the mean has a cheap closed form"
+    return _figures(observed, mean, std, 0.0, math.nan, reasons)
 
 
-def _complete(
-    observed: Observed, mean: float, known: dict[str, float], reasons: dict[str, str]
+def _figures(
+    observed: Sequence[float],
+    mean: float,
+    std: float,
+    standard_error: float,
+    pvalue: float,
+    reasons: dict[str, str],
 ) -> dict[str, Any]:
     score, sign, best, margin, baseline_margin = observed
-    std = known.get("baseline_std")
-    if not std and abs(score - mean) <= margin:
+    varies = std > 0
+    if not varies and abs(score - mean) <= margin:
         mean = score
     divergence, headroom = sign * (score - mean) + 0.0, sign * (best - mean)
-    known = known | {"score": score, "baseline_mean": mean, "divergence": divergence}
     if math.isinf(best):
         reasons["adjusted"] = "the measure has no best value"
     elif headroom <= baseline_margin:
         reasons["adjusted"] = "the baseline already has the best value"
-    else:
-        known["adjusted"] = divergence / headroom
-    if std:
-        known["zscore"] = divergence / std
-    elif std is not None:
+    if std == 0:
         reasons["zscore"] = "every shuffle has the same score"
-    return {name: known.get(name, math.nan) for name in FIGURES} | {"undefined": reasons}
+    return {
+        "score": score,
+        "baseline_mean": mean,
+        "baseline_std": std,
+        "divergence": divergence,
+        "adjusted": math.nan if "adjusted" in reasons else divergence / headroom,
+        "standard_error": standard_error,
+        "zscore": divergence / std if varies else math.nan,
+        "pvalue": pvalue,
+        "undefined": reasons,
+    }
 
 
 def undefined(reason: str, score: float = math.nan) -> dict[str, Any]:

@@ -14,7 +14,9 @@ class Facts:
 
     def read(self, rows: Numbers) -> Stats:
         """Name the columns of [shuffle, statistic], or of one such row."""
-        return Stats(**dict(zip(self.columns, rows.T, strict=False)))
+        stats = Stats()
+        vars(stats).update(zip(self.columns, rows.T, strict=False))
+        return stats
 
     def slack(self, statistic: str, stats: Stats) -> Any:
         """How far rounding can have moved a statistic."""

@@ -1,61 +1,47 @@
 """What label measures know besides a table's statistics, and how they read those."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
 from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
 
 from dfrb_kernels.backend import Backend
-from dfrb_kernels.problem import Floats, Ints, Margins, Numbers, fixed_nlogn
+from dfrb_kernels.problem import Batch, Floats, Ints, Margins, Numbers, fixed_nlogn
 from dfrb_kernels.scalar import statistics as st
 from gpu_dfrb.measures.facts import Facts, Stats
 from gpu_dfrb.measures.statistics import STATISTICS
 
 
-@dataclass(frozen=True, eq=False)
+def sums_over_sizes(batch: Batch) -> list[list[int]]:
+    """For each table, n log n of its pairs, classes and clusters; then the last two's squares."""
+    sides = batch.class_sizes.sum(axis=1, keepdims=True), batch.class_sizes, batch.cluster_sizes
+    sizes, starts = np.concatenate(sides, axis=1), [0, 1, 1 + batch.n_classes]
+    nlogn = np.add.reduceat(fixed_nlogn(sizes, batch.scales), starts, axis=1)
+    squares = np.add.reduceat(sizes * sizes, starts[1:], axis=1)
+    return np.concatenate([nlogn, squares], axis=1).tolist()
+
+
 class TableFacts(Margins, Facts):
     """Values named ``nlogn`` are sums of n log n in the fixed point of ``scales.item``."""
 
-    backend: Backend
-    """For the exact expectations."""
-
-    columns = st.STATISTICS
-
-    @property
-    def several_labels(self) -> bool:
-        return self.n_pairs > self.n_items
-
-    @property
-    def item_unit(self) -> float:
+    def __init__(
+        self, margins: Margins, groups: int, sums: Sequence[int], backend: Backend
+    ) -> None:
+        """``sums`` is its row of ``sums_over_sizes``. The back end finds exact expectations."""
+        vars(self).update(vars(margins))
+        self._backend = backend
+        self.columns = st.STATISTICS if groups else st.CELL_STATISTICS
+        self.several_labels = self.n_pairs > self.n_items
+        self.total_nlogn, self.class_nlogn, self.size_nlogn, class_squares, size_squares = sums
+        self.item_pairs = self.n_items * (self.n_items - 1) // 2
+        self.cluster_pairs = (size_squares - self.n_items) // 2
+        self.class_pairs = (class_squares - self.n_items) // 2
+        self.item_unit = self.n_items * self.scales.item
         """Divides a fixed-point sum over items into a mean."""
-        return self.n_items * self.scales.item
-
-    @property
-    def pair_unit(self) -> float:
-        return self.n_pairs * self.scales.item
-
-    @property
-    def cluster_unit(self) -> float:
-        return self.n_clusters * self.scales.macro
-
-    @property
-    def total_nlogn(self) -> int:
-        return self._nlogn_totals[0]
-
-    @property
-    def class_nlogn(self) -> int:
-        return self._nlogn_totals[1]
-
-    @property
-    def size_nlogn(self) -> int:
-        return self._nlogn_totals[2]
-
-    @cached_property
-    def _nlogn_totals(self) -> list[int]:
-        sizes = np.concatenate([[self.n_pairs], self.class_sizes, self.cluster_sizes])
-        return np.add.reduceat(fixed_nlogn(sizes, self.scales), [0, 1, 1 + self.n_classes]).tolist()
+        self.pair_unit = self.n_pairs * self.scales.item
+        self.cluster_unit = self.n_clusters * self.scales.macro
 
     @cached_property
     def _expected_row_nlogn(self) -> Floats:
@@ -65,7 +51,7 @@ class TableFacts(Margins, Facts):
         samples, places = np.unique(sizes[sizes > 1], return_inverse=True)
         marks, repeats = np.unique(self.class_sizes[self.class_sizes > 1], return_counts=True)
         if len(samples) and len(marks):
-            cells = self.backend.mean_nlogn(
+            cells = self._backend.mean_nlogn(
                 float(self.n_items), marks.astype(float), samples.astype(float)
             )
             rows[sizes > 1] = (cells * repeats).sum(axis=1)[places]
@@ -75,18 +61,6 @@ class TableFacts(Margins, Facts):
     def expected_nlogn(self) -> float:
         """The baseline's exact mean of ``cell_nlogn``."""
         return float(self._expected_row_nlogn.sum()) * self.scales.item
-
-    @property
-    def item_pairs(self) -> int:
-        return self.n_items * (self.n_items - 1) // 2
-
-    @cached_property
-    def cluster_pairs(self) -> int:
-        return (int(self.cluster_sizes @ self.cluster_sizes) - self.n_items) // 2
-
-    @cached_property
-    def class_pairs(self) -> int:
-        return (int(self.class_sizes @ self.class_sizes) - self.n_items) // 2
 
     def read(self, rows: Numbers) -> Stats:
         stats = super().read(rows)

@@ -25,7 +25,7 @@ from gpu_dfrb.data.devices import to_host
 from gpu_dfrb.measures import Measure
 from gpu_dfrb.measures.facts import Facts
 from gpu_dfrb.measures.statistics import groups_for
-from gpu_dfrb.measures.table_facts import TableFacts
+from gpu_dfrb.measures.table_facts import TableFacts, sums_over_sizes
 from gpu_dfrb.targets import plan
 from gpu_dfrb.targets.problem import Problem
 from gpu_dfrb.targets.target import Given, Target
@@ -156,8 +156,8 @@ class LabelProblem(Problem):
         cells = Cells(*map(np.concatenate, zip(*parts, strict=True))) if parts[1:] else parts[0]
         (rows,) = backend.table_statistics(tables, cells)
         return [
-            (row, TableFacts(one.margins.cluster_sizes, one.margins.class_sizes, backend))
-            for one, row in zip(batch, rows, strict=True)
+            (row, TableFacts(one.margins, one.groups, sums, backend))
+            for one, row, sums in zip(batch, rows, sums_over_sizes(tables), strict=True)
         ]
 
     @classmethod

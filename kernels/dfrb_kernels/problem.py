@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -40,43 +39,28 @@ class Reduction(NamedTuple):
     groups: int
 
 
-@dataclass(frozen=True, eq=False)
 class Margins:
     """Positive sizes in descending order. An item counts in each of its classes."""
 
-    cluster_sizes: Ints
-    class_sizes: Ints
-
-    @property
-    def n_clusters(self) -> int:
-        return len(self.cluster_sizes)
-
-    @property
-    def n_classes(self) -> int:
-        return len(self.class_sizes)
-
-    @property
-    def n_cells(self) -> int:
-        return self.n_clusters * self.n_classes
-
-    @cached_property
-    def n_items(self) -> int:
-        return int(self.cluster_sizes.sum())
-
-    @cached_property
-    def n_pairs(self) -> int:
+    def __init__(self, cluster_sizes: Ints, class_sizes: Ints) -> None:
+        self.cluster_sizes, self.class_sizes = cluster_sizes, class_sizes
+        self.n_clusters, self.n_classes = len(cluster_sizes), len(class_sizes)
+        self.n_cells = self.n_clusters * self.n_classes
+        self.n_items = int(np.add.reduce(cluster_sizes))
+        self.n_pairs = int(np.add.reduce(class_sizes))
         """Item-label pairs: ``n_items`` unless some item has several labels."""
-        return int(self.class_sizes.sum())
+        self.scales = _scales_for(self.n_pairs, max(self.n_clusters, self.n_classes))
 
-    @cached_property
-    def scales(self) -> Scales:
-        """The finest fixed point in which no statistic passes 2**62."""
-        largest_term = self.n_pairs.bit_length()  # At least log(n_pairs), and at least 1.
-        item, macro = (
-            math.ldexp(1.0, 62 - (n_terms * largest_term).bit_length())
-            for n_terms in (self.n_pairs, max(self.n_clusters, self.n_classes))
-        )
-        return Scales(item, macro)
+
+@lru_cache
+def _scales_for(n_pairs: int, n_groups: int) -> Scales:
+    """The finest fixed point in which no statistic passes 2**62."""
+    largest_term = n_pairs.bit_length()  # At least log(n_pairs), and at least 1.
+    item, macro = (
+        math.ldexp(1.0, 62 - (n_terms * largest_term).bit_length())
+        for n_terms in (n_pairs, n_groups)
+    )
+    return Scales(item, macro)
 
 
 class Batch(NamedTuple):

@@ -7,6 +7,7 @@ Black and Rogaway 2002).
 """
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 from dfrb_kernels.scalar.primitives import (
@@ -37,6 +38,7 @@ class Domain(NamedTuple):
     n_rounds: int
 
 
+@lru_cache
 def domain_for(n_items: int) -> Domain:
     """The domain has a power of two of columns: no division, and odd permutations occur."""
     column_bits = max(1, n_items.bit_length() // 2)
