@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -87,3 +88,10 @@ def test_options_are_shown_and_slips_are_named(name):
     assert set(inspect.signature(function).parameters) > set(Options.__annotations__)
     with pytest.raises(TypeError, match=rf"^{name}\(\) takes no 'stratum'. Did you mean 'strata'"):
         function(stratum=[0, 1])
+
+
+def test_a_class_name_means_one_thing():
+    paths = [*(ROOT / "gpu_dfrb").rglob("*.py"), *(ROOT / "kernels").rglob("*.py")]
+    nodes = [node for path in paths for node in ast.parse(path.read_text()).body]
+    names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1 and name[0] != "_"] == []

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow
 
 import gpu_dfrb as dfrb
-from gpu_dfrb.cli.files import Inputs
+from gpu_dfrb.cli.files import Files
 from gpu_dfrb.cli.measure_options import files_named_in, measures_of, weightings_of
 from gpu_dfrb.errors import BackendError, InputError
 from gpu_dfrb.io.output import check_destinations, replacing
@@ -46,7 +46,7 @@ def run(options: Namespace) -> int:
     form = _format_of(options)
     if (options.threads or 0) > 0:
         pyarrow.set_cpu_count(options.threads)
-    measures, inputs = measures_of(options), Inputs(options)
+    measures, inputs = measures_of(options), Files(options)
     settings = {name: getattr(options, name) for name in _PASSED_ON}
     settings |= {
         "n_shuffles": options.shuffles,
@@ -112,7 +112,7 @@ def _remark(document: dict[str, Any]) -> None:
 
 
 def _analyse(
-    options: Namespace, inputs: Inputs, measures: Any, settings: dict[str, Any]
+    options: Namespace, inputs: Files, measures: Any, settings: dict[str, Any]
 ) -> Reportable:
     if options.command == "study":
         swept = {
@@ -153,7 +153,7 @@ def _analyse(
     return batch.adjust_pvalues(options.adjust) if options.adjust else batch
 
 
-def _best_in_detail(batch: Any, inputs: Inputs, settings: dict[str, Any]) -> Any:
+def _best_in_detail(batch: Any, inputs: Files, settings: dict[str, Any]) -> Any:
     """For the heat map, whose shares are exact and need no shuffles."""
     name, best = batch.ranked()[0]
     if inputs.truth is None or best.rank is None:

@@ -41,7 +41,7 @@ def matrix_file(options: Namespace, source: Source, hints: Hints, **more: Any) -
     )
 
 
-class Inputs:
+class Files:
     def __init__(self, options: Namespace) -> None:
         self._options, self._paths = options, list(dict.fromkeys(options.clusterings))
         self._pipes: dict[object, Source] = {}

@@ -80,7 +80,7 @@ class Inputs:
         if self._tabulated:
             if not settings.given.keys().isdisjoint(TARGET_DATA):
                 raise InputError("A contingency table holds the truth already. Give no other data.")
-            settings.refuse("A contingency table", "noise", *(one.keyword for one in baselines))
+            settings.refuse("A contingency table", *(one.keyword for one in baselines), "noise")
         for user, kind in needs.items():
             if not self._has(kind):
                 lacking = describe(kind.takes) if kind.needs_data else "the items"

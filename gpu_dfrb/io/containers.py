@@ -15,7 +15,7 @@ import pyarrow as pa
 from gpu_dfrb.data import arrow
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.io.delimited import read_table
-from gpu_dfrb.io.grid import Column, Grid
+from gpu_dfrb.io.grid import Grid, GridColumn
 from gpu_dfrb.io.hints import Hints
 from gpu_dfrb.io.openings import Judge
 from gpu_dfrb.io.samples import Text
@@ -35,7 +35,7 @@ def grid_of_table(name: str, table: Any) -> Grid:
         if len(numbers) != len(table):  # The table was filtered after pandas wrote it.
             continue
         if (steps["name"], steps["start"], steps["step"]) == (None, 0, 1):
-            implied = Column(name, "", arrow.integers(numbers))
+            implied = GridColumn(name, "", arrow.integers(numbers))
         else:
             names, arrays = [str(steps["name"] or ""), *names], [arrow.integers(numbers), *arrays]
     return Grid.of(name, names, arrays, implied_index=implied)

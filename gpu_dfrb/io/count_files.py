@@ -25,7 +25,7 @@ from gpu_dfrb.io.evidence import (
 )
 from gpu_dfrb.io.feature_tables import FeatureTable, Wanted
 from gpu_dfrb.io.formats import format_of
-from gpu_dfrb.io.grid import Column, Grid
+from gpu_dfrb.io.grid import Grid, GridColumn
 from gpu_dfrb.io.hints import NO_IDS, Choice, Hints
 from gpu_dfrb.io.id_columns import named_id_column, wants_no_ids
 from gpu_dfrb.io.matrix_files import MatrixFile
@@ -85,7 +85,7 @@ def _judge(body: Body, record: Record, is_table: bool) -> Verdict:
     return EITHER if _ascends(names) or _is_numbering(names) else DATA
 
 
-def _row_names(grid: Grid, hints: Hints) -> list[Column | None]:
+def _row_names(grid: Grid, hints: Hints) -> list[GridColumn | None]:
     """What can name the rows: the first column, nothing, or either."""
     if (named := named_id_column(grid, hints)) or wants_no_ids(grid, hints):
         return [named]

@@ -15,7 +15,7 @@ from gpu_dfrb.data.keys import Key, Kind, is_named_like_ids
 from gpu_dfrb.data.readings import Standing
 from gpu_dfrb.errors import InputError, option
 from gpu_dfrb.io.evidence import MISSING_WORDS, NUMBER, is_usual_name
-from gpu_dfrb.io.grid import Column, Grid
+from gpu_dfrb.io.grid import Grid, GridColumn
 from gpu_dfrb.io.hints import Choice, Hints
 from gpu_dfrb.io.id_columns import (
     implied_keys,
@@ -44,13 +44,13 @@ class Wanted(NamedTuple):
 class Sorting(NamedTuple):
     """One way to sort the columns."""
 
-    features: list[Column]
+    features: list[GridColumn]
     keys: tuple[Key, ...]
     standing: Standing = Standing.LIKELY
     choices: tuple[Choice, ...] = ()
 
 
-def _picked(grid: Grid, patterns: Sequence[str]) -> set[Column]:
+def _picked(grid: Grid, patterns: Sequence[str]) -> set[GridColumn]:
     found = set()
     for pattern in patterns:
         is_name = pattern in grid.names
@@ -64,9 +64,9 @@ def _picked(grid: Grid, patterns: Sequence[str]) -> set[Column]:
 class FeatureTable:
     def __init__(self, grid: Grid, hints: Hints, wanted: Wanted) -> None:
         self._grid, self._hints, self._wanted = grid, hints, wanted
-        self._numbers: dict[Column, Any] = {}
+        self._numbers: dict[GridColumn, Any] = {}
 
-    def _as_numbers(self, column: Column) -> Any:
+    def _as_numbers(self, column: GridColumn) -> Any:
         """None unless Arrow can cast it at once."""
         if column not in self._numbers:
             self._numbers[column] = None
@@ -74,7 +74,7 @@ class FeatureTable:
                 self._numbers[column] = arrow.numbers(column.raw.cast(pa.float64()))
         return self._numbers[column]
 
-    def _is_text(self, column: Column) -> bool:
+    def _is_text(self, column: GridColumn) -> bool:
         """A few cells that are not numbers, or amounts such as $1,200, are faults in a feature."""
         if column.holds_lists or self._as_numbers(column) is not None:
             return False
@@ -85,7 +85,7 @@ class FeatureTable:
             bool(NUMBER.fullmatch(cell) or _AMOUNT.fullmatch(cell)) for cell in given
         ) < len(given)
 
-    def _has_distinct_integers(self, column: Column) -> bool:
+    def _has_distinct_integers(self, column: GridColumn) -> bool:
         if (numbers := self._as_numbers(column)) is None or len(numbers) < 2:
             return False
         if not float(numbers[0]).is_integer() or numbers[0] == numbers[1]:
@@ -93,7 +93,7 @@ class FeatureTable:
         head = numbers[:1000]
         return len(np.unique(head)) >= 0.99 * len(head) and bool((head == np.floor(head)).all())
 
-    def _is_suspect(self, column: Column, is_first: bool) -> bool:
+    def _is_suspect(self, column: GridColumn, is_first: bool) -> bool:
         """Whether distinct whole numbers look as much like ids as like a feature."""
         numbers = self._as_numbers(column)
         is_numbering = len(numbers) > 3 and np.ptp(numbers) == len(numbers) - 1
@@ -139,7 +139,7 @@ class FeatureTable:
         else:
             yield from self._with_doubts(plain)
 
-    def _is_id(self, column: Column, no_ids: bool) -> bool:
+    def _is_id(self, column: GridColumn, no_ids: bool) -> bool:
         """On the column's own evidence."""
         if len(self._grid.columns) == 1:
             return False
@@ -174,7 +174,7 @@ class FeatureTable:
                 ((f"{grid.title_of(column)!r} holds ids", key.option),),
             )
 
-    def values(self, features: list[Column]) -> Any:
+    def values(self, features: list[GridColumn]) -> Any:
         blocks = [self._block(column) for column in features]
         if any(column.holds_lists for column in features):
             return np.column_stack(blocks)
@@ -183,7 +183,7 @@ class FeatureTable:
             values[:, first : first + 8] = np.array(blocks[first : first + 8]).T
         return values
 
-    def _block(self, column: Column) -> Any:
+    def _block(self, column: GridColumn) -> Any:
         grid = self._grid
         if column.holds_lists:
             try:

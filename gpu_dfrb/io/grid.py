@@ -28,14 +28,14 @@ def offer(names: Sequence[str]) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class GridColumn:
     file: str
     name: str
     """Empty if the header gives it none, as pandas and R leave their index."""
     raw: Any
     """An Arrow array."""
     is_trimmed: bool = False
-    parts: tuple["Column", ...] = ()
+    parts: tuple["GridColumn", ...] = ()
     """Set if it is several columns taken together."""
 
     @cached_property
@@ -76,7 +76,7 @@ class Column:
 class _ColumnIds(TextIds):
     """Most columns that could be ids never are, so their text is made on first use."""
 
-    def __init__(self, column: Column) -> None:
+    def __init__(self, column: GridColumn) -> None:
         self._column = replace(column)
 
     def __len__(self) -> int:
@@ -92,11 +92,11 @@ class Grid:
     """One way to cut a file into rows and columns."""
 
     name: str
-    columns: list[Column]
+    columns: list[GridColumn]
     has_header: bool
     layout: str = "table"
     """Or "id-labels": an id and then a label, where a repeated id adds labels."""
-    implied_index: Column | None = None
+    implied_index: GridColumn | None = None
     """Row numbers that the file describes, but does not list or does not mean as ids."""
     label_column: str | None = None
     """Set if the format says which holds the labels."""
@@ -127,7 +127,7 @@ class Grid:
     ) -> "Grid":
         """With no ``names``, the columns are numbered."""
         titles = names or [f"column {n + 1}" for n in range(len(arrays))]
-        columns = [Column(name, *pair, is_trimmed) for pair in zip(titles, arrays, strict=True)]
+        columns = [GridColumn(name, *pair, is_trimmed) for pair in zip(titles, arrays, strict=True)]
         return cls(name, columns, names is not None, **more)
 
     def __len__(self) -> int:
@@ -137,7 +137,7 @@ class Grid:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
-    def find(self, name: str) -> Column:
+    def find(self, name: str) -> GridColumn:
         """By its name, or as "column 3"."""
         found = [column for column in self.columns if column.name == name] or [
             column for n, column in enumerate(self.columns, 1) if name == f"column {n}"
@@ -155,20 +155,20 @@ class Grid:
         return name in self.names or set(name.split("+")) <= set(self.names) - {""}
 
     @cached_property
-    def _joined(self) -> dict[str, Column]:
+    def _joined(self) -> dict[str, GridColumn]:
         return {}
 
-    def _together(self, name: str) -> Column:
+    def _together(self, name: str) -> GridColumn:
         """Such as "sample+barcode"."""
         if name not in self._joined:
             parts = tuple(map(self.find, name.split("+")))
             cells = pc.binary_join_element_wise(
                 *(one.text for one in parts), arrow.strings(["+"])[0]
             )
-            self._joined[name] = Column(self.name, name, cells, True, parts)
+            self._joined[name] = GridColumn(self.name, name, cells, True, parts)
         return self._joined[name]
 
-    def title_of(self, column: Column) -> str:
+    def title_of(self, column: GridColumn) -> str:
         """What ``find`` knows it by."""
         is_unique = column.parts or (column.name and self.names.count(column.name) == 1)
         return column.name if is_unique else f"column {self.columns.index(column) + 1}"
@@ -177,7 +177,7 @@ class Grid:
         header = "a header" if self.has_header else "no header"
         return ", ".join([counted(len(self), "row"), header, *self.details])
 
-    def origin(self, hints: Hints, besides: Column | None = None) -> Origin:
+    def origin(self, hints: Hints, besides: GridColumn | None = None) -> Origin:
         others = (c for c in self.columns if self.has_header and c.name and c is not besides)
         columns = tuple((c.name, c.ids) for c in islice(others, _MOST_COMPARED) if c.head)
         way = hints.option("header", not self.has_header) if self.is_text else None

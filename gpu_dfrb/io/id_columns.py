@@ -13,11 +13,11 @@ from gpu_dfrb.data import arrow
 from gpu_dfrb.data.keys import Key, Kind
 from gpu_dfrb.data.readings import Standing
 from gpu_dfrb.io.evidence import MISSING_WORDS, WHOLE, all_numbers, counts_up
-from gpu_dfrb.io.grid import Column, Grid
+from gpu_dfrb.io.grid import Grid, GridColumn
 from gpu_dfrb.io.hints import NO_IDS, Hints
 
 
-def named_id_column(grid: Grid, hints: Hints) -> Column | None:
+def named_id_column(grid: Grid, hints: Hints) -> GridColumn | None:
     if hints.id_column is not None and not wants_no_ids(grid, hints):
         return grid.find(hints.id_column)
     name = hints.usual_id_column
@@ -28,15 +28,15 @@ def wants_no_ids(grid: Grid, hints: Hints) -> bool:
     return hints.id_column == NO_IDS and NO_IDS not in grid.names
 
 
-def is_whole(column: Column) -> bool:
+def is_whole(column: GridColumn) -> bool:
     return bool(column.head) and all(map(WHOLE.fullmatch, filter(None, column.head)))
 
 
-def _is_decimal(column: Column) -> bool:
+def _is_decimal(column: GridColumn) -> bool:
     return all_numbers(column.head) and not is_whole(column)
 
 
-def _kind_of(column: Column) -> Kind:
+def _kind_of(column: GridColumn) -> Kind:
     n_rows = len(column.raw)
     if (
         not is_whole(column)
@@ -53,7 +53,7 @@ def _kind_of(column: Column) -> Kind:
 
 
 def key_of(
-    column: Column, grid: Grid, hints: Hints, is_sure: bool = True, may_be_feature: bool = False
+    column: GridColumn, grid: Grid, hints: Hints, is_sure: bool = True, may_be_feature: bool = False
 ) -> Key:
     is_named = column is named_id_column(grid, hints)
     kind = _kind_of(column)
@@ -80,7 +80,7 @@ def mostly_differ(cells: list[str]) -> bool:
     return 2 * len(set(given)) > len(given) and 2 * len(given) >= len(cells)
 
 
-def _is_nearly_distinct(column: Column, grid: Grid) -> bool:
+def _is_nearly_distinct(column: GridColumn, grid: Grid) -> bool:
     """A few rows may have been saved twice."""
     if grid.standing is Standing.BY_IDS or column.ids.is_distinct():
         return True
@@ -88,7 +88,7 @@ def _is_nearly_distinct(column: Column, grid: Grid) -> bool:
     return bool(n_distinct >= (0.5 if len(grid.columns) == 2 else 0.9) * len(grid) - 1)
 
 
-def find_keys(grid: Grid, hints: Hints, taken: Collection[Column]) -> dict[Column, Key]:
+def find_keys(grid: Grid, hints: Hints, taken: Collection[GridColumn]) -> dict[GridColumn, Key]:
     """The likeliest first. ``taken`` are known to hold something else.
 
     An index, and the first column whose cells differ, are surely ids. So is a column of distinct
@@ -104,7 +104,7 @@ def find_keys(grid: Grid, hints: Hints, taken: Collection[Column]) -> dict[Colum
     first = next(iter(named_columns), None)
     others = (column for column in named_columns if not _is_decimal(column))
     is_pair = len(list(islice(others, 3))) == 2
-    found: dict[Column, Key] = {}
+    found: dict[GridColumn, Key] = {}
     has_ids = False
     for column in grid.columns:
         is_index = not column.name and column is grid.columns[0]

@@ -16,7 +16,7 @@ from gpu_dfrb.data.labels import Labels, from_pairs
 from gpu_dfrb.data.readings import Reading, Readings, Standing
 from gpu_dfrb.data.text_ids import TextIds
 from gpu_dfrb.errors import InputError, counted, option
-from gpu_dfrb.io.grid import Column, Grid, offer
+from gpu_dfrb.io.grid import Grid, GridColumn, offer
 from gpu_dfrb.io.hints import NO_IDS, Choice, Hints
 from gpu_dfrb.io.id_columns import find_keys, implied_keys, key_of, named_id_column, wants_no_ids
 from gpu_dfrb.io.label_cells import a_measurement, encode_cells
@@ -83,12 +83,12 @@ class _Table:
         self._grid, self._hints, self._others = grid, hints, others
 
     @cached_property
-    def _keys(self) -> dict[Column, Key]:
+    def _keys(self) -> dict[GridColumn, Key]:
         grid, hints = self._grid, self._hints
         taken = [c for c in grid.columns if c.name in hints.columns]
         return find_keys(grid, hints, taken)
 
-    def beside_ids(self) -> list[Column]:
+    def beside_ids(self) -> list[GridColumn]:
         """The columns that are neither an index nor surely ids."""
         named = [column for column in self._grid.columns if column.name] or self._grid.columns
         keys = self._keys
@@ -100,7 +100,7 @@ class _Table:
             sure = sure[:-1]
         return [column for column in named if column not in sure]
 
-    def _only_column(self, way_to_choose: str) -> Column:
+    def _only_column(self, way_to_choose: str) -> GridColumn:
         grid = self._grid
         if grid.label_column:
             return grid.find(grid.label_column)
@@ -137,7 +137,7 @@ class _Table:
             found.append(_if_chosen(swapped, Standing.BY_IDS, choice))
         return found
 
-    def _pair(self, ids: Column, labels: Column) -> list[Reading]:
+    def _pair(self, ids: GridColumn, labels: GridColumn) -> list[Reading]:
         return list(self._with_keys(labels, (key_of(ids, self._grid, self._hints),), True))
 
     def _bare_pair(self) -> list[Reading]:
@@ -164,7 +164,9 @@ class _Table:
         choice = hints.choice("each line is an id and one of its labels", "layout", "id-labels")
         return found + [_if_chosen(one, Standing.LIKELY, choice) for one in as_lists]
 
-    def _with_keys(self, column: Column, keys: tuple[Key, ...], is_pair: bool) -> Iterator[Reading]:
+    def _with_keys(
+        self, column: GridColumn, keys: tuple[Key, ...], is_pair: bool
+    ) -> Iterator[Reading]:
         """Rows that share an id are one item, or else that column holds no ids."""
         grid, hints = self._grid, self._hints
         plain = self._plain(column, keys)
@@ -196,22 +198,22 @@ class _Table:
         choice = hints.choice("every row is an item", "id_column", NO_IDS)
         yield _if_chosen(plain, Standing.LIKELY if has_others else Standing.BY_COUNT, choice)
 
-    def _name_of(self, column: Column) -> str:
+    def _name_of(self, column: GridColumn) -> str:
         grid = self._grid
         return grid.name if len(grid.columns) <= 2 else f"{grid.name} ({column.name})"
 
-    def _reading(self, items: Items, column: Column, rows: Codes | None) -> Reading:
+    def _reading(self, items: Items, column: GridColumn, rows: Codes | None) -> Reading:
         grid = self._grid
         load = partial(_labels, items, column, rows, self._hints, grid.remarks)
         return Reading(items, load, grid.standing, grid.choices, grid.witness)
 
-    def _plain(self, column: Column, keys: tuple[Key, ...]) -> Reading:
+    def _plain(self, column: GridColumn, keys: tuple[Key, ...]) -> Reading:
         grid = self._grid
         origin = grid.origin(self._hints, column)._replace(label_column=column.name)
         keys = (*keys, *implied_keys(grid, self._hints))
         return self._reading(Items(self._name_of(column), len(grid), keys, origin), column, None)
 
-    def _merged(self, column: Column, key: Key, adds_labels: bool) -> Reading:
+    def _merged(self, column: GridColumn, key: Key, adds_labels: bool) -> Reading:
         grid, hints, encoded = self._grid, self._hints, key.ids.texts.dictionary_encode()
         ids = TextIds(encoded.dictionary)
         origin = Origin(
@@ -250,7 +252,7 @@ def _if_chosen(reading: Reading, standing: Standing, choice: Choice) -> Reading:
 
 
 def _labels(
-    items: Items, column: Column, rows: Codes | None, hints: Hints, remarks: tuple[str, ...]
+    items: Items, column: GridColumn, rows: Codes | None, hints: Hints, remarks: tuple[str, ...]
 ) -> Labels:
     """``rows`` gives each row's item, unless rows and items are the same."""
     name, more = items.name, list(remarks)

@@ -11,7 +11,7 @@ from gpu_dfrb.data import arrow
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.io import sparse_text
 from gpu_dfrb.io.formats import not_read
-from gpu_dfrb.io.grid import Column, Grid
+from gpu_dfrb.io.grid import Grid, GridColumn
 from gpu_dfrb.io.sources import Source, name_of, open_source, reading
 
 
@@ -66,7 +66,7 @@ def _grid_of_frame(name: str, frame: Any) -> Grid:
     ids = arrow.strings(list(map(str, frame.index)))
     names, arrays = list(map(str, frame.columns)), [pa.array(cells) for _, cells in frame.items()]
     if arrays and ids.to_pylist() == list(map(str, range(len(frame)))):
-        return Grid.of(name, names, arrays, implied_index=Column(name, "", ids))
+        return Grid.of(name, names, arrays, implied_index=GridColumn(name, "", ids))
     return Grid.of(name, ["", *names], [ids, *arrays])
 
 

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from dfrb_kernels.scalar.primitives import Array
 from gpu_dfrb.measures.facts import Stats
 from gpu_dfrb.measures.registry import measure
@@ -19,8 +21,7 @@ def _cluster_entropy(stats: Stats, facts: TableFacts) -> Array:
 
 
 def _shared(stats: Stats, facts: TableFacts) -> Array:
-    shared = _class_entropy(facts) - stats.cluster_nlogn + stats.cell_nlogn
-    return shared * (shared > 0)  # Rounding can take it just under 0.
+    return np.maximum(_class_entropy(facts) - (stats.cluster_nlogn - stats.cell_nlogn), 0)
 
 
 def _log_classes(facts: TableFacts) -> float:

@@ -48,7 +48,7 @@ class Classes:
         return {"items": self.items}
 
 
-class Counted(NamedTuple):
+class RealTable(NamedTuple):
     """A real contingency table. Its cells go by the codes of their cluster and class."""
 
     cells: Cells
@@ -95,7 +95,7 @@ class CountingTarget(Target):
     def _pose(
         self,
         name: str,
-        counted: Counted,
+        counted: RealTable,
         dealing: Dealing,
         context: dict[str, Any],
         has_all_items: bool,
@@ -133,7 +133,7 @@ class CountingTarget(Target):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LabelProblem(Problem):
-    real: Counted
+    real: RealTable
     shared: Classes | None
     """None if tables are drawn directly."""
     margins: Margins

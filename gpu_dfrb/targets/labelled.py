@@ -18,7 +18,7 @@ from gpu_dfrb.measures import MEASURES, Measure
 from gpu_dfrb.measures.statistics import STATISTICS
 from gpu_dfrb.options import Input
 from gpu_dfrb.targets.contingency import cell_places, count_cells, item_classes
-from gpu_dfrb.targets.counted import Classes, Counted, CountingTarget, LabelProblem, Reducer
+from gpu_dfrb.targets.counted import Classes, CountingTarget, LabelProblem, RealTable, Reducer
 from gpu_dfrb.targets.problem import Problem
 from gpu_dfrb.targets.tabulated import ContingencyTable, TableTarget
 from gpu_dfrb.targets.target import Given, Target, align_clustering, context_of
@@ -113,7 +113,7 @@ class LabelTarget(CountingTarget):
             dealing = Dealing(clusters.sizes, seed)
         else:
             clusters, dealing = scored.baseline.deal(to_host(placed.clusters), seed)
-        counted = Counted(cells, clusters, scored._rank_classes(cells))
+        counted = RealTable(cells, clusters, scored._rank_classes(cells))
         context = context_of(aligned, placed, len(clusters.sizes), None, "true label")
         return self._pose(aligned.clustering.name, counted, dealing, context, scored is self)
 
@@ -133,7 +133,7 @@ class LabelTarget(CountingTarget):
             classes = Classes(ranking, lambda: item_classes(truth.subset(keep), ranking))
             dealing = Dealing(clusters.sizes, self.settings.seed)
             return self._pose(
-                clustering.name, Counted(cells, clusters, classes), dealing, {}, False
+                clustering.name, RealTable(cells, clusters, classes), dealing, {}, False
             )
 
         return problem

@@ -12,7 +12,7 @@ from gpu_dfrb.data.account import Account
 from gpu_dfrb.data.devices import to_host
 from gpu_dfrb.data.matrices import as_matrix
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.targets.counted import Classes, Counted, CountingTarget, LabelProblem
+from gpu_dfrb.targets.counted import Classes, CountingTarget, LabelProblem, RealTable
 
 _NO_ITEMS = "A contingency table does not say which item is which, so tables cannot be paired."
 
@@ -109,4 +109,6 @@ class TableTarget(CountingTarget):
         classes = Classes(ranking, lambda: ItemClasses(slot_clusters(ranking.sizes)))
         dealing = Dealing(clusters.sizes, self.settings.seed)
         context = {"method": None, "n_items": dealing.n_items, "n_clusters": len(clusters.sizes)}
-        return self._pose(aligned.name, Counted(cells, clusters, classes), dealing, context, False)
+        return self._pose(
+            aligned.name, RealTable(cells, clusters, classes), dealing, context, False
+        )

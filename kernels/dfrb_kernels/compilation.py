@@ -25,7 +25,7 @@ _COMMON_SPELLINGS: Spellings = {
 }
 
 
-class Target:
+class Compiler:
     """Teaches one compiler the shared functions, through its ``overload`` decorator."""
 
     def __init__(

@@ -116,6 +116,11 @@ def rows() -> Iterator[Row]:
     }
     yield race("A batch of 500, 5,000 items", partial(dfrb.evaluate_many, small, batch), theirs)
     theirs = {
+        _TABLES: lambda: [label_peers.patefield(small, labels, 32) for labels in batch.values()]
+    }
+    few = partial(dfrb.evaluate_many, small, batch, n_shuffles=32)
+    yield race("Each of those, with 32 shuffles", few, theirs, "150 µs", each=len(batch))
+    theirs = {
         "NumPy `permuted`": lambda: np.random.default_rng().permuted(
             np.tile(clusters, (200, 1)), axis=1
         )

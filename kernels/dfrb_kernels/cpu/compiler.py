@@ -7,7 +7,7 @@ import numba
 import numpy as np
 from numba.extending import intrinsic, overload
 
-from dfrb_kernels.compilation import Target
+from dfrb_kernels.compilation import Compiler
 from dfrb_kernels.scalar import primitives
 from dfrb_kernels.serial import folding
 
@@ -26,7 +26,7 @@ _CHECKED_RELEASES = ((0, 68),)
 # Callers allocate, so arrays need no reference counts, which would cost more than short rows do.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
-_TARGET = Target(
+_COMPILER = Compiler(
     "CPU",
     overload,
     {
@@ -44,7 +44,7 @@ _TARGET = Target(
 
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile on first use. Kernels release the GIL, so a thread pool runs them in parallel."""
-    return _load_lightly(_TARGET.kernel(numba.njit, function, nogil=True, **_OPTIONS, **options))
+    return _load_lightly(_COMPILER.kernel(numba.njit, function, nogil=True, **_OPTIONS, **options))
 
 
 def reordering_kernel(function: Callable[..., Any]) -> Any:

@@ -9,7 +9,7 @@ from numba import cuda
 from numba.cuda import libdevice
 from numba.cuda.extending import overload
 
-from dfrb_kernels.compilation import Target
+from dfrb_kernels.compilation import Compiler
 from dfrb_kernels.scalar import primitives
 from dfrb_kernels.scalar.primitives import F64, Array, Number
 from dfrb_kernels.serial import folding
@@ -26,7 +26,7 @@ def _raise_at(array: Array, index: Number, value: Number) -> None:
     cuda.atomic.max(array, index, value)
 
 
-_TARGET = Target(
+_COMPILER = Compiler(
     "CUDA",
     overload,
     {
@@ -43,4 +43,4 @@ _TARGET = Target(
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first launch."""
-    return _TARGET.kernel(cuda.jit, function)
+    return _COMPILER.kernel(cuda.jit, function)
