@@ -2,10 +2,12 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from importlib.util import find_spec
 
-from dfrb_kernels.backend import Backend
+from dfrb_kernels.backend import Backend, DeviceError
 from gpu_dfrb.errors import BackendError
 
 _CLASSES = {
@@ -20,40 +22,57 @@ def load(
     name: str, n_threads: int = 1, memory_limit: int | None = None, device: int | None = None
 ) -> Backend:
     if reason := obstacle(name, device):
-        raise BackendError(
-            f"The back end {name!r} does not work here: {reason}. "
-            "Use the back end 'auto', or run `gpu-dfrb doctor`."
-        )
+        raise _refusal(name, reason)
     module, kind = _CLASSES[name]
     return getattr(import_module(module), kind)(n_threads, memory_limit, device)
 
 
+def _refusal(name: str, reason: object) -> BackendError:
+    return BackendError(
+        f"The back end {name!r} does not work here: {reason}. "
+        "Use the back end 'auto' with data on the host, or run `gpu-dfrb doctor`."
+    )
+
+
+@contextmanager
+def using(backend: Backend) -> Iterator[None]:
+    """``backend.selected()``, where nothing else will take over if its GPU fails."""
+    try:
+        with backend.selected():
+            yield
+    except DeviceError as error:
+        raise _refusal("cuda", error) from error
+
+
 def obstacle(name: str, device: int | None = None) -> str | None:
     """Why a back end cannot start, if it cannot."""
+    if name == "cuda" and (reason := gpu_absence()):
+        return reason
+    if name != "numpy" and os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0"):
+        return "NUMBA_DISABLE_JIT is set, and its kernels must be compiled"
     try:
-        if name == "cuda" and (reason := _gpu_obstacle(device or 0)):
-            return reason
-        if name != "numpy" and os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0"):
-            return "NUMBA_DISABLE_JIT is set, and its kernels must be compiled"
         import_module(_CLASSES[name][0])
+        if name == "cuda":
+            import_module("dfrb_kernels.cuda.device").require_usable(device)
     except (ImportError, OSError, RuntimeError) as error:
         return " ".join(str(error).split()).rstrip(".")
     return None
 
 
-def _gpu_obstacle(device: int) -> str | None:
+def missing_gpu_packages() -> list[str]:
+    """Imports nothing."""
     packages = {"cupy": "CuPy", "numba_cuda": "numba-cuda"}
-    if absent := [title for module, title in packages.items() if find_spec(module) is None]:
-        return f"{' and '.join(absent)} cannot be found. {_CUDA_EXTRAS}"
-    import cupy
+    return [title for module, title in packages.items() if find_spec(module) is None]
 
+
+def gpu_absence() -> str | None:
+    """Why there is no GPU to try, if there is none."""
+    if absent := missing_gpu_packages():
+        return f"{' and '.join(absent)} cannot be found. {_CUDA_EXTRAS}"
     try:
-        n_devices = cupy.cuda.runtime.getDeviceCount()
-    except cupy.cuda.runtime.CUDARuntimeError as error:
-        return f"no NVIDIA GPU with a recent enough driver was found ({error})"
-    if device >= n_devices:
-        return f"there is no GPU {device}; they are numbered from 0 to {n_devices - 1}"
-    return None
+        return import_module("dfrb_kernels.cuda.device").absence()
+    except (ImportError, OSError, RuntimeError) as error:
+        return " ".join(str(error).split()).rstrip(".")
 
 
 def is_loaded(name: str) -> bool:

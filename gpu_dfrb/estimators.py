@@ -4,7 +4,6 @@ import math
 import warnings
 from typing import Any, Self
 
-import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -13,9 +12,10 @@ from dfrb_kernels.matrices.weighting import Fitted
 from gpu_dfrb.api.evaluation import evaluate
 from gpu_dfrb.api.weighting import run_weighting
 from gpu_dfrb.choices import RANKING_FIGURES
-from gpu_dfrb.data.devices import on_device, to_host
+from gpu_dfrb.data.devices import adopt, on_device, to_host
 from gpu_dfrb.data.matrices import as_matrix
 from gpu_dfrb.data.weighting import Weighting
+from gpu_dfrb.engine.catalogue import TARGETS
 from gpu_dfrb.errors import InputError, check_choice
 from gpu_dfrb.measures import look_up
 from gpu_dfrb.options import Settings, takes_options
@@ -96,6 +96,10 @@ class DivergenceScorer:
 
     def __init__(self, measure: Any, field: str | None, options: dict[str, Any]) -> None:
         (self.measure,) = look_up([measure])
+        if (takes := TARGETS[self.measure.family].takes).keyword not in ("labels_true", "X"):
+            raise InputError(
+                f"{self.measure.name} needs {takes.what}, which a scorer is not given."
+            )
         settings, self.options = Settings.of(**options), options
         if field is not None:
             check_choice("field", field, (*RANKING_FIGURES, "zscore"))
@@ -115,7 +119,7 @@ class DivergenceScorer:
             estimator = clone(estimator)
             labels = estimator.fit_predict(X)
         # Folds keep a frame's index but predictions have none, so everything goes by position.
-        truth = None if y is None else np.asarray(y)
+        truth = None if y is None else adopt(y)
         matrix = _as_numbers(estimator, X) if self.measure.family == "matrix" else None
         result = evaluate(truth, labels, X=matrix, measures=[self.measure], **self.options)
         one = result[self.measure.name]

@@ -62,7 +62,7 @@ class _Counted:
         target = counting_target(Given(truth, data, Shuffled(), _SETTINGS), [])
         problem, backend = target.problem(target.align(data)), _NUMPY
         if needs_expectation:
-            name = choosing.choose(problem.cost, _SETTINGS.threads, may_use_gpu=False)
+            name = choosing.choose(problem.cost)
             backend = backends.load(name, _SETTINGS.threads)
         row, facts = problem.observe(backend)
         assert isinstance(facts, TableFacts)

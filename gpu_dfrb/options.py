@@ -51,9 +51,9 @@ class Input(NamedTuple):
 
 
 TARGET_DATA: dict[str, Input] = {}
-"""Targets register their keywords here."""
-MORE_OPTIONS: list[str] = []
-"""And their own options here, as baselines do their keywords."""
+"""Targets and baselines register their keywords in these."""
+TARGET_OPTIONS: list[str] = []
+BASELINE_DATA: list[str] = []
 
 
 @dataclass
@@ -79,7 +79,9 @@ class Settings:
 
     @classmethod
     def of(cls, *first: Any, **keywords: Any) -> Self:
-        registered = [name for name in keywords if name in TARGET_DATA or name in MORE_OPTIONS]
+        registered = [
+            name for name in (*TARGET_DATA, *TARGET_OPTIONS, *BASELINE_DATA) if name in keywords
+        ]
         given = {name: value for name in registered if (value := keywords.pop(name)) is not None}
         return cls(*first, **keywords, given=given)  # type: ignore[misc]
 
@@ -128,21 +130,30 @@ class Settings:
             raise InputError(f"{what} needs shuffles, and the method 'exact' draws none.")
 
 
+_DEFAULTS = {one.name: one.default for one in fields(Settings) if one.name != "given"}
+
+
 def takes_options(function: Callable[Passed, Found]) -> Callable[Passed, Found]:
     """List ``**options`` in a function's signature, and refuse any other keyword."""
-    return _taking(function, MORE_OPTIONS)
+    return _taking(function, dict.fromkeys([*TARGET_OPTIONS, *BASELINE_DATA]) | _DEFAULTS)
 
 
 def takes_any_target(function: Callable[Passed, Found]) -> Callable[Passed, Found]:
     """Likewise, with every target's data among the options."""
-    return _taking(function, [*TARGET_DATA, *MORE_OPTIONS])
+    return _taking(
+        function, dict.fromkeys([*TARGET_DATA, *TARGET_OPTIONS, *BASELINE_DATA]) | _DEFAULTS
+    )
 
 
-def _taking(function: Callable[Passed, Found], registered: list[str]) -> Callable[Passed, Found]:
+def takes_any_baseline(function: Callable[Passed, Found]) -> Callable[Passed, Found]:
+    """Likewise, where the only options are the baselines' data."""
+    return _taking(function, dict.fromkeys(BASELINE_DATA))
+
+
+def _taking(function: Callable[Passed, Found], defaults: dict[str, Any]) -> Callable[Passed, Found]:
     signature = inspect.signature(function)
     shown = {name: one for name, one in signature.parameters.items() if name != "options"}
-    defaults = {one.name: one.default for one in fields(Settings) if one.name != "given"}
-    for name, default in (dict.fromkeys(registered) | defaults).items():
+    for name, default in defaults.items():
         added = inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default)
         shown.setdefault(name, added)
 

@@ -47,6 +47,9 @@ def use_the_baseline():
     assert dfrb.evaluate(seasons, periods)["nmi"].pvalue < 0.01
     assert dfrb.evaluate(seasons, periods, time=TIME)["nmi"].pvalue > 0.5
     assert dfrb.per_cluster(seasons, periods, time=TIME)[0].pvalue > 0.5
+    np.savetxt("time.txt", TIME, "%d")
+    from_file = dfrb.shuffles(periods, time=dfrb.read_labels("time.txt"), n_shuffles=9)
+    assert all(np.count_nonzero(np.diff(labels)) <= 6 for labels in from_file)
     turned = np.array([gap(np.roll(GROUPS, turn)) for turn in TIME])
     found = dfrb.evaluate(None, GROUPS, outcome=OUTCOME, time=TIME)["outcome_gap"]
     assert np.unique(found.null_distribution.round(9)) == approx(np.unique(turned.round(9)))

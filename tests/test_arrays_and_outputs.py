@@ -59,10 +59,10 @@ def test_every_kind_of_array(make, values):
 @pytest.mark.parametrize("method", ["shuffle", "table"])
 @pytest.mark.parametrize("recode", [lambda labels: labels, lambda labels: labels * 1e6 - 2])
 def test_labels_on_a_device_make_no_trip_to_the_host(gpu, method, recode):
-    from simulated_gpu import DeviceArray
-
     options = {"n_shuffles": 3, "method": method}
-    found = dfrb.evaluate(DeviceArray(recode(TRUTH)), DeviceArray(recode(CLUSTERS)), **options)
+    found = dfrb.evaluate(
+        gpu.xp.asarray(recode(TRUTH)), gpu.xp.asarray(recode(CLUSTERS)), **options
+    )
     assert found.run.backend == "cuda" and all(shape[0] != 60 for _, shape in gpu.transfers)
     assert (
         found.to_dict()["results"]
@@ -71,8 +71,6 @@ def test_labels_on_a_device_make_no_trip_to_the_host(gpu, method, recode):
 
 
 def test_device_arrays_mix_with_the_rest(gpu):
-    from simulated_gpu import DeviceArray
-
     points, partial = embeddings(60, 3), [None, *TRUTH[1:]]
     options = {
         "n_shuffles": 2,
@@ -81,9 +79,9 @@ def test_device_arrays_mix_with_the_rest(gpu):
         "unassigned": "singletons",
         "measures": ["rmse", "inex_f1"],
     }
-    for truth, backend in ((partial, "auto"), (DeviceArray(TRUTH), "cpu")):
+    for truth, backend in ((partial, "auto"), (gpu.xp.asarray(TRUTH), "cpu")):
         found = scores(
-            truth, DeviceArray(CLUSTERS), X=DeviceArray(points), backend=backend, **options
+            truth, gpu.xp.asarray(CLUSTERS), X=gpu.xp.asarray(points), backend=backend, **options
         )
         assert found == pytest.approx(
             scores(

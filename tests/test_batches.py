@@ -45,7 +45,7 @@ def test_several_labels_an_item(backend):
         {"method": "exact"},
         {"noise": 3, "unassigned": "drop", "n_shuffles": 40},
         {"strata": np.arange(90) % 2, "n_shuffles": 40},
-        {"X": np.sin(np.arange(180.0)).reshape(90, 2), "measures": "nmi", "memory_limit": 2000},
+        {"n_shuffles": 9, "memory_limit": 2000},
     ],
 )
 def test_other_options(options, monkeypatch):

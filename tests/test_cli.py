@@ -86,7 +86,7 @@ def test_files_with_one_name_are_told_apart(score):
     ],
 )
 def test_bad_input_gets_one_message(score, monkeypatch, content, arguments, message):
-    monkeypatch.setattr(backends, "_gpu_obstacle", lambda number: "no GPU")
+    monkeypatch.setattr(backends, "gpu_absence", lambda: "no GPU")
     if content is not None:
         Path("bad.txt").write_bytes(content if isinstance(content, bytes) else content.encode())
     Path("old.json").write_text("kept")
@@ -123,7 +123,7 @@ def test_measures(cli):
 
 
 def test_doctor(cli, monkeypatch):
-    monkeypatch.setattr(backends, "_gpu_obstacle", lambda number: "no GPU")
+    monkeypatch.setattr(backends, "gpu_absence", lambda: "no GPU")
     status, out, _ = cli("doctor")
     assert status == 0 and "cpu    works" in out and "cuda   not available: no GPU" in out
 

@@ -14,8 +14,7 @@ import gpu_dfrb as dfrb
 from benchmarks import label_peers
 from dfrb_kernels.problem import Sampler
 from gpu_dfrb import backends
-from gpu_dfrb.engine import choosing, progress, threads
-from gpu_dfrb.targets.plan import Cost
+from gpu_dfrb.engine import progress, threads
 from workloads import HEADLINE_MEASURES, zipf_pair
 
 Y, B = [0, 0, 0, 1, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2, 2, 2]
@@ -115,16 +114,6 @@ def test_a_named_back_end_never_falls_back(monkeypatch):
         dfrb.evaluate(Y, B, backend="cuda")
 
 
-@pytest.mark.parametrize(("fault", "expected"), [(None, "cuda"), ("its tables differ", "cpu")])
-def test_auto_takes_a_gpu_only_for_long_work_and_only_if_it_is_right(monkeypatch, fault, expected):
-    monkeypatch.setattr(backends, "obstacle", lambda name, device=None: None)
-    monkeypatch.setattr(backends, "load", lambda name: None)
-    monkeypatch.setattr("gpu_dfrb.engine.selfcheck.find_fault", lambda backend: fault)
-    monkeypatch.setattr(choosing, "_cuda_is_sound", choosing._cuda_is_sound.__wrapped__)
-    assert choosing.choose(Cost(1000, 100), 2) == expected
-    assert choosing.choose(Cost(1, 0.001), 2) == "cpu"
-
-
 def test_a_small_job_loads_no_compiler():
     code = (
         "import sys, gpu_dfrb; from gpu_dfrb.cli import main; assert 'numpy' not in sys.modules;"
@@ -143,7 +132,9 @@ def test_an_error_on_one_thread_stops_the_run():
             raise ZeroDivisionError
 
     with pytest.raises(ZeroDivisionError):
-        threads.run_chunks([Sampler(run, 1)], range(10**7), lambda *_: None, 2)
+        threads.run_chunks(
+            backends.load("cpu", 2), [Sampler(run, 1)], range(10**7), lambda *_: None
+        )
     assert len(calls) < 10**7
 
 
@@ -161,3 +152,17 @@ def test_the_benchmarks_peers_do_the_same_job(peer):
     ours = dfrb.evaluate(*labels, measures=HEADLINE_MEASURES, n_shuffles=2000)
     for one, theirs in zip(ours.values(), getattr(label_peers, peer)(*labels, 2000), strict=True):
         assert theirs.mean() == approx(one.baseline_mean, abs=7 * one.standard_error)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: dfrb.shuffles(dfrb.ContingencyTable([[3, 1]])), "needs the items themselves"),
+        (lambda: dfrb.variance_sweep(measures="rmse"), "rmse needs the items themselves"),
+        (lambda: dfrb.variance_sweep(strata=[0, 1]), "variance_sweep does not take strata"),
+        (lambda: dfrb.make_scorer("nccg"), "which a scorer is not given"),
+    ],
+)
+def test_data_that_a_function_cannot_take_is_not_asked_for(call, message):
+    with pytest.raises(dfrb.InputError, match=message):
+        call()

@@ -3,6 +3,7 @@
 import tracemalloc
 import weakref
 from collections.abc import Mapping
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from pytest import approx
 
 import gpu_dfrb as dfrb
 from dfrb_kernels.problem import Sampler
+from gpu_dfrb import backends
 from gpu_dfrb.engine import threads
 from gpu_dfrb.engine.selfcheck import measures_of
 from running_support import LABELS
@@ -83,24 +85,18 @@ def test_a_matrix_larger_than_the_device_streams_through_it(gpu, monkeypatch, ma
     [{"method": "table"}, {"method": "shuffle"}, {"X": embeddings(40, 30), "measures": "rmse"}],
 )
 def test_running_out_of_device_memory_shrinks_the_work(gpu, monkeypatch, options):
-    from simulated_gpu import ArrayModule
+    failures, pool = [], gpu.xp.cuda.MemoryPool()
 
-    failures = []
+    def scarce(size):
+        if size > 3200:
+            failures.append(size)
+            raise gpu.xp.cuda.memory.OutOfMemoryError(size, 0)
+        return pool.malloc(size)
 
-    def scarce(allocate):
-        def limited(*arguments):
-            if (array := allocate(*arguments)).size > 400:
-                failures.append(array.size)
-                raise MemoryError
-            return array
-
-        return limited
-
-    monkeypatch.setattr(gpu, "upload", scarce(gpu.upload))
-    monkeypatch.setattr(ArrayModule, "zeros", staticmethod(scarce(gpu.xp.zeros)), raising=False)
-    found = scores(*zipf_pair(40, 4, 3), n_shuffles=60, backend="cuda", **options)
+    monkeypatch.setattr(gpu.xp.cuda, "MemoryPool", lambda: Mock(malloc=scarce, free_bytes=int))
+    found = scores(*zipf_pair(40, 4, 3), n_shuffles=200, backend="cuda", **options)
     assert failures and found == approx(
-        scores(*zipf_pair(40, 4, 3), n_shuffles=60, backend="numpy", **options), rel=1e-12
+        scores(*zipf_pair(40, 4, 3), n_shuffles=200, backend="numpy", **options), rel=1e-12
     )
 
 
@@ -109,4 +105,4 @@ def test_memory_that_never_suffices_is_an_error():
         raise MemoryError
 
     with pytest.raises(MemoryError):
-        threads.run_chunks([Sampler(run, 64)], range(640), lambda *_: None, 2)
+        threads.run_chunks(backends.load("cpu", 2), [Sampler(run, 64)], range(640), lambda *_: None)

@@ -106,12 +106,13 @@ def test_what_is_left_out_is_counted():
 
 
 def test_only_relevant_items_are_placed(gpu):
-    labels = np.arange(3_000_000) % 7  # Dealing these would take the simulator minutes.
+    labels = np.arange(3_000_000) % 7
     found, expected = (
         dfrb.evaluate(None, labels, qrels={"t": [5, 12, 2_999_999]}, n_shuffles=9, backend=b)
         for b in ("cuda", "cpu")
     )
     assert list(found["nccg"].null_distribution) == list(expected["nccg"].null_distribution)
+    assert not any("deal" in kernel.__name__ for kernel in gpu.launches)
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import gpu_dfrb as dfrb
+from benchmarks.gpu import Gpu
 from workloads import term_counts
 
 LOCALS = ["binary", "tf", "augmented", "log", "alt_log", "bm25"]
@@ -189,19 +190,17 @@ def test_bad_options(options, message):
 
 @pytest.mark.parametrize("name", ["auto", "numpy"])
 def test_device_input_stays_there(gpu, name):
-    from simulated_gpu import DeviceArray, DeviceCsr, SimulatedGpu
-
     options = {"local": "log", "global_weight": "idf", "norm": "l2", "backend": name}
     expected, counts = (
         naive(COUNTS, "log", "idf", "l2"),
-        SimulatedGpu().sparse(sparse.csr_array(COUNTS)),
+        Gpu().sparse(sparse.csr_array(COUNTS)),
     )
     gpu.transfers.clear()
     found = dfrb.weight(counts, **options)
-    assert isinstance(found, DeviceCsr)
-    assert_allclose(found.data.hidden, expected[COUNTS > 0])
+    assert type(found) is type(counts)
+    assert_allclose(found.data.get(), expected[COUNTS > 0])
     assert_allclose(
-        dfrb.TermWeighter(**options).fit_transform(DeviceArray(COUNTS)).hidden, expected
+        dfrb.TermWeighter(**options).fit_transform(gpu.xp.asarray(COUNTS)).get(), expected
     )
     if name == "auto":
         assert all(shape[0] <= 5 for kind, shape in gpu.transfers if kind == "download")

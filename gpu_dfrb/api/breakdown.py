@@ -50,7 +50,7 @@ def per_cluster(
     settings.refuse("per_cluster", "tolerance", "rank_by")
     settings.need_shuffles("per_cluster")
     whole("n_shuffles of per_cluster", settings.n_shuffles, 2, 2**31 - 1)
-    inputs = Inputs({"labels_pred": labels_pred}, settings, {"per_cluster": LabelTarget})
+    inputs = Inputs({"labels_pred": labels_pred}, settings, {"Scoring each cluster": LabelTarget})
     reducer = Reducer(partial(_cluster_scores, measure), is_dense=False)
     target = counting_target(inputs.given(LabelTarget), [], reducer)
     with Run(Request(inputs, [target]), f"per_cluster {measure}") as run:

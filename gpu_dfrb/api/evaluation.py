@@ -1,23 +1,26 @@
 """Score clusterings and their baselines."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 
+from dfrb_kernels.backend import Backend
 from dfrb_kernels.problem import Codes
 from gpu_dfrb.api.scoring import Fields, results_of
 from gpu_dfrb.choices import DEFAULT_SHUFFLES
-from gpu_dfrb.engine import choosing
 from gpu_dfrb.engine.inputs import Inputs
-from gpu_dfrb.engine.local import LocalRunner
 from gpu_dfrb.engine.request import Request, request_for
 from gpu_dfrb.engine.run import Run, allocate
+from gpu_dfrb.engine.starting import Workload, start
+from gpu_dfrb.engine.threads import run_chunks
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.options import Options, Settings, takes_any_target
+from gpu_dfrb.options import Options, Settings, takes_any_baseline, takes_any_target
 from gpu_dfrb.results.ranks import add_ranks
 from gpu_dfrb.results.scores import BatchResult, MeasureResult, Result
 from gpu_dfrb.targets import plan
+from gpu_dfrb.targets.custom import LabelsFunctionTarget
 
 
 @takes_any_target
@@ -120,9 +123,8 @@ def score_all(request: Request, ranked: bool = True) -> BatchResult:
         request.settings.refuse("The method 'exact'", "tolerance")
     found: dict[Any, list[Fields]] = {name: [] for name in request.names}
     with Run(request, "score") as run:
-        for batch in run.batches():
-            for observation, results in zip(batch, results_of(run, batch), strict=True):
-                found[observation.name] += results
+        for observation, results in run.in_batches(partial(results_of, run)):
+            found[observation.name] += results
         record = run.record()
     order = {measure.name: number for number, measure in enumerate(request.measures)}
     for results in found.values():
@@ -136,23 +138,24 @@ def score_all(request: Request, ranked: bool = True) -> BatchResult:
     return BatchResult(by_name, record)
 
 
+@takes_any_baseline
 def shuffles(
     labels_pred: Any,
     *,
     n_shuffles: int = DEFAULT_SHUFFLES,
     seed: int = 0,
     backend: str = "auto",
-    strata: Any = None,
     pair: str | None = None,
     n_threads: int | None = None,
+    **options: Any,
 ) -> Any:
     """The baselines themselves: the clustering's own labels, dealt afresh in each row.
 
     Row r is the clustering that ``evaluate(..., method="shuffle")`` scores as shuffle r, when it
     scores all these items in this order.
     """
-    settings = Settings.of(n_shuffles, seed, backend, strata=strata, pair=pair, n_threads=n_threads)
-    inputs = Inputs({"labels_pred": labels_pred}, settings, {})
+    settings = Settings.of(n_shuffles, seed, backend, pair=pair, n_threads=n_threads, **options)
+    inputs = Inputs({"labels_pred": labels_pred}, settings, {"shuffles": LabelsFunctionTarget})
     clustering = inputs.clustering("labels_pred").on_host()
     if clustering.has_missing:
         first = clustering.describe_item(int(np.argmin(clustering.known())))
@@ -166,7 +169,8 @@ def shuffles(
     def store(_: int, first: int, clusters: Codes) -> None:
         np.take(names, clusters, out=out[first : first + len(clusters)], mode="clip")
 
-    started = choosing.start(settings, plan.dealing_cost(len(clustering), len(out)))
-    runner = LocalRunner(*started, settings.threads)
-    runner.sample(lambda loaded: [loaded.assignment_sampler(dealing)], range(len(out)), store)
+    def deal(loaded: Backend) -> None:
+        run_chunks(loaded, [loaded.assignment_sampler(dealing)], range(len(out)), store)
+
+    start(settings, Workload(plan.dealing_cost(len(clustering), len(out)))).attempt(deal)
     return out

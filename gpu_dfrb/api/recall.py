@@ -43,7 +43,7 @@ def recall_curve(
         points = np.empty(0)
     if not len(points) or not 0 <= points[0] <= points[-1] <= 1:
         raise InputError("shares must be one or more numbers from 0 to 1.")
-    inputs = Inputs(as_batch(labels_pred), settings, {"recall_curve": QrelsTarget})
+    inputs = Inputs(as_batch(labels_pred), settings, {"A recall curve": QrelsTarget})
     target, rows = QrelsTarget(inputs.given(QrelsTarget), [], points), []
     with Run(Request(inputs, [target]), "recall_curve") as run:
         for one, _ in run.each():

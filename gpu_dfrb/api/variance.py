@@ -18,7 +18,15 @@ from gpu_dfrb.engine.run import Run
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.inference.distribution import Distribution
 from gpu_dfrb.inference.summary import undefined
-from gpu_dfrb.options import Options, Settings, between, takes_any_target, takes_options, whole
+from gpu_dfrb.options import (
+    BASELINE_DATA,
+    Options,
+    Settings,
+    between,
+    takes_any_target,
+    takes_options,
+    whole,
+)
 from gpu_dfrb.results.findings import Study, Sweep
 from gpu_dfrb.results.layouts import Row
 from gpu_dfrb.results.ranks import add_ranks
@@ -164,7 +172,7 @@ def variance_sweep(
     if not shapes:
         raise InputError("No combination has at least as many items as clusters and as classes.")
     settings = Settings.of(n_shuffles, seed, backend, **options)
-    settings.refuse("variance_sweep", "rank_by")
+    settings.refuse("variance_sweep", "rank_by", "noise", *BASELINE_DATA)
     tables = OnDemand({shape: partial(_table_of, *shape) for shape in shapes})
     document = study(request_for(tables, measures, settings), precision).to_dict()
     by_name = {str(shape): dict(zip((*counts, "skew"), shape, strict=True)) for shape in shapes}

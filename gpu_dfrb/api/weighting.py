@@ -1,10 +1,10 @@
 """Weight a matrix of term counts."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 from dfrb_kernels.matrices import weighting as kernels
+from gpu_dfrb import backends
 from gpu_dfrb.data.matrices import as_matrix, move, move_back
 from gpu_dfrb.data.weighting import Weighting, fit_weights
 from gpu_dfrb.engine import choosing
@@ -23,18 +23,16 @@ def run_weighting(
     """The weighted matrix if ``apply``, and what was ``fitted`` or else learnt from the counts."""
     matrix = as_matrix(counts, "counts")
     scheme = weighting.scheme(matrix.csr.n_rows if apply else None)
-    if settings.backend == "auto" and matrix.device is None:
-        # Copying to a GPU and back takes longer than weighting on the host.
-        cost = Cost(3e-8, 3e-9).times(len(matrix.csr.values))
-        settings = replace(settings, backend=choosing.choose(cost, settings.threads, False))
-    _, backend = choosing.start(settings, Cost(0, 0), matrix.device)
-    with backend.selected():
+    # Copying to a GPU and back takes longer than weighting on the host.
+    cost = Cost(3e-8, 3e-9).times(len(matrix.csr.values))
+    _, backend = choosing.start(settings, cost, matrix.device)
+    with backends.using(backend):
         csr, learnt = fit_weights(matrix, move(matrix.csr, backend), backend, scheme)
         fitted = fitted or learnt
         if not apply:
             return None, fitted
         weighted = kernels.apply(backend, csr, scheme, fitted, copy_indices=True)
-        return move_back(weighted, backend, matrix), fitted
+        return move_back(weighted, matrix), fitted
 
 
 def weight(

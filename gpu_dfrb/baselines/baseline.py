@@ -9,7 +9,7 @@ import numpy as np
 from dfrb_kernels.problem import Codes, Dealing, Floats, ItemClasses, Margins
 from gpu_dfrb.baselines.ranking import Ranking, rank
 from gpu_dfrb.data.keys import Items
-from gpu_dfrb.options import MORE_OPTIONS, Input
+from gpu_dfrb.options import BASELINE_DATA, Input
 from gpu_dfrb.wording import baseline_of
 
 BASELINES: dict[Input, Callable[[Any], "Baseline"]] = {}
@@ -31,7 +31,7 @@ class Baseline(ABC):
     def __init_subclass__(cls) -> None:
         if "takes" in vars(cls):
             BASELINES[cls.takes] = cls
-            MORE_OPTIONS.append(cls.takes.keyword)
+            BASELINE_DATA.append(cls.takes.keyword)
 
     @property
     def follows_from_sizes(self) -> bool:

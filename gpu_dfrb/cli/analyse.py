@@ -12,7 +12,7 @@ import pyarrow
 import gpu_dfrb as dfrb
 from gpu_dfrb.cli.files import Files
 from gpu_dfrb.cli.measure_options import files_named_in, measures_of, weightings_of
-from gpu_dfrb.errors import BackendError, InputError
+from gpu_dfrb.errors import BackendError, InputError, option
 from gpu_dfrb.io.output import check_destinations, replacing
 from gpu_dfrb.results import formatting
 from gpu_dfrb.results.base import Reportable
@@ -124,6 +124,8 @@ def _analyse(
             )
         settings["precision"] = options.precision
         if swept:
+            if unused := [name for name in _READ if getattr(options, name, None)]:
+                raise InputError(f"A sweep of sizes reads no files. Leave out {option(unused[0])}.")
             return dfrb.variance_sweep(measures=measures, **swept, **settings)
     clusterings = inputs.clusterings()
     if options.command == "clusters":

@@ -1,8 +1,12 @@
 """Recognise arrays that live on a GPU, without importing any GPU library for those that do not."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+
+from gpu_dfrb import backends
 
 _CUDA, _CUDA_MANAGED = 2, 13  # DLPack's device types.
 
@@ -20,22 +24,35 @@ def device_number(array: Any) -> int:
     return int(array.__dlpack_device__()[1])
 
 
-def device_of(array: Any) -> Any:
-    from gpu_dfrb.backends import load
-
-    return load("cuda", device=device_number(array)).device  # type: ignore[attr-defined]
+@contextmanager
+def beside(array: Any) -> Iterator[Any]:
+    """The Device that holds an array, selected. For a host array, None."""
+    if not on_device(array):
+        yield None
+        return
+    backend: Any = backends.load("cuda", device=device_number(array))
+    with backends.using(backend):
+        yield backend.device
 
 
 def array_module(array: Any) -> Any:
-    return device_of(array).xp if on_device(array) else np
+    with beside(array) as device:
+        return device.xp if device else np
 
 
 def adopt(array: Any) -> Any:
     """A NumPy or CuPy view of another library's array."""
     if hasattr(array, "detach"):  # PyTorch exports no tensor that records gradients.
         array = array.detach()
-    return device_of(array).adopt(array) if on_device(array) else np.asanyarray(array)
+    if not on_device(array):
+        return np.asanyarray(array)
+    with beside(array) as device:
+        return device.adopt(array)
 
 
 def to_host(array: Any) -> Any:
-    return device_of(array).download(array) if on_device(array) else array
+    """Anything that is not on a GPU is left as it is."""
+    if not on_device(array):
+        return array
+    with beside(array) as device:
+        return device.download(adopt(array))

@@ -7,7 +7,7 @@ import numpy as np
 
 from dfrb_kernels.parallel import chunks, in_parallel, split
 from dfrb_kernels.problem import Codes
-from gpu_dfrb.data.devices import device_of, on_device
+from gpu_dfrb.data.devices import beside, on_device
 from gpu_dfrb.errors import InputError
 
 MISSING = -1
@@ -100,12 +100,11 @@ def without(codes: Codes, absent: list[int]) -> Codes:
 
 def _encode_on_device(labels: Any, name: str) -> Encoded:
     """Only the distinct labels come to the host."""
-    device = device_of(labels)
-    with device.selected():
+    with beside(labels) as device:
         if labels.dtype.kind in "iu" and int(labels.min()) >= 0:
             if (highest := int(labels.max())) < len(labels):
                 return Encoded(labels, range(highest + 1), False)
-        elif labels.dtype.kind == "f" and not bool((labels % 1 == 0).all()):
+        elif labels.dtype.kind == "c" or (labels.dtype.kind == "f" and (labels % 1).any()):
             return _encode_array(device.download(labels), name)  # Gaps, or an error to word.
         distinct, codes = device.xp.unique(labels, return_inverse=True)
         return Encoded(codes, device.download(distinct).tolist(), False)

@@ -1,7 +1,6 @@
 """Take a user's matrix as plain arrays, check it on a back end, and give one back."""
 
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,8 +14,8 @@ from dfrb_kernels.scalar.term_weights import Tally, is_valid
 from gpu_dfrb.data.devices import (
     adopt,
     array_module,
+    beside,
     device_number,
-    device_of,
     on_device,
     to_host,
 )
@@ -81,7 +80,7 @@ def as_matrix(data: Any, name: str) -> Matrix:
     if is_frame(data):
         refuse_id_columns(data, name, "a feature")
     values = getattr(data, "data", None) if hasattr(data, "tocsr") else data
-    with device_of(values).selected() if on_device(values) else nullcontext():
+    with beside(values):
         return _as_matrix(data, name)
 
 
@@ -169,14 +168,11 @@ def move(csr: Csr, backend: Backend) -> Csr:
     return backend.upload_fields(csr)
 
 
-def move_back(csr: Csr, backend: Backend, origin: Matrix) -> Any:
+def move_back(csr: Csr, origin: Matrix) -> Any:
     """As the user's kind of matrix, where the user's matrix is."""
-    if origin.device is None:
-        csr = Csr._make(map(to_host, csr))
-    elif backend.xp is np:
-        upload = device_of(origin.csr.values).upload
-        csr = Csr._make(upload(field) if isinstance(field, np.ndarray) else field for field in csr)
-    return origin.rebuild(csr)
+    with beside(origin.csr.values) as device:
+        values, indices, indptr = map(device.upload if device else to_host, csr[:3])
+        return origin.rebuild(csr._replace(values=values, indices=indices, indptr=indptr))
 
 
 def surveyed(matrix: Matrix, csr: Csr, backend: Backend, tally: Tally) -> tuple[Csr, Survey]:

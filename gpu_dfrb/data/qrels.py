@@ -9,6 +9,7 @@ import numpy as np
 
 from dfrb_kernels.problem import Codes
 from gpu_dfrb.data.account import Account
+from gpu_dfrb.data.devices import on_device, to_host
 from gpu_dfrb.data.ids import id_at, index_of, positions
 from gpu_dfrb.data.keys import Key, Kind
 from gpu_dfrb.data.labels import Labels
@@ -97,6 +98,8 @@ def as_qrels(data: Any) -> Qrels:
     items: list[Any] = []
     grades: list[Any] = []
     for number, judged in enumerate(data.values()):
+        if on_device(judged):
+            judged = to_host(judged).tolist()
         if isinstance(judged, str) or not isinstance(judged, Iterable):
             raise InputError(shapes)
         graded = judged if isinstance(judged, Mapping) else dict.fromkeys(judged, 1)

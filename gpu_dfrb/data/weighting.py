@@ -68,7 +68,7 @@ class Weighting:
         global_weight, norm = ("none" if v is None else v for v in (self.global_weight, self.norm))
         check_choice("global weight", global_weight, kernels.GLOBAL_WEIGHTS)
         check_choice("norm", norm, NORMS)
-        floors = np.array(to_host(self.k), ndmin=1)
+        floors = np.array(k := to_host(self.k), ndmin=1)
         if (
             floors.dtype.kind not in "iuf"
             or floors.ndim > 1
@@ -77,7 +77,7 @@ class Weighting:
             raise InputError(
                 "k must be a number from 0 to 1, or one such number for each document."
             )
-        if np.ndim(self.k) and n_documents not in (None, len(floors)):
+        if np.ndim(k) and n_documents not in (None, len(floors)):
             raise InputError(
                 f"k has {len(floors):,} values but there are {n_documents:,} documents."
             )

@@ -1,35 +1,36 @@
 """Choose the back end that will finish first."""
 
 import logging
+import time
 from functools import cache
 
-from dfrb_kernels.backend import Backend
+import numpy as np
+
+from dfrb_kernels.backend import Backend, DeviceError
+from dfrb_kernels.problem import Dealing
 from gpu_dfrb import backends
-from gpu_dfrb.engine import selfcheck
 from gpu_dfrb.options import Settings
-from gpu_dfrb.targets.plan import Cost
+from gpu_dfrb.targets.plan import Cost, dealing_cost
 
 # Rough seconds to import a back end and load its cached kernels, and to use a loaded GPU.
-_CPU_START, _CUDA_START, _CUDA_CALL = 0.4, 3.0, 0.02
+_CPU_START, _CUDA_START, _CUDA_CALL = 0.4, 2.0, 0.02
+_PROBED_ITEMS = 2**14
 
 _numpy_seconds = 0.0
 
 
 def start(settings: Settings, cost: Cost, data_device: int | None = None) -> tuple[str, Backend]:
-    """The back end for a run, and its name. ``data_device`` is the GPU that holds its input."""
+    """The back end that was named, or that holds the data, or else the host's best, by name."""
     name = settings.backend
     if name == "auto":
-        name = choose(cost, settings.threads) if data_device is None else "cuda"
+        name = choose(cost) if data_device is None else "cuda"
     device = data_device if settings.device is None and name == "cuda" else settings.device
     return name, backends.load(name, settings.threads, settings.memory_limit, device)
 
 
-def choose(cost: Cost, n_threads: int, may_use_gpu: bool = True) -> str:
-    """Results are the same on every back end, so only time is at stake."""
+def choose(cost: Cost) -> str:
+    """On the host. Results are the same on every back end, so only time is at stake."""
     global _numpy_seconds
-    cuda_cost = _CUDA_CALL if backends.is_loaded("cuda") else _CUDA_START
-    if may_use_gpu and cost.cpu / n_threads > cuda_cost and _cuda_is_sound():
-        return "cuda"
     # Many small jobs add up: switch once NumPy has cost as much as starting Numba would.
     if not backends.is_loaded("cpu") and _numpy_seconds + cost.numpy < _CPU_START:
         _numpy_seconds += cost.numpy
@@ -37,11 +38,41 @@ def choose(cost: Cost, n_threads: int, may_use_gpu: bool = True) -> str:
     return "numpy" if backends.obstacle("cpu") else "cpu"
 
 
-@cache
-def _cuda_is_sound() -> bool:
-    """A GPU is chosen unasked only after it has reproduced NumPy's results in this process."""
-    if backends.obstacle("cuda"):
-        return False
-    if fault := selfcheck.find_fault("cuda"):
-        logging.getLogger("gpu_dfrb").warning("Not using the GPU: %s.", fault)
-    return not fault
+def outlasts_gpu_start(cpu_seconds: float) -> bool:
+    """Whether work would take the CPU long enough for a GPU, if there is one, to be of use."""
+    least = _CUDA_CALL if backends.is_loaded("cuda") else _CUDA_START
+    return cpu_seconds > least and not backends.missing_gpu_packages()
+
+
+def load_gpu(settings: Settings) -> Backend | None:
+    """None if there is none, or, with a warning, if it cannot be used."""
+    if backends.gpu_absence():
+        return None
+    if reason := backends.obstacle("cuda"):
+        pass_over_gpu(reason)
+        return None
+    return backends.load("cuda", settings.threads, settings.memory_limit)
+
+
+@cache  # Once for each reason.
+def pass_over_gpu(reason: str) -> None:
+    logging.getLogger("gpu_dfrb").warning("Going on with the CPU: %s.", reason)
+
+
+def outpaces_cpu(gpu: Backend, n_threads: int) -> bool:
+    """Time it at dealing items, in larger calls until one is long. Raises DeviceError."""
+    dealing = Dealing(np.array([_PROBED_ITEMS]), 0)
+    with gpu.selected():
+        draw = gpu.draw_plainly(dealing)
+        expected = backends.load("numpy").draw_plainly(dealing)(0, 1)
+        if not np.array_equal(gpu.download(draw(0, 1)), expected):
+            raise DeviceError("its shuffles differ from NumPy's")
+        for count in (4, 64, 1024, 1024):  # The last has its memory at hand.
+            began = time.perf_counter()
+            gpu.download(draw(0, count)[0, :1])
+            seconds = time.perf_counter() - began
+            if seconds < dealing_cost(_PROBED_ITEMS, count).cpu / n_threads:
+                return True
+            if seconds > _CUDA_CALL:
+                break
+    return False

@@ -82,9 +82,10 @@ class Inputs:
                 raise InputError("A contingency table holds the truth already. Give no other data.")
             settings.refuse("A contingency table", *(one.keyword for one in baselines), "noise")
         for user, kind in needs.items():
+            if self._tabulated and not kind.takes_tables:
+                raise InputError(f"{user} needs the items themselves, not only counts of them.")
             if not self._has(kind):
-                lacking = describe(kind.takes) if kind.needs_data else "the items"
-                raise InputError(f"{user} needs {lacking}.")
+                raise InputError(f"{user} needs {describe(kind.takes)}.")
         for kind in KINDS:
             if kind.options and not self._has(kind):
                 settings.refuse(f"Scoring with no {kind.takes.flag}", *kind.options)

@@ -14,10 +14,10 @@ from typing import Any
 import cloudpickle
 
 from dfrb_kernels.problem import Numbers
+from gpu_dfrb.engine.starting import Workload
 from gpu_dfrb.engine.worker import Order, deliver, fill
 from gpu_dfrb.errors import BackendError, InputError
 from gpu_dfrb.options import Settings
-from gpu_dfrb.targets.plan import Cost
 from gpu_dfrb.targets.problem import Problem
 
 _LONGEST_TASK_SECONDS = 60.0
@@ -41,12 +41,12 @@ class _Parcel:
 
 
 class RemoteRunner:
-    def __init__(self, settings: Settings, cost: Cost) -> None:
-        self._executor, self._cost, self._run = settings.executor, cost, secrets.token_hex(8)
-        self._n_shuffles = settings.n_shuffles
+    def __init__(self, settings: Settings, work: Workload) -> None:
+        self._executor, self._work, self._run = settings.executor, work, secrets.token_hex(8)
         self._sent: tuple[list[Problem], list[Problem]] = [], []
         self._is_dask = hasattr(self._executor, "scatter")
         self._settings = Settings(
+            n_shuffles=settings.n_shuffles,
             backend=settings.backend,
             n_threads=settings.n_threads or 1,
             memory_limit=settings.memory_limit,
@@ -88,7 +88,7 @@ class RemoteRunner:
             self._sent = batch, [replace(one, real=None, shared=None) for one in batch]
         executor = self._executor
         shared, own = self._parcel(batch[0].shared), self._parcel(self._sent[1])
-        seconds_each = sum(one.cost.cpu for one in batch) / self._n_shuffles
+        seconds_each = sum(one.cost.cpu for one in batch) / self._settings.n_shuffles
         n_workers = (
             sum(executor.nthreads().values())
             if self._is_dask
@@ -110,7 +110,7 @@ class RemoteRunner:
                 while waiting and len(running) < 2 * n_workers:
                     first, with_data = waiting.popleft()
                     count, tokens = min(step, shuffles.stop - first), (shared.token, own.token)
-                    order = Order(self._run, self._settings, self._cost, tokens, first, count)
+                    order = Order(self._run, self._settings, self._work, tokens, first, count)
                     parcels = [p.data if with_data else self._handle(p) for p in (shared, own)]
                     future = executor.submit(
                         fill, order, *parcels, **({"pure": False} if self._is_dask else {})
@@ -133,7 +133,7 @@ class RemoteRunner:
                 if answer is None:
                     waiting.append((first, True))
                 else:
-                    self.backend_names.add(answer[0])
+                    self.backend_names.update(answer[0])
                     store(first, answer[1])
         except BrokenExecutor as error:
             raise BackendError(

@@ -1,11 +1,13 @@
 """One call: observe its problems and draw their shuffles, here or on workers."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
+from contextvars import copy_context
 from dataclasses import replace
 from functools import partial, reduce
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -13,11 +15,11 @@ from dfrb_kernels import RANDOM_STREAM
 from dfrb_kernels.problem import Codes, Floats, Numbers
 from gpu_dfrb import __version__
 from gpu_dfrb.data.labels import noise_labels
-from gpu_dfrb.engine import choosing
 from gpu_dfrb.engine.local import LocalRunner
 from gpu_dfrb.engine.observation import Observation
 from gpu_dfrb.engine.progress import Progress
 from gpu_dfrb.engine.request import Request
+from gpu_dfrb.engine.starting import Workload, start
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.targets.plan import Cost
 from gpu_dfrb.targets.problem import Problem
@@ -27,6 +29,8 @@ from gpu_dfrb.wording import DIFFERENT_ITEMS
 if TYPE_CHECKING:
     from gpu_dfrb.engine.checkpoints import Checkpoint
     from gpu_dfrb.engine.remote import RemoteRunner
+
+Found = TypeVar("Found")
 
 # Problems wait to share calls until there are so many, or so many items have been counted.
 _MOST_WAITING, _MOST_ITEMS_WAITING = 512, 2**25
@@ -64,7 +68,7 @@ class Run:
         self._remote: RemoteRunner | None = None
         self._item_keys: dict[Target, set[Hashable]] = defaultdict(set)
         self._drawn: dict[Hashable, Floats] = {}
-        self._stack = ExitStack()
+        self._stack, self._is_given_up = ExitStack(), False
         self._checkpoint = self._open_checkpoint(purpose)
         total = round(self._n_passes * len(request.targets) * self.settings.n_shuffles)
         self.progress = Progress(None if self.settings.tolerance else total, self.settings.progress)
@@ -103,14 +107,15 @@ class Run:
             "tolerance": settings.tolerance,
             "max_shuffles": settings.max_shuffles if settings.tolerance else None,
             "stratified": "strata" in settings.given,
+            **{k: v for one in self.request.targets for k, v in one.chosen_options().items()},
         }
 
     def record(self) -> dict[str, Any]:
         """With the inputs and each result's method, what it takes to repeat the run."""
-        names = self._remote and sorted(self._remote.backend_names)
+        names = (self._remote and self._remote.backend_names) or self.local.names
         record = {
             "version": __version__,
-            "backend": "+".join(names or [self.local.name]),
+            "backend": "+".join(sorted(names)),
             **self._repeatable(),
             "baseline": self.request.inputs.baseline.description,
         }
@@ -129,19 +134,24 @@ class Run:
         assert self._local is not None
         return self._local
 
-    def _start(self, cost: Cost) -> None:
+    def _start(self, problems: list[Problem]) -> None:
+        """Given the first clustering's."""
         settings = self.settings
+        cost = reduce(Cost.plus, (problem.cost for problem in problems)).times(self._n_passes)
+        seconds: dict[str, float] = defaultdict(float)
+        for problem in problems if settings.method != "exact" else ():
+            seconds[problem.gpu_takes] += problem.cost.cpu * self._n_passes
+        work = Workload(cost, seconds["shares"], seconds["all"])
         devices = [target.device for target in self.request.targets if target.device is not None]
         if settings.executor is not None:
             from gpu_dfrb.engine.remote import RemoteRunner
 
-            self._remote = RemoteRunner(settings, cost)
+            self._remote = RemoteRunner(settings, work)
             self._stack.callback(self._remote.close)
             # This machine scores only the real clusterings, and need not have the workers' GPUs.
             settings = replace(settings, backend="auto", device=None)
-            cost = cost.times(1 / settings.n_shuffles)
-        started = choosing.start(settings, cost, next(iter(devices), None))
-        self._local = LocalRunner(*started, settings.threads)
+            work = Workload(cost.times(1 / settings.n_shuffles))
+        self._local = start(settings, work, next(iter(devices), None))
 
     # The real clusterings
 
@@ -161,8 +171,7 @@ class Run:
                     self._item_keys[target].add(target.item_key(aligned))
                 found.append((_Posed(target, problem, name, notes), whole, aligned))
             if self._local is None:
-                costs = (posed.problem.cost for posed, _, _ in found)
-                self._start(reduce(Cost.plus, costs).times(self._n_passes))
+                self._start([posed.problem for posed, _, _ in found])
             yield from found
 
     def each(self, shared: Codes | None = None) -> Iterator[tuple[Observation, Any]]:
@@ -178,8 +187,32 @@ class Run:
                 record = self._checkpoint.begin(str(name), original, whole, shared, row)
             yield Observation(target, problem, row, facts, name, notes, record), aligned
 
-    def batches(self) -> Iterator[list[Observation]]:
-        """The same observations, in lists that share calls. Only small tables wait for others."""
+    def in_batches(
+        self, score: Callable[[list[Observation]], list[Found]]
+    ) -> Iterator[tuple[Observation, Found]]:
+        """Each observation, with what ``score`` makes of it among others that share its calls.
+
+        While a GPU draws for one batch of tables, this thread counts the next.
+        """
+        ahead: list[tuple[list[Observation], Future[list[Found]]]] = []
+        with ThreadPoolExecutor(1) as pool:
+            try:
+                for batch in self._batches():
+                    while ahead:
+                        earlier, scored = ahead.pop()
+                        yield from zip(earlier, scored.result(), strict=True)
+                    if self.local.has_gpu and len(batch) > 1:
+                        ahead.append((batch, pool.submit(copy_context().run, score, batch)))
+                    else:
+                        yield from zip(batch, score(batch), strict=True)
+                for earlier, scored in ahead:
+                    yield from zip(earlier, scored.result(), strict=True)
+            except BaseException:
+                self._is_given_up = True
+                raise
+
+    def _batches(self) -> Iterator[list[Observation]]:
+        """Only small tables wait for others."""
         if self._checkpoint is not None:
             yield from ([observation] for observation, _ in self.each())
             return
@@ -257,10 +290,12 @@ class Run:
         shuffles: range,
     ) -> None:
         """``out`` begins at the shuffle ``origin``."""
-        call_seconds = _REMOTE_CALL_SECONDS if self._remote else self.local.backend.call_seconds
+        call_seconds = _REMOTE_CALL_SECONDS if self._remote else self.local.call_seconds
         groups = [part for batch in _alike(observations) for part in _cut(batch, call_seconds)]
 
         def store(group: int, first: int, rows: Numbers) -> None:
+            if self._is_given_up:
+                raise KeyboardInterrupt
             part = slice(first - origin, first - origin + len(rows))
             for number, one in enumerate(groups[group]):
                 one.fill(out[one][:, part], rows[:, number])

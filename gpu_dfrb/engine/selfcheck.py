@@ -32,7 +32,7 @@ def _scores(
     settings = Settings.of(labels_true=truth, backend=backend, **options)
     request = request_for({"check": clustering}, measures, settings)
     (target,) = request.targets
-    runner = LocalRunner(backend, backends.load(backend, settings.threads), settings.threads)
+    runner = LocalRunner(backend, backends.load(backend, settings.threads), settings)
     problem = target.problem(target.align(request.inputs.clustering("check")))
     ((row, facts),) = runner.observe([problem])
     stats = facts.read(np.vstack([row, runner.rows([problem], range(settings.n_shuffles))[:, 0]]))
@@ -54,9 +54,11 @@ def differs(check: Check, found: Numbers, expected: Numbers) -> bool:
     return not np.allclose(found, expected, rtol=check.tolerance, atol=margin, equal_nan=True)
 
 
-def find_fault(backend: str) -> str | None:
+def find_fault(backend: str, only_floats: bool = False) -> str | None:
     """The first thing that fails or differs, if any does."""
     for check in _checks():
+        if only_floats and not check.tolerance:
+            continue
         try:
             if differs(check, check.run(backend=backend), check.run(backend="numpy")):
                 return f"its {check.name} differ from NumPy's"

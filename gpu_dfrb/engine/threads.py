@@ -3,12 +3,15 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import chain, repeat
+from contextlib import closing, contextmanager, nullcontext
 from typing import Any
 
+import numpy as np
+
 from dfrb_kernels import interruption
+from dfrb_kernels.backend import Backend
 from dfrb_kernels.problem import Numbers, Sampler
+from gpu_dfrb.engine.chunks import Chunks
 
 Store = Callable[[int, int, Numbers], None]
 """Takes a sampler's number, and a chunk's first shuffle and rows, in any order and any thread."""
@@ -18,41 +21,50 @@ _SHARE_WORTH_A_THREAD = 1 / 64
 
 
 def run_chunks(
-    samplers: Sequence[Sampler], shuffles: range, store: Store, n_threads: int | None
+    backend: Backend,
+    samplers: Sequence[Sampler],
+    shuffles: range,
+    store: Store,
+    share_with: Callable[[Chunks], None] | None = None,
 ) -> None:
-    """With ``n_threads`` None, the calling thread does the work."""
-    total, batches = len(shuffles), [max(sampler.batch, 1) for sampler in samplers]
-    worthwhile = int(sum(total / batch for batch in batches) / _SHARE_WORTH_A_THREAD)
-    n_workers = max(1, min(n_threads or 1, worthwhile))
-    n_parts = 1 if len(samplers) >= 2 * n_workers else n_workers
-    steps = []
-    for sampler, batch in zip(samplers, batches, strict=True):
-        n_calls = -(-total // (batch * n_parts)) * n_parts
-        steps.append(-(-total // (n_calls * sampler.granule)) * sampler.granule)
-    # Iterators written in C hand each chunk to one thread only.
-    chunks = chain(*(zip(repeat(n), shuffles[::step]) for n, step in enumerate(steps)))
-    given_up, largest = threading.Event(), list(steps)
+    """``share_with`` is told of the work, and may do some of it."""
+    on_host = backend.xp is np or samplers[0].on_host
+    n_threads = backend.n_cores if on_host else backend.n_threads
+    n_batches = sum(len(shuffles) / max(sampler.batch, 1) for sampler in samplers)
+    worthwhile = int(n_batches / _SHARE_WORTH_A_THREAD)
+    n_workers = max(1, min(n_threads, worthwhile))
+    is_split = on_host and len(samplers) < 2 * n_workers  # A card does one call at a time.
+    chunks = Chunks(samplers, shuffles, n_workers if is_split else 1)
+    given_up, largest = threading.Event(), [len(shuffles)] * len(samplers)
+
+    def draw(number: int, part: range) -> None:
+        while part:
+            count = min(largest[number], len(part))
+            try:
+                with nullcontext() if on_host else backend.selected():
+                    rows = samplers[number].run(part.start, count)
+            except MemoryError:
+                if count == 1:
+                    raise
+                largest[number] = count // 2
+                continue
+            store(number, part.start, rows)
+            part = part[count:]
 
     def work() -> None:
-        while not given_up.is_set() and (chunk := next(chunks, None)) is not None:
-            number, first = chunk
-            end = min(first + steps[number], shuffles.stop)
-            while first < end:
-                count = min(largest[number], end - first)
-                try:
-                    rows = samplers[number].run(first, count)
-                except MemoryError:
-                    if count == 1:
-                        raise
-                    largest[number] = count // 2
-                    continue
-                store(number, first, rows)
-                first += count
+        while not given_up.is_set() and (chunk := chunks.take()):
+            if chunk.rows is None:
+                draw(chunk.sampler, chunk.shuffles)
+            else:
+                store(chunk.sampler, chunk.shuffles.start, chunk.rows)
 
-    if n_threads is None or not worthwhile:
-        work()
-    else:
-        _on_helpers(work, min(n_workers, sum(-(-total // step) for step in steps)), given_up)
+    with closing(chunks):
+        if share_with:
+            share_with(chunks)
+        if worthwhile and backend.is_compiled:
+            _on_helpers(work, min(n_workers, chunks.n_chunks), given_up)
+        else:
+            work()
 
 
 def _on_helpers(work: Callable[[], None], n_helpers: int, given_up: threading.Event) -> None:

@@ -8,10 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dfrb_kernels.problem import Numbers
-from gpu_dfrb.engine import choosing
-from gpu_dfrb.engine.local import LocalRunner
+from gpu_dfrb.engine.starting import Workload, start
 from gpu_dfrb.options import Settings
-from gpu_dfrb.targets.plan import Cost
 from gpu_dfrb.targets.problem import Problem
 
 _KEPT_PARCELS = 16
@@ -23,7 +21,7 @@ Parcel = bytes | Path | None
 class Order(NamedTuple):
     run: str
     settings: Settings
-    cost: Cost
+    work: Workload
     tokens: tuple[str, str]
     """The digests of the problems' shared data, and of the rest of them."""
     first: int
@@ -33,9 +31,7 @@ class Order(NamedTuple):
 class _Shelf:
     def __init__(self, order: Order) -> None:
         self.run, self.lock = order.run, threading.Lock()
-        self.runner = LocalRunner(
-            *choosing.start(order.settings, order.cost), order.settings.threads
-        )
+        self.runner = start(order.settings, order.work)
         self.parcels: dict[str, Any] = {}
         self.batch: tuple[tuple[str, str], list[Problem]] | None = None
 
@@ -72,8 +68,8 @@ def deliver(run: str, token: str, data: bytes) -> None:
     _delivered[run, token] = data
 
 
-def fill(order: Order, shared: Parcel, own: Parcel) -> tuple[str, Numbers] | None:
-    """The back end's name and the order's rows, or None if the data must be sent along."""
+def fill(order: Order, shared: Parcel, own: Parcel) -> tuple[set[str], Numbers] | None:
+    """The back ends' names and the order's rows, or None if the data must be sent along."""
     if (shelf := _shelves.get(order.run)) is None:
         _shelves.clear()
         shelf = _shelves.setdefault(order.run, _Shelf(order))
@@ -85,4 +81,4 @@ def fill(order: Order, shared: Parcel, own: Parcel) -> tuple[str, Numbers] | Non
             shelf.batch = order.tokens, [replace(one, shared=data) for one in problems]
         batch = shelf.batch[1]
     rows = shelf.runner.rows(batch, range(order.first, order.first + order.n_shuffles))
-    return shelf.runner.name, rows
+    return shelf.runner.names, rows

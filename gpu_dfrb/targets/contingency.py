@@ -8,7 +8,7 @@ from dfrb_kernels.cells import Cells, cells_of, count_keys
 from dfrb_kernels.parallel import chunks, in_parallel, split
 from dfrb_kernels.problem import Codes, Ints, ItemClasses
 from gpu_dfrb.baselines.ranking import Ranking
-from gpu_dfrb.data.devices import device_of, on_device, to_host
+from gpu_dfrb.data.devices import beside, on_device, to_host
 from gpu_dfrb.data.labels import Labels
 
 _CACHED = 2**14
@@ -20,8 +20,7 @@ def count_cells(clusters: Codes, n_codes: int, truth: Labels, n_threads: int = 1
         clusters = to_host(clusters).repeat(np.diff(truth.starts))
     n_labels = len(truth.values)
     if on_device(clusters) or on_device(truth.codes):
-        device = device_of(clusters if on_device(clusters) else truth.codes)
-        with device.selected():
+        with beside(clusters if on_device(clusters) else truth.codes) as device:
             rows, columns = (device.upload(c).astype(np.int64) for c in (clusters, truth.codes))
             found = count_keys(rows * n_labels + columns, n_codes * n_labels, device.xp)
             keys, counts = map(device.download, found)
@@ -58,8 +57,7 @@ def _keys(rows: Codes, columns: Codes, n_columns: int) -> Ints:
 
 def item_classes(truth: Labels, classes: Ranking) -> ItemClasses:
     if on_device(truth.codes):
-        device = device_of(truth.codes)
-        with device.selected():
+        with beside(truth.codes) as device:
             return ItemClasses(device.upload(classes.ranks)[truth.codes])
     ranked = classes.ranks[truth.codes]
     return (

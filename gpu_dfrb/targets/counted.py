@@ -125,6 +125,7 @@ class CountingTarget(Target):
             has_closed_forms=is_plain and not several_labels,
             baseline_key=counted.clusters.fingerprint() if is_shareable else None,
             batch_key=batch_key,
+            gpu_takes="nothing" if self._reducer else "shares",
             margins=margins,
             groups=self._groups[several_labels],
             reducer=self._reducer,

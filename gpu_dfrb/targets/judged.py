@@ -151,6 +151,7 @@ class QrelsTarget(Target):
             shared=judgements,
             context=context,
             cost=Cost(2e-7, 3e-8).times(n_terms * self.settings.n_shuffles),
+            gpu_takes="shares",
             constant=n_clusters in (1, n_items),
         )
 

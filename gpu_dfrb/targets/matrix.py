@@ -52,6 +52,9 @@ class MatrixTarget(RowTarget):
         schemes = [None] if weighting is None else as_weightings(weighting)
         return [cls(given, measures, counts, scheme) for scheme in schemes]
 
+    def chosen_options(self) -> dict[str, Any]:
+        return {}  # Each result names its weighting.
+
     def identity(self) -> tuple[Any, ...]:
         return self._csr, self.rows.step, self.baseline.identity()
 
@@ -83,7 +86,9 @@ class MatrixTarget(RowTarget):
         fields["cost"] = Cost(4e-9, 3e-10).times(n_sums * n_passes).plus(fields["cost"])
         context.update(weighting=self._weighting, notes=(*context["notes"], FITTED))
         uses_blas = bool(needs & _NEED_RIVALS)
-        return MatrixProblem(needs=tuple(sorted(needs)), uses_blas=uses_blas, **fields)
+        return MatrixProblem(
+            needs=tuple(sorted(needs)), uses_blas=uses_blas, gpu_takes="all", **fields
+        )
 
     def _check_limits(self, name: str, needs: set[str], dealing: Dealing) -> None:
         n_cells = len(dealing.cluster_sizes) * self._csr.n_columns

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from dfrb_kernels.backend import Backend
 from dfrb_kernels.problem import Dealing, Numbers, Sampler
@@ -31,6 +31,8 @@ class Problem(ABC):
     has_closed_forms: bool = False
     """Whether its facts' ``expected`` holds for its shuffles."""
     uses_blas: bool = False
+    gpu_takes: Literal["nothing", "shares", "all"] = "nothing"
+    """Under "auto". Only statistics with the same bits on every back end can be shared."""
     baseline_key: Hashable | None = None
     """A target's problems with equal keys have the same shuffles' scores."""
     batch_key: Hashable | None = None

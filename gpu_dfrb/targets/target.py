@@ -14,7 +14,7 @@ from gpu_dfrb.data.alignment import Aligned, Placed, join, require_policy
 from gpu_dfrb.data.keys import Items
 from gpu_dfrb.data.labels import Labels
 from gpu_dfrb.measures import Measure
-from gpu_dfrb.options import MORE_OPTIONS, TARGET_DATA, Input, Settings
+from gpu_dfrb.options import TARGET_DATA, TARGET_OPTIONS, Input, Settings
 from gpu_dfrb.targets.problem import Problem
 from gpu_dfrb.wording import unassigned_note
 
@@ -54,7 +54,7 @@ class Target(ABC):
     def __init_subclass__(cls) -> None:
         if "family" in vars(cls):
             TARGETS[cls.family], TARGET_DATA[cls.takes.keyword] = cls, cls.takes
-            MORE_OPTIONS.extend(cls.options)
+            TARGET_OPTIONS.extend(cls.options)
 
     def __init__(self, given: Given, measures: list[Measure]) -> None:
         self.measures, self.settings, self.baseline = measures, given.settings, given.baseline
@@ -67,6 +67,10 @@ class Target(ABC):
     def prepare(cls, given: Given, measures: list[Measure]) -> Sequence["Target"]:
         """One target for each pass that these measures take over a clustering."""
         return [cls(given, measures)]
+
+    def chosen_options(self) -> dict[str, Any]:
+        """In JSON's types, for the run's record and for a checkpoint to recognise."""
+        return {name: self.settings.given.get(name) for name in self.options}
 
     def note_pairing(self, clustering: Any, account: Account) -> None:  # noqa: B027
         """For data that was handed over as it is: say how it was read, and joined to this."""

@@ -25,6 +25,14 @@ from dfrb_kernels.scalar.primitives import Array
 from dfrb_kernels.scalar.term_weights import Tally, Weigher
 
 
+class DeviceError(RuntimeError):
+    """The GPU, its driver or its compiler failed."""
+
+
+class DeviceFull(DeviceError, MemoryError):
+    """Work in smaller pieces may still fit."""
+
+
 @dataclass
 class Deal:
     """Some clusterings with the same sizes, in the back end's arrays."""
@@ -47,6 +55,10 @@ class Backend(ABC):
     xp: Any
     n_threads: int = 1
     """How many threads may run its samplers at once."""
+    n_cores: int = 1
+    """How many threads may run those that are ``on_host``."""
+    is_compiled = True
+    """Compiled samplers run on threads of their own, since Ctrl-C cannot break into them."""
     block_size: int
     """How many numbers one whole-array operation is best at."""
     call_seconds = 0.002

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dfrb_kernels.scalar.primitives import Array, inlined
-from dfrb_kernels.scalar.statistics import Scales, nlogn
+from dfrb_kernels.scalar.statistics import CELL_STATISTICS, STATISTICS, Scales, nlogn
 
 MAX_ITEMS = 2**31 - 1
 MAX_SHUFFLES = 2**31 - 1
@@ -96,6 +96,10 @@ class Batch(NamedTuple):
     def n_cells(self) -> int:
         """Of all the padded tables."""
         return self.n_tables * self.n_clusters * self.n_classes
+
+    @property
+    def n_statistics(self) -> int:
+        return len(STATISTICS if self.groups else CELL_STATISTICS)
 
     @property
     def n_pairs(self) -> int:
@@ -227,6 +231,9 @@ class Sampler(NamedTuple):
 
     granule: int = 1
     """Calls are most efficient on multiples of this."""
+
+    on_host: bool = False
+    """Whether a GPU's back end left it to the CPU, which would finish first."""
 
 
 def slot_clusters(cluster_sizes: Ints) -> NDArray[np.int32]:

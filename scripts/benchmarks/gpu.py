@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -29,9 +30,13 @@ class Gpu:
 
         from dfrb_kernels.cuda.device import Device
 
-        self.peer_modules, self.name = (cupy, cupyx.scipy.sparse), Device().name
+        self.name = Device().name
         self.array, self.wait = cupy.asarray, cupy.cuda.runtime.deviceSynchronize
         self.csr, self.xp = cupyx.scipy.sparse.csr_matrix, cupy
+
+    @property
+    def peer_modules(self) -> tuple[Any, Any]:
+        return self.xp, import_module("cupyx.scipy.sparse")
 
     def sparse(self, matrix: Any, n_copies: int = 1) -> Any:
         """A float64 matrix on the device, stacked on itself."""

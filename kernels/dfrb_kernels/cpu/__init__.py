@@ -44,7 +44,7 @@ from dfrb_kernels.reference.expectation import nlogn_lookup
 from dfrb_kernels.reference.folding import fold
 from dfrb_kernels.scalar.primitives import Array
 from dfrb_kernels.scalar.retrieval import topic_scale
-from dfrb_kernels.scalar.statistics import BY_MATCHING, MATCHED, N_STATISTICS
+from dfrb_kernels.scalar.statistics import BY_MATCHING, MATCHED
 from dfrb_kernels.scalar.term_weights import Tally, Weigher
 from dfrb_kernels.serial.matching import N_WORK_COLUMNS
 from dfrb_kernels.serial.topics import WORK_PER_JUDGEMENT
@@ -76,7 +76,7 @@ def _match_cells(cells: Cells, n_clusters: int, n_classes: int) -> int:
 
 def _draw(batch: Batch, seed: int, first: int, count: int, keep: bool) -> tuple[Ints, Codes]:
     """Statistics, and with ``keep`` the padded tables."""
-    totals = np.zeros((count, batch.n_tables, N_STATISTICS), np.int64)
+    totals = np.zeros((count, batch.n_tables, batch.n_statistics), np.int64)
     n_kept = batch.n_clusters if keep else 0
     kept = np.zeros((count, batch.n_tables, n_kept, batch.n_classes), np.int32)
     scratch = tables.Scratch.allocate(batch.n_classes)
@@ -95,13 +95,14 @@ def _members_by(kernel: Any, dealing: Dealing, *data: Any) -> Draw:
 
 
 class CpuBackend(NumpyBackend):
+    is_compiled = True
     strip_columns = VECTOR
 
     def __init__(
         self, n_threads: int = 1, memory_limit: int | None = None, device: int | None = None
     ) -> None:
         super().__init__(n_threads, memory_limit)
-        self.n_threads = n_threads
+        self.n_threads = self.n_cores = n_threads
 
     def table_statistics(self, batch: Batch, cells: Cells) -> Ints:
         # Given tables' sums are not worth loading another kernel for. Their matching is.
@@ -121,7 +122,7 @@ class CpuBackend(NumpyBackend):
                 totals[..., MATCHED] = matched.reshape(count, -1)
             return totals
 
-        each = 8 * N_STATISTICS * batch.n_tables + (4 * batch.n_cells if is_matched else 0)
+        each = 8 * batch.n_statistics * batch.n_tables + (4 * batch.n_cells if is_matched else 0)
         fitting = max(1, self.spare_bytes() // each)
         most = _CELLS_PER_CALL // (batch.n_cells + 16 * batch.n_tables)
         return Sampler(run, min(most, fitting), granule=min(tables.LANES, fitting))
@@ -133,7 +134,7 @@ class CpuBackend(NumpyBackend):
         n_cells = min(n_pairs, batch.n_clusters * batch.n_classes)
 
         def run(first: int, count: int) -> Ints:
-            totals = np.zeros((count * batch.n_tables, N_STATISTICS), np.int64)
+            totals = np.zeros((count * batch.n_tables, batch.n_statistics), np.int64)
             n_kept = len(totals) if batch.groups & BY_MATCHING else 0
             classes, counts = np.empty((2, n_kept, n_cells), np.int32)
             kept = StoredTables(np.zeros((n_kept, batch.n_clusters + 1), np.int64), classes, counts)

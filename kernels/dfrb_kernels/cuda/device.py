@@ -1,67 +1,132 @@
-"""The few things that the host asks of a GPU. Tests put a simulator in its place."""
+"""The few things that the host asks of a GPU."""
 
+import os
 import warnings
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
+import cupy
 from numba import cuda
 from numba.cuda.core.errors import NumbaPerformanceWarning
 
+from dfrb_kernels.backend import DeviceError, DeviceFull
 from dfrb_kernels.scalar.primitives import Array
+
+_CUDA_PACKAGES = ("cuda", "cupy", "cupy_backends", "numba", "numba_cuda", "nvmath")
+_OUT_OF_MEMORY, _NOT_INITIALISED = 2, 3
+_AFTER_FORK = (
+    "CUDA cannot start in a process that was forked after using it; start processes with 'spawn'"
+)
 
 
 class Device:
-    """One GPU. Launches go to CuPy's current stream, so they stay in order with its work."""
+    """One GPU, with a pool of memory that goes back to the card when this object does.
+
+    Its work joins the stream that was current when it was made, so it stays in order with the
+    caller's.
+    """
 
     block_threads = 256
+    xp = cupy
 
     def __init__(self, number: int | None = None) -> None:
-        import cupy
-
-        self.xp = cupy
-        self.number: int = cupy.cuda.runtime.getDevice() if number is None else number
-        properties = _properties(self.number)
+        with _as_device_errors():
+            self.number: int = cupy.cuda.runtime.getDevice() if number is None else number
+            properties = properties_of(self.number)
+            self._stream = cupy.cuda.get_current_stream(self.number)
+        self._pool = cupy.cuda.MemoryPool()
         self.name: str = properties["name"].decode()
-        self.resident_threads: int = (
-            properties["multiProcessorCount"] * properties["maxThreadsPerMultiProcessor"]
-        )
+        self.n_multiprocessors: int = properties["multiProcessorCount"]
+        self.resident_threads = self.n_multiprocessors * properties["maxThreadsPerMultiProcessor"]
 
-    def selected(self) -> AbstractContextManager[Any]:
+    @contextmanager
+    def selected(self) -> Iterator[None]:
         """Make this the calling thread's GPU, for both libraries."""
-        with ExitStack() as stack:
-            stack.enter_context(self.xp.cuda.Device(self.number))
-            stack.enter_context(cuda.gpus[self.number])
-            return stack.pop_all()
+        with (
+            _as_device_errors(),
+            cupy.cuda.Device(self.number),
+            cuda.gpus[self.number],
+            self._stream,
+            cupy.cuda.using_allocator(self._pool.malloc),
+        ):
+            yield
 
     def free_bytes(self) -> int:
-        pooled = self.xp.get_default_memory_pool().free_bytes()
-        return int(self.xp.cuda.runtime.memGetInfo()[0] + pooled)
+        return int(cupy.cuda.runtime.memGetInfo()[0] + self._pool.free_bytes())
 
     def upload(self, array: Array) -> Array:
-        if isinstance(array, self.xp.ndarray):
+        if isinstance(array, cupy.ndarray):
             here = array if array.device.id == self.number else array.copy()
-            return self.xp.ascontiguousarray(here)
-        return self.xp.array(array, order="C", blocking=True)
+            return cupy.ascontiguousarray(here)
+        # cupy.array would pin a copy of it on the host, and keep that memory.
+        uploaded = cupy.empty(array.shape, array.dtype)
+        uploaded.set(array, self._stream)
+        self._stream.synchronize()
+        return uploaded
 
     def adopt(self, foreign: Any) -> Array:
         """Another library's device array as CuPy's, without a copy."""
-        return foreign if isinstance(foreign, self.xp.ndarray) else self.xp.from_dlpack(foreign)
+        return foreign if isinstance(foreign, cupy.ndarray) else cupy.from_dlpack(foreign)
 
     def download(self, array: Array) -> Array:
         return array.get()
 
     def launch(self, kernel: Any, n_blocks: int, *arguments: Any) -> None:
-        handle = self.xp.cuda.get_current_stream().ptr
-        stream = cuda.external_stream(handle) if handle else 0
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", NumbaPerformanceWarning)  # Small jobs have small grids.
-            configured = kernel[n_blocks, self.block_threads, stream]
-        configured(*arguments)
+        stream = cuda.external_stream(self._stream.ptr) if self._stream.ptr else 0
+        kernel[n_blocks, self.block_threads, stream](*arguments)
+
+
+# Small jobs have small grids.
+warnings.filterwarnings("ignore", "Grid size", NumbaPerformanceWarning)
+
+
+@contextmanager
+def _as_device_errors() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if type(error).__module__.partition(".")[0] not in _CUDA_PACKAGES:
+            raise
+        status = error.status if isinstance(error, cupy.cuda.runtime.CUDARuntimeError) else None
+        if isinstance(error, MemoryError) or status == _OUT_OF_MEMORY:
+            raise DeviceFull("the GPU's memory is full") from error
+        if status == _NOT_INITIALISED:
+            raise DeviceError(_AFTER_FORK) from error
+        raise DeviceError(" ".join(f"{type(error).__name__}: {error}".split())) from error
 
 
 @cache
-def _properties(number: int) -> Any:
-    import cupy
-
+def properties_of(number: int) -> Any:
     return cupy.cuda.runtime.getDeviceProperties(number)
+
+
+def absence() -> str | None:
+    """Why there is no GPU at all, if there is none."""
+    try:
+        cupy.cuda.runtime.getDeviceCount()
+    except cupy.cuda.runtime.CUDARuntimeError as error:
+        if error.status != _NOT_INITIALISED:
+            return f"no NVIDIA GPU with a recent enough driver was found ({error})"
+    return None
+
+
+def require_usable(number: int | None) -> None:
+    """Raises DeviceError. A GPU that has passed in this process is not asked again."""
+    with _as_device_errors():
+        _try_out(cupy.cuda.runtime.getDevice() if number is None else number, os.getpid())
+
+
+@cache
+def _try_out(number: int, process: int) -> None:
+    if number >= (n_devices := cupy.cuda.runtime.getDeviceCount()):
+        raise DeviceError(f"there is no GPU {number}; they are numbered from 0 to {n_devices - 1}")
+    card, oldest = properties_of(number), min(cupy.cuda.nvrtc.getSupportedArchs())
+    if 10 * card["major"] + card["minor"] < oldest:
+        raise DeviceError(
+            f"the GPU has compute capability {card['major']}.{card['minor']}, and this CUDA "
+            f"toolkit needs {oldest / 10}; the extra cu12 takes older cards than cu13"
+        )
+    with cupy.cuda.Device(number):
+        cupy.cuda.runtime.memGetInfo()  # Makes a context, which takes memory.

@@ -34,7 +34,7 @@ _TASKS_PER_LAUNCH = 2**19
 
 class LabelHost(Launcher):
     def _most_shuffles(self, batch: Batch, table_bytes: int, most: int) -> int:
-        each = table_bytes + 8 * st.N_STATISTICS
+        each = table_bytes + 8 * batch.n_statistics
         if batch.groups & st.BY_CLASS:
             each += 8 * st.N_CLASS_TALLIES * batch.n_classes
         if batch.groups & st.BY_MATCHING:
@@ -44,7 +44,7 @@ class LabelHost(Launcher):
     def _reduce(self, batch: Batch, stored: StoredTables) -> Ints:
         """From tables on the device to statistics on the host."""
         count, n_clusters, n_classes = len(stored.counts), batch.n_clusters, batch.n_classes
-        totals = self.xp.zeros((count, st.N_STATISTICS), np.int64)
+        totals = self.xp.zeros((count, batch.n_statistics), np.int64)
         tallied = (count, n_classes) if batch.groups & st.BY_CLASS else (1, 1)
         tallies = self.xp.zeros((*tallied, st.N_CLASS_TALLIES), np.int64)
         team = self.team_size(count, n_clusters)
@@ -58,7 +58,7 @@ class LabelHost(Launcher):
             work = self.xp.empty((count, max(n_clusters, n_classes), N_WORK_COLUMNS), np.int32)
             team = self.team_size(count, WARP)
             self.launch_threads(tables.match_tables, count * team, stored, team, work, totals)
-        return self.download(totals).reshape(-1, batch.n_tables, st.N_STATISTICS)
+        return self.download(totals).reshape(-1, batch.n_tables, batch.n_statistics)
 
     def table_statistics(self, batch: Batch, cells: Cells) -> Ints:
         return self.host.table_statistics(batch, cells)

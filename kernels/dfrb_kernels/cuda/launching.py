@@ -14,13 +14,15 @@ WARP = 32
 class Launcher(Backend):
     block_size = 2**24
     call_seconds = 10.0
+    n_threads = 2  # One scores its rows while the card draws the other's.
 
     def __init__(
         self, n_threads: int = 1, memory_limit: int | None = None, device: int | None = None
     ) -> None:
         super().__init__(n_threads, memory_limit)
         self.device = devices.Device(device)
-        self.xp, self.host = self.device.xp, CpuBackend(n_threads)
+        self.xp, self.host = self.device.xp, CpuBackend(n_threads, memory_limit)
+        self.n_cores = n_threads
 
     def selected(self) -> AbstractContextManager[Any]:
         return self.device.selected()

@@ -48,6 +48,7 @@ def _indicator(labels: Array, n_clusters: int) -> Any:
 
 class NumpyBackend(Backend):
     xp = np
+    is_compiled = False
     block_size = 2**18
     strip_columns = 32
 

@@ -25,7 +25,7 @@ def fold(batch: Batch, cells: Cells, match: Matcher) -> Ints:
     squares = np.add.reduceat(counts * counts, starts)
     row_nlogn = np.add.reduceat(fixed_nlogn(counts, batch.scales), starts)
 
-    totals = np.zeros((n_tables, st.N_STATISTICS), np.int64)
+    totals = np.zeros((n_tables, batch.n_statistics), np.int64)
 
     def add(first_statistic: int, terms: tuple[Ints, ...], firsts: Ints) -> None:
         for statistic, term in enumerate(terms, first_statistic):
@@ -60,7 +60,7 @@ def fold(batch: Batch, cells: Cells, match: Matcher) -> Ints:
             own = cells.pick(slice(bounds[table], bounds[table + 1]))
             own = own._replace(rows=own.rows - table * batch.n_clusters)
             totals[table, st.MATCHED] = match(own, batch.n_clusters, batch.n_classes)
-    return totals.reshape(-1, batch.n_tables, st.N_STATISTICS)
+    return totals.reshape(-1, batch.n_tables, batch.n_statistics)
 
 
 def match_with_scipy(cells: Cells, n_clusters: int, n_classes: int) -> int:
