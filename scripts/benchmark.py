@@ -7,6 +7,7 @@ from importlib import import_module, metadata
 
 from benchmarks.report import print_rows
 from gpu_dfrb import backends
+from workloads import ROOT, run_python
 
 SUITES = (
     "headline",
@@ -18,6 +19,7 @@ SUITES = (
     "scale",
     "choices",
     "gpu",
+    "counts",
 )
 
 
@@ -35,6 +37,13 @@ def main() -> None:
         print(f"\n## {suite}\n")
         if suite == "gpu" and (reason := backends.obstacle("cuda")):
             print(f"Not measured: {reason}.")
+        elif suite == "counts":  # The emulator must be in place before CuPy is imported.
+            paths = os.pathsep.join(str(ROOT / folder) for folder in ("tests", "scripts"))
+            print(
+                run_python(
+                    "-m", "emulator", ROOT / "scripts/benchmarks/counts.py", PYTHONPATH=paths
+                )
+            )
         else:
             print_rows(import_module(f"benchmarks.{suite}").rows())
 

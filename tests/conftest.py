@@ -7,6 +7,7 @@ from hypothesis import settings
 
 import emulator
 from gpu_dfrb.cli.main import main
+from running_support import all_kernels
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
@@ -47,6 +48,7 @@ def gpu(monkeypatch):
 
     from dfrb_kernels.cuda.device import Device
 
+    own_kernels = all_kernels()
     card = SimpleNamespace(xp=cupy, transfers=[], launches=[], signatures=SIGNATURES)
     upload, download, launch = Device.upload, Device.download, Device.launch
 
@@ -61,7 +63,7 @@ def gpu(monkeypatch):
 
     def listed_launch(device, kernel, n_blocks, *arguments):
         card.launches.append(kernel)
-        if kernel.py_func.__module__.startswith("dfrb_kernels"):
+        if kernel in own_kernels:
             SIGNATURES.add((kernel, tuple(map(kernel.typeof_pyval, arguments))))
         launch(device, kernel, n_blocks, *arguments)
 

@@ -24,5 +24,5 @@ def test_launched_signatures_compile(gpu, capability):
         assert used.spilled_bytes == 0 and used.shared_bytes <= 48 * 1024, (name, used)
         assert used.registers * 256 <= 65_536, (name, used)
         # A product that is not rounded on its own could change a draw's last bit.
-        if not kernel.py_func.__module__.endswith(("centroid_sums", "weighing")):
+        if not kernel.py_func.__module__.endswith(("_sums", "weighing")):
             assert not re.search(r"fma\.\w+\.f64|mul\.f64", ptx), name

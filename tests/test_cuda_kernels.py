@@ -12,7 +12,7 @@ from dfrb_kernels.scalar.statistics import CELL_STATISTICS
 from gpu_dfrb import backends
 from gpu_dfrb.engine import selfcheck
 from running_support import all_kernels
-from workloads import zipf_pair, zipf_sizes
+from workloads import inex, scores, zipf_pair, zipf_sizes
 
 pytestmark = pytest.mark.usefixtures("gpu")
 
@@ -112,3 +112,27 @@ def test_a_wrong_gpu_is_caught(monkeypatch, cli):
     assert status == 1 and "cuda   FAULTY: its drawn tables" in out
     monkeypatch.setattr(gpu_check, "cases", lambda shrink: [])
     assert gpu_check.main([]) == 1
+
+
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [
+        ((10**5, 10**4, 2), {"method": "table"}),
+        ((10**5, 3, 10**4), {"method": "table"}),
+        ((10**5, 90, 80), {"method": "table", "measures": "accuracy"}),
+        ((10**4, 900, 800), {"method": "shuffle", "measures": "accuracy"}),
+    ],
+)
+def test_work_for_few_threads_goes_to_the_host(gpu, shape, options):
+    labels = zipf_pair(*shape)
+    found = scores(*map(gpu.xp.asarray, labels), n_shuffles=40, backend="cuda", **options)
+    assert (found == scores(*labels, n_shuffles=40, backend="cpu", **options)).all()
+    assert gpu.launches == []
+
+
+def test_a_table_takes_little_float64_and_few_registers(machine):
+    from emulator.assembling import resources
+
+    dfrb.evaluate(*inex()[1:], n_shuffles=256, backend="cuda")
+    (launch,) = (one for one in machine.launches if one.kernel == "draw_tables")
+    assert launch.counts["float64"] / 256 < 5500 and resources(launch.ptx).registers <= 80

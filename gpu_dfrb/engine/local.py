@@ -74,6 +74,9 @@ class LocalRunner:
                 with self.backend.selected():
                     return action(self.backend)
             except MemoryError:
+                with self.backend.selected():
+                    if not self.backend.spare_bytes():
+                        raise
                 self._built, self.backend = None, copy(self.backend)
                 self.backend.shrink()
         with self.backend.selected():

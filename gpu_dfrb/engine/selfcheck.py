@@ -100,7 +100,9 @@ def _checks() -> Iterator[Check]:
     yield check("shuffles of several labels", several, uneven)
     yield check("shuffles within strata", i % 23, uneven, strata=strata)
     yield check("retrieval scores", None, uneven, qrels={"a": i[::7], "b": i[3:6]})
-    yield check("dense matrix scores", None, uneven[:24], X=counts + 0.5, **on_rows)
+    yield check(
+        "dense matrix scores", None, uneven[:24], X=counts.astype(np.float32) + 0.5, **on_rows
+    )
     yield check(
         "weighted sparse scores",
         None,

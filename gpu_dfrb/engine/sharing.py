@@ -22,6 +22,7 @@ from gpu_dfrb.engine.chunks import Chunks
 from gpu_dfrb.options import Settings
 from gpu_dfrb.targets.problem import Problem
 
+THREAD_NAME = "gpu_dfrb GPU"
 CALL_SECONDS = 0.25
 """Small problems share a call until it would take one core this long. It must suit both sides."""
 
@@ -67,7 +68,7 @@ class GpuHelper:
             self._work = _Work(chunks, batches, samplers)
             if not self._is_running:
                 self._is_running = True
-                threading.Thread(target=self._help, daemon=True).start()
+                threading.Thread(target=self._help, name=THREAD_NAME, daemon=True).start()
 
     def _next_work(self) -> _Work | None:
         with self._lock:

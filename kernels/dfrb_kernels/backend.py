@@ -176,6 +176,13 @@ class Backend(ABC):
 
     # Matrices
 
+    def as_float64(self, array: Array, copy: bool = False) -> Array:
+        return array.astype(float, copy=copy)
+
+    @abstractmethod
+    def sum_by(self, bins: Array, terms: Array, n_bins: int) -> Array:
+        """Each bin's sum of float64 terms, the same on every run."""
+
     @abstractmethod
     def row_numbers(self, matrix: Csr) -> Array:
         """Each stored entry's row."""
@@ -202,9 +209,12 @@ class Backend(ABC):
     def squared_column_sums(self, columns: Csr, deal: Deal) -> Array:
         """[shuffle, cluster]: the squared length of that sum, given the matrix's transpose."""
 
+    sums_by_column = False
+    """Whether ``add_sparse_sums`` takes blocks of the transpose."""
+
     @abstractmethod
-    def add_sparse_sums(self, rows: Csr, labels: Array, sums: Array) -> None:
-        """Add rows to ``sums[shuffle, cluster, column]``."""
+    def add_sparse_sums(self, block: Csr, labels: Array, sums: Array, /) -> None:
+        """Add some rows, or some columns, to ``sums[shuffle, cluster, column]``."""
 
     @abstractmethod
     def dense_residuals(self, rows: Array, labels: Array, centroids: Array) -> Array:

@@ -27,7 +27,9 @@ _HEADINGS = (
     "Longest block",
     "Registers",
 )
-_LEAST_SHARE = 0.02
+_BY_CLASS = ("f_measure", "accuracy")
+_LEAST_SHARE = 0.2
+"""A kernel is listed where it first runs, and again where it has this share of the work."""
 
 
 class Case(NamedTuple):
@@ -50,6 +52,8 @@ def cases() -> Iterator[Case]:
         n_multiprocessors=128
     )
     yield shuffled("10⁷ items, 100 x 20, a table", zipf_pair(10**7, 100, 20), 768)
+    longest = shuffled("The longest table on a card, 8,192 x 2", zipf_pair(10**6, 8192, 2), 128)
+    yield longest._replace(n_multiprocessors=128)
     usual = zipf_pair(20_000, 30, 20)
     yield shuffled("`f_measure` and `accuracy`, 30 x 20", usual, 1536, measures=_BY_CLASS)
     for n_clusters, n_classes in ((100, 30), (10_000, 10_000)):
@@ -75,14 +79,9 @@ def cases() -> Iterator[Case]:
     yield shuffled(work, rows, 64, n_units, X=counts, measures="rmse")
     for scheme in ("a:smooth_idf:l2", "c:entropy:l1"):
         yield Case(f"`{scheme}`, 1,000 entries", partial(dfrb.weight, counts, scheme), n_units)
-    work = "Subnormal-safe widening, 1,000 entries"
-    yield shuffled(work, (None, zipf_labels(4000, 1, 5)), 1, dense.size // 1000, X=dense)
 
 
-_BY_CLASS = ("f_measure", "accuracy")
-
-
-def lines_of(case: Case) -> Iterator[tuple[str, ...]]:
+def lines_of(case: Case, shown: set[str]) -> Iterator[tuple[str, ...]]:
     machine = import_module("emulator").install()
     resources = import_module("emulator.assembling").resources
     machine.n_multiprocessors = case.n_multiprocessors
@@ -95,9 +94,9 @@ def lines_of(case: Case) -> Iterator[tuple[str, ...]]:
     everything = sum(launch.counts["instructions"] for launch in machine.launches)
     for kernel, launches in by_kernel.items():
         n: Counter[str] = sum((launch.counts for launch in launches), Counter())
-        if n["instructions"] < _LEAST_SHARE * everything and kernel in _shown:
+        if n["instructions"] < _LEAST_SHARE * everything and kernel in shown:
             continue
-        _shown.add(kernel)
+        shown.add(kernel)
         yield (
             f"`{kernel}`",
             f"{n['instructions'] / case.n_units:,.0f}",
@@ -111,13 +110,11 @@ def lines_of(case: Case) -> Iterator[tuple[str, ...]]:
         )
 
 
-_shown: set[str] = set()
-
-
 def main() -> None:
     print(f"| {' | '.join(_HEADINGS)} |\n|{' --- |' * len(_HEADINGS)}")
+    shown: set[str] = set()
     for case in cases():
-        for number, cells in enumerate(lines_of(case)):
+        for number, cells in enumerate(lines_of(case, shown)):
             print(f"| {'' if number else case.work} | {' | '.join(cells)} |", flush=True)
 
 

@@ -11,6 +11,7 @@ from cuda.bindings import nvjitlink
 class Resources(NamedTuple):
     registers: int
     spilled_bytes: int
+    """By the kernel itself, and not by a function that it calls."""
     shared_bytes: int
 
 
@@ -36,5 +37,6 @@ def resources(ptx):
     log = bytearray(nvjitlink.get_info_log_size(linker))
     nvjitlink.get_info_log(linker, log)
     nvjitlink.destroy(linker)
+    report = log.decode().partition("Compiling entry function")[2]
     figures = (r"used (\d+) registers", r"(\d+) bytes spill stores", r"(\d+) bytes smem")
-    return Resources(*(max(map(int, re.findall(one, log.decode()))) for one in figures))
+    return Resources(*(int(re.search(one, report)[1]) for one in figures))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numba import cuda
 from numba.cuda import libdevice
-from numba.cuda.extending import overload
+from numba.cuda.extending import intrinsic, overload
 
 from dfrb_kernels.compilation import Compiler
 from dfrb_kernels.scalar import primitives
@@ -26,6 +26,17 @@ def _raise_at(array: Array, index: Number, value: Number) -> None:
     cuda.atomic.max(array, index, value)
 
 
+@intrinsic
+def keep_out_of_line(typing_context: Any) -> Any:
+    """The function that calls this stays a real call, with registers of its own."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.function.attributes.add("noinline")
+        return context.get_dummy_value()
+
+    return cuda.types.none(), generate
+
+
 _COMPILER = Compiler(
     "CUDA",
     overload,
@@ -41,6 +52,6 @@ _COMPILER = Compiler(
 )
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile on first launch."""
-    return _COMPILER.kernel(cuda.jit, function)
+    return _COMPILER.kernel(cuda.jit, function, **options)

@@ -83,9 +83,11 @@ def label_members(members: Array, clusters: Array, labels: Array) -> None:
 def sum_topics(
     judgements: Judgements, clusters: Array, sizes: Array, scale: float, work: Array, totals: Array
 ) -> None:
-    """Neighbouring threads take one topic in different shuffles, which takes them about as long."""
-    topic, shuffle = divmod(cuda.grid(1), len(clusters))
+    """Neighbouring threads take one topic in different shuffles, which takes them about as long.
+
+    So the shuffle is the last index of each array.
+    """
+    topic, shuffle = divmod(cuda.grid(1), clusters.shape[1])
     if topic < len(judgements.starts) - 1:
-        add_topic(
-            topic, judgements, clusters[shuffle], sizes, scale, work[shuffle], totals[shuffle]
-        )
+        own, sums = work[:, shuffle], totals[:, shuffle]
+        add_topic(topic, judgements, clusters[:, shuffle], sizes, scale, own, sums)

@@ -61,8 +61,8 @@ class DealingHost(Launcher):
 
     def topic_totals(self, clusters: Array, sizes: Array, judgements: Judgements) -> Array:
         count, n_topics = len(clusters), len(judgements.starts) - 1
-        totals = self.xp.zeros((count, 1 + len(judgements.depths)), np.int64)
-        work = self.xp.empty((count, WORK_PER_JUDGEMENT * len(judgements.relevant)), np.int64)
-        arguments = judgements, clusters, sizes, topic_scale(n_topics), work, totals
+        totals = self.xp.zeros((1 + len(judgements.depths), count), np.int64)
+        work = self.xp.empty((WORK_PER_JUDGEMENT * len(judgements.relevant), count), np.int64)
+        arguments = judgements, self.upload(clusters.T), sizes, topic_scale(n_topics), work, totals
         self.launch_threads(dealer.sum_topics, count * n_topics, *arguments)
-        return totals
+        return totals.T

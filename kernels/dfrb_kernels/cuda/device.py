@@ -1,7 +1,8 @@
 """The few things that the host asks of a GPU."""
 
 import os
-import warnings
+import threading
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -9,13 +10,15 @@ from typing import Any
 
 import cupy
 from numba import cuda
-from numba.cuda.core.errors import NumbaPerformanceWarning
+from numba.cuda.core import config
 
 from dfrb_kernels.backend import DeviceError, DeviceFull
+from dfrb_kernels.cuda.memory import Pool
 from dfrb_kernels.scalar.primitives import Array
 
 _CUDA_PACKAGES = ("cuda", "cupy", "cupy_backends", "numba", "numba_cuda", "nvmath")
 _OUT_OF_MEMORY, _NOT_INITIALISED = 2, 3
+_CONFIGURING = threading.Lock()
 _AFTER_FORK = (
     "CUDA cannot start in a process that was forked after using it; start processes with 'spawn'"
 )
@@ -36,10 +39,12 @@ class Device:
             self.number: int = cupy.cuda.runtime.getDevice() if number is None else number
             properties = properties_of(self.number)
             self._stream = cupy.cuda.get_current_stream(self.number)
-        self._pool = cupy.cuda.MemoryPool()
+        self._pool = Pool(self.number)
+        weakref.finalize(self, self._pool.close)
         self.name: str = properties["name"].decode()
-        self.n_multiprocessors: int = properties["multiProcessorCount"]
-        self.resident_threads = self.n_multiprocessors * properties["maxThreadsPerMultiProcessor"]
+        self.resident_threads: int = (
+            properties["multiProcessorCount"] * properties["maxThreadsPerMultiProcessor"]
+        )
 
     @contextmanager
     def selected(self) -> Iterator[None]:
@@ -54,7 +59,7 @@ class Device:
             yield
 
     def free_bytes(self) -> int:
-        return int(cupy.cuda.runtime.memGetInfo()[0] + self._pool.free_bytes())
+        return int(cupy.cuda.runtime.memGetInfo()[0] + self._pool.cached_bytes())
 
     def upload(self, array: Array) -> Array:
         if isinstance(array, cupy.ndarray):
@@ -75,11 +80,13 @@ class Device:
 
     def launch(self, kernel: Any, n_blocks: int, *arguments: Any) -> None:
         stream = cuda.external_stream(self._stream.ptr) if self._stream.ptr else 0
-        kernel[n_blocks, self.block_threads, stream](*arguments)
-
-
-# Small jobs have small grids.
-warnings.filterwarnings("ignore", "Grid size", NumbaPerformanceWarning)
+        with _CONFIGURING:  # Small jobs have small grids. A filter of warnings suits no threads.
+            warns, config.CUDA_LOW_OCCUPANCY_WARNINGS = config.CUDA_LOW_OCCUPANCY_WARNINGS, 0
+            try:
+                configured = kernel[n_blocks, self.block_threads, stream]
+            finally:
+                config.CUDA_LOW_OCCUPANCY_WARNINGS = warns
+        configured(*arguments)
 
 
 @contextmanager

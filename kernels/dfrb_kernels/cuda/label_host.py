@@ -30,6 +30,19 @@ from dfrb_kernels.serial.matching import N_WORK_COLUMNS
 _CELLS_PER_LAUNCH = 2**28
 _ITEMS_PER_LAUNCH = 2**32
 _TASKS_PER_LAUNCH = 2**19
+# A table's rows depend on each other, and so do its columns. With more of either, few threads would
+# each work for long.
+_LONGEST_SIDE = 2**13
+# One thread matches a table.
+_MOST_MATCHED_CELLS = 2**12
+
+
+def _is_long(batch: Batch) -> bool:
+    return max(batch.n_clusters, batch.n_classes) > _LONGEST_SIDE
+
+
+def _is_slow_to_match(batch: Batch, n_cells: int) -> bool:
+    return bool(batch.groups & st.BY_MATCHING) and n_cells > _MOST_MATCHED_CELLS
 
 
 class LabelHost(Launcher):
@@ -67,38 +80,50 @@ class LabelHost(Launcher):
         return self.host.mean_nlogn(population, marks, samples)
 
     def draw_tables(self, batch: Batch, seed: int) -> Draw:
+        if _is_long(batch):
+            on_host = self.host.draw_tables(batch, seed)
+            return lambda first, count: self.upload(on_host(first, count))
+        draw = self._draw_by_cell(batch, seed)
+        return lambda first, count: draw(first, count).reshape(count, -1)
+
+    def _draw_by_cell(self, batch: Batch, seed: int) -> Draw:
+        """[task, cell], stored cell by cell."""
         slot_starts = self.upload(row_starts(batch.cluster_sizes))
-        class_sizes = self.upload(batch.class_sizes.astype(np.int32))
+        class_sizes = self.upload(batch.class_sizes.T.astype(np.int32))
         largest_team = min(batch.n_clusters, batch.n_classes, self.device.block_threads)
 
         def draw(first: int, count: int) -> Array:
-            unplaced = self.xp.tile(class_sizes, (count, 1))
-            counts = self.xp.empty((len(unplaced), batch.n_clusters * batch.n_classes), np.int32)
-            team = self.team_size(len(counts), largest_team)
+            unplaced, n_tasks = self.xp.tile(class_sizes, (1, count)), count * batch.n_tables
+            counts = self.xp.empty((batch.n_clusters * batch.n_classes, n_tasks), np.int32)
+            team = self.team_size(2 * n_tasks, largest_team)  # Its registers halve the threads.
             arguments = slot_starts, np.uint64(seed), first, team, unplaced, counts
-            self.launch_threads(tables.draw_tables, len(counts) * team, *arguments)
-            return counts.reshape(count, -1)
+            self.launch_threads(tables.draw_tables, n_tasks * team, *arguments)
+            return counts.T
 
         return draw
 
     def table_sampler(self, batch: Batch, seed: int) -> Sampler:
-        resident, draw = self.upload_fields(batch), self.draw_tables(batch, seed)
-        starts, classes = map(self.upload, dense_layout(batch))
         n_cells = batch.n_clusters * batch.n_classes
+        if _is_long(batch) or _is_slow_to_match(batch, n_cells):
+            return self.host.table_sampler(batch, seed)._replace(on_host=True)
+        resident, draw = self.upload_fields(batch), self._draw_by_cell(batch, seed)
+        starts, classes = map(self.upload, dense_layout(batch))
 
         def run(first: int, count: int) -> Ints:
-            counts = draw(first, count).reshape(-1, n_cells)
-            return self._reduce(resident, StoredTables(starts, classes, counts))
+            return self._reduce(resident, StoredTables(starts, classes, draw(first, count)))
 
         table_bytes = 4 * (n_cells + batch.n_classes)
         return Sampler(run, self._most_shuffles(batch, table_bytes, _CELLS_PER_LAUNCH // n_cells))
 
     def shuffle_sampler(self, batch: Batch, dealing: Dealing, items: ItemClasses) -> Sampler:
+        if _is_slow_to_match(batch, min(2 * batch.n_pairs, batch.n_clusters * batch.n_classes)):
+            on_host = items._replace(classes=self.xp.asnumpy(items.classes))
+            return self.host.shuffle_sampler(batch, dealing, on_host)._replace(on_host=True)
         xp, resident, draw = self.xp, self.upload_fields(batch), self.draw_members(dealing)
         host_layout, host_classes = plan_layout(batch, items)
         layout, template = self.upload_fields(host_layout), self.upload(host_classes)
         # Classes are read at random, so the narrower they are, the more of them stay in cache.
-        narrow = items.classes.astype(np.min_scalar_type(batch.n_classes - 1))
+        narrow = self.upload(items.classes).astype(np.min_scalar_type(batch.n_classes - 1))
         labelled = self.upload_fields(items._replace(classes=narrow))
         fixed = layout, labelled, domain_for(dealing.n_items)
         any_hashed, n_cells = host_layout.tiles[:, 4].any(), host_classes.shape[1]

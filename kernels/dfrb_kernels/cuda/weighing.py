@@ -5,7 +5,7 @@ from numba import cuda, float64
 from dfrb_kernels.cuda.compiler import kernel
 from dfrb_kernels.matrices.storage import Csr
 from dfrb_kernels.scalar import term_weights as tw
-from dfrb_kernels.scalar.primitives import U64, Array, inlined
+from dfrb_kernels.scalar.primitives import F64, U64, Array, inlined
 from dfrb_kernels.serial.weighing import (
     Share,
     are_valid,
@@ -32,19 +32,28 @@ def _own_share(counts: Csr, team: int) -> tuple[int, int, Share]:
 
 
 @kernel
-def survey_rows(
-    counts: Csr, team: int, tally: tw.Tally, frequencies: Array, sums: Array, faults: Array
-) -> None:
-    """Blocks spread their atomics over the rows of ``frequencies`` and ``sums``."""
+def survey_rows(counts: Csr, team: int, tally: tw.Tally, frequencies: Array, faults: Array) -> None:
+    """Blocks spread their atomics over the rows of ``frequencies``. The tally sums nothing."""
     _, start, share = _own_share(counts, team)
-    copy = cuda.blockIdx.x % len(sums)
+    copy = cuda.blockIdx.x % len(frequencies)
     if are_valid(counts, share, tally):
-        tally_share(counts, start, share, tally, frequencies[copy], sums[copy])
+        tally_share(counts, start, share, tally, frequencies[copy], tally.totals)
     else:
         cuda.atomic.max(faults, INVALID, 1)
     later = (share[0] + team if share[0] == start else share[0], share[1], team)
     if not counts.is_dense and count_falls(counts.indices, later):
         cuda.atomic.max(faults, UNSORTED, 1)
+
+
+@kernel
+def column_terms(counts: Csr, tally: tw.Tally, columns: Array, terms: Array) -> None:
+    """Each valid entry's column, and its term in that column's sum."""
+    entry = U64(cuda.grid(1))
+    if entry < len(terms):
+        count = F64(counts.values[entry])
+        column = entry % U64(counts.n_columns) if counts.is_dense else U64(counts.indices[entry])
+        columns[entry] = column
+        terms[entry] = tw.column_term(count, column, tally) if count > 0 else 0.0
 
 
 @inlined

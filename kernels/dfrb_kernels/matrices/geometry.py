@@ -135,7 +135,9 @@ class Geometry:
         centroids /= sizes[:, None]
         distances = xp.sqrt(points.residuals(deal, centroids)).reshape(-1)
         keys = (deal.labels + xp.arange(count)[:, None] * n_clusters).reshape(-1)
-        spreads = xp.bincount(keys, weights=distances).reshape(count, n_clusters) / sizes
+        spreads = (
+            self._backend.sum_by(keys, distances, count * n_clusters).reshape(count, -1) / sizes
+        )
         centroids -= points.mean
         lengths = self._backend.square_sums(centroids) + 2.0**-40 * points.square_norms.mean()
         floor, total = 2.0**-39 * points.square_norms.mean(), xp.zeros(count)

@@ -71,7 +71,7 @@ class _DensePoints(Points):
         self._centre, self._scales = xp.zeros(self.n_columns), xp.ones(self.n_items)
         self._scaled = False
         if not unit:  # Any point amid the data will do.
-            sample = self._values[:: max(1, self.n_items // _CENTRE_SAMPLE)].astype(np.float64)
+            sample = home.as_float64(self._values[:: max(1, self.n_items // _CENTRE_SAMPLE)])
             self._centre = backend.upload(sample[0] + (sample - sample[0]).mean(axis=0))
         self.square_norms, total = xp.empty(self.n_items), xp.zeros(self.n_columns)
         for rows, block in self._blocks(0):
@@ -83,7 +83,7 @@ class _DensePoints(Points):
             self.square_norms = (self.square_norms > 0).astype(np.float64)
 
     def dense_rows(self, start: int, end: int) -> Array:
-        block = self.backend.upload(self._values[start:end]).astype(np.float64)
+        block = self.backend.as_float64(self.backend.upload(self._values[start:end]), copy=True)
         block -= self._centre
         if self._scaled:
             block *= self._scales[start:end, None]
@@ -137,15 +137,12 @@ class _DensePoints(Points):
 
 class _SparsePoints(Points):
     def __init__(self, backend: Backend, home: Backend, matrix: Csr, unit: bool) -> None:
-        xp = home.xp
-        matrix = matrix._replace(values=matrix.values.astype(np.float64, copy=False))
+        matrix = matrix._replace(values=home.as_float64(matrix.values))
         super().__init__(backend, home, matrix)
         if not unit:
             self.matrix = self._near_origin()
         rows, values = home.row_numbers(self.matrix), self.matrix.values
-        square_norms = xp.bincount(rows, weights=values * values, minlength=self.n_items)
-        # With no entries, bincount returns integers.
-        square_norms = square_norms.astype(np.float64, copy=False)
+        square_norms = home.sum_by(rows, values * values, self.n_items)
         if unit:
             self.matrix = matrix._replace(
                 values=values * _inverse_lengths(home, square_norms)[rows]
@@ -155,8 +152,7 @@ class _SparsePoints(Points):
         self.mean = backend.upload(self._column_means(self.matrix.values))
 
     def _column_means(self, values: Array) -> Array:
-        sums = self.home.xp.bincount(self.matrix.indices, weights=values, minlength=self.n_columns)
-        return sums / self.n_items
+        return self.home.sum_by(self.matrix.indices, values, self.n_columns) / self.n_items
 
     def _near_origin(self) -> Csr:
         """Only a nearly full column can lie far out, so filling those in costs little."""
@@ -167,7 +163,7 @@ class _SparsePoints(Points):
             return matrix
         added = xp.arange(n_items * len(far))
         return from_entries(
-            xp,
+            self.home,
             xp.concatenate([self.home.row_numbers(matrix), added // len(far)]),
             xp.concatenate([matrix.indices, far[added % len(far)]]),
             xp.concatenate([matrix.values, -means[far][added % len(far)]]),
@@ -192,8 +188,12 @@ class _SparsePoints(Points):
 
     def sums(self, deal: Deal) -> Array:
         sums = self.backend.xp.zeros((len(deal.labels), len(deal.cluster_sizes), self.n_columns))
-        for rows, block in self._blocks(self.matrix, self.n_items):
-            self.backend.add_sparse_sums(block, self.backend.upload(deal.labels[:, rows]), sums)
+        if self.backend.sums_by_column:
+            for columns, block in self._blocks(self._transposed, self.n_columns):
+                self.backend.add_sparse_sums(block, deal.labels, sums[:, :, columns])
+        else:
+            for rows, block in self._blocks(self.matrix, self.n_items):
+                self.backend.add_sparse_sums(block, self.backend.upload(deal.labels[:, rows]), sums)
         return sums
 
     def residuals(self, deal: Deal, centroids: Array) -> Array:

@@ -21,18 +21,19 @@ def dense_array(matrix: Csr) -> Array:
     return matrix.values.reshape(matrix.n_rows, matrix.n_columns)
 
 
-def from_entries(xp: Any, rows: Array, columns: Array, values: Array, like: Csr) -> Csr:
+def from_entries(backend: Backend, rows: Array, columns: Array, values: Array, like: Csr) -> Csr:
     """Sort the entries, and sum those that share a place."""
+    xp = backend.xp
     keys, places = xp.unique(rows.astype(np.int64) * like.n_columns + columns, return_inverse=True)
     indptr = xp.searchsorted(keys, xp.arange(like.n_rows + 1, dtype=np.int64) * like.n_columns)
-    sums = xp.bincount(places, weights=values.astype(np.float64))
+    sums = backend.sum_by(places, backend.as_float64(values), len(keys))
     indices = (keys % like.n_columns).astype(like.indices.dtype)
     return Csr(sums, indices, indptr.astype(np.int64), like.n_columns)
 
 
 def sum_duplicates(backend: Backend, matrix: Csr) -> Csr:
     rows = backend.row_numbers(matrix)
-    return from_entries(backend.xp, rows, matrix.indices, matrix.values, matrix)
+    return from_entries(backend, rows, matrix.indices, matrix.values, matrix)
 
 
 def keep_rows(backend: Backend, matrix: Csr, keep: Array) -> Csr:

@@ -115,6 +115,9 @@ class NumpyBackend(Backend):
     def topic_totals(self, clusters: Array, sizes: Array, judgements: Judgements) -> Array:
         return topics.topic_totals(clusters, sizes, judgements)
 
+    def sum_by(self, bins: Array, terms: Array, n_bins: int) -> Array:
+        return np.bincount(bins, terms, n_bins).astype(float, copy=False)  # Even with no terms.
+
     def row_numbers(self, matrix: Csr) -> Array:
         return np.arange(matrix.n_rows).repeat(np.diff(matrix.indptr))
 

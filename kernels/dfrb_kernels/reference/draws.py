@@ -5,7 +5,7 @@ import numpy as np
 from dfrb_kernels.problem import Batch, Codes
 from dfrb_kernels.scalar import hypergeometric as hg
 from dfrb_kernels.scalar.primitives import Array
-from dfrb_kernels.scalar.random_bits import cell_uniforms, first_uniforms
+from dfrb_kernels.scalar.random_bits import cell_uniforms, walk_uniform
 
 # Arrays of this length stay in cache through a formula's many temporaries.
 BLOCK = 2**14
@@ -33,11 +33,7 @@ def draw_cells(urn: hg.Urn, seed: int, shuffle: Array, cluster: Array, label: Ar
     uncertain, wide = outcomes < highest, hg.is_wide(urn)
     pending, attempt = np.flatnonzero(uncertain & ~wide), 0
     while len(pending):
-        place = seed, shuffle[pending], cluster[pending], label[pending]
-        if attempt:
-            u = cell_uniforms(*place, attempt)[0]
-        else:
-            u = np.choose(label[pending] & 1, first_uniforms(*place))
+        u = walk_uniform(seed, shuffle[pending], cluster[pending], label[pending], attempt)
         outcomes[pending] = _walk(_keep(urn, pending), u)
         pending, attempt = pending[outcomes[pending] == hg.REJECTED], attempt + 1
     pending, attempt = np.flatnonzero(wide), 1

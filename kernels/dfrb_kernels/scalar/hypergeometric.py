@@ -33,9 +33,9 @@ REJECTED = -1.0
 
 # After one pass of a narrow walk, all further outcomes weigh less than this many of the latest.
 TAIL_BOUND = 128.0
-_SAFETY = (1.0 - 2.5e-4) / math.sqrt(2.0 * math.pi)
-_HAT_SLOPE = 2.0 * math.sqrt(2.0 / math.e)
-_HAT_BASE = 3.0 - 2.0 * math.sqrt(3.0 / math.e)
+SAFETY = (1.0 - 2.5e-4) / math.sqrt(2.0 * math.pi)
+HAT_SLOPE = 2.0 * math.sqrt(2.0 / math.e)
+HAT_BASE = 3.0 - 2.0 * math.sqrt(3.0 / math.e)
 
 Urn = tuple[Number, Number, Number]
 """(population, marked, sample)."""
@@ -121,7 +121,7 @@ def mode_probability_bound(urn: Urn, mode: Number) -> tuple[Number, Number]:
     # exp(-deviance) as a Pade fraction.
     square = mul(deviance, deviance)
     even, odd = 120.0 + mul(12.0, square), mul(deviance, 60.0 + square)
-    return mul(mul(_SAFETY, factor), even - odd), even + odd
+    return mul(mul(SAFETY, factor), even - odd), even + odd
 
 
 @inlined
@@ -215,7 +215,7 @@ def hat(urn: Urn) -> tuple[Number, Number]:
     population, marked, sample = urn
     above, below = _variance_fraction(urn)
     centre = mul(sample, marked) / population + 0.5
-    return centre, mul(_HAT_SLOPE, sqrt(above / below + 0.5)) + _HAT_BASE
+    return centre, mul(HAT_SLOPE, sqrt(above / below + 0.5)) + HAT_BASE
 
 
 @inlined

@@ -18,6 +18,7 @@ U32: Any = np.uint32
 U64: Any = np.uint64
 I32: Any = np.int32
 I64: Any = np.int64
+F32: Any = np.float32
 F64: Any = np.float64
 
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -11,6 +11,7 @@ from dfrb_kernels.scalar.primitives import (
     Number,
     float_from,
     inlined,
+    select,
     wrapping_add,
     wrapping_mul,
 )
@@ -56,6 +57,17 @@ def first_uniforms(
 ) -> tuple[Number, Number]:
     """For attempt 0, which only a walk makes and which needs one: (an even class's, the next's)."""
     return cell_uniforms(seed, shuffle, cluster, label >> 1, 0)
+
+
+@inlined
+def walk_uniform(
+    seed: Number, shuffle: Number, cluster: Number, label: Number, attempt: Number
+) -> Number:
+    """The one that a walk takes at any attempt."""
+    place = select(attempt == 0, label >> 1, label)
+    w0, w1, w2, w3 = philox(seed, shuffle, cluster, place, attempt)
+    is_second = (attempt == 0) & (label & 1 == 1)
+    return uniform(select(is_second, w2, w0), select(is_second, w3, w1))
 
 
 @inlined

@@ -31,9 +31,11 @@ def item_at(slot: Number, keys: Array, domain: Domain) -> Number:
     """The item dealt to a slot. From a point past the last item, the walk's end."""
     point = U32(slot)
     while True:
-        for round_number in range(domain.n_rounds):
+        round_number = U32(0)  # A range would count in 64 bits, twice.
+        while round_number < U32(domain.n_rounds):
             words = load_round_keys(keys, round_number)
             point = feistel_round(point, words, domain.n_rows, domain.column_bits)
+            round_number = U32(round_number + 1)
         if point < U32(domain.n_items):
             return point
 
@@ -43,7 +45,9 @@ def slot_of(item: Number, keys: Array, domain: Domain) -> Number:
     """The inverse of ``item_at``."""
     point = U32(item)
     while True:
-        for round_number in range(domain.n_rounds - 1, -1, -1):
+        round_number = U32(domain.n_rounds)
+        while round_number:
+            round_number = U32(round_number - 1)
             words = load_round_keys(keys, round_number)
             point = undo_round(point, words, domain.n_rows, domain.column_bits)
         if point < U32(domain.n_items):
