@@ -20,6 +20,7 @@ SUITES = (
     "choices",
     "gpu",
     "counts",
+    "slow_card",
 )
 
 
@@ -37,11 +38,14 @@ def main() -> None:
         print(f"\n## {suite}\n")
         if suite == "gpu" and (reason := backends.obstacle("cuda")):
             print(f"Not measured: {reason}.")
-        elif suite == "counts":  # The emulator must be in place before CuPy is imported.
+        elif suite in (
+            "counts",
+            "slow_card",
+        ):  # The emulator must be in place before CuPy is imported.
             paths = os.pathsep.join(str(ROOT / folder) for folder in ("tests", "scripts"))
             print(
                 run_python(
-                    "-m", "emulator", ROOT / "scripts/benchmarks/counts.py", PYTHONPATH=paths
+                    "-m", "emulator", ROOT / f"scripts/benchmarks/{suite}.py", PYTHONPATH=paths
                 )
             )
         else:

@@ -21,6 +21,7 @@ from workloads import embeddings, scores, zipf_labels, zipf_pair
 
 pytestmark = pytest.mark.auto_may_take_the_gpu
 LABELS, POINTS = zipf_pair(2000, 6, 5), embeddings(2000, 3)
+IS_WORTH_A_GPU = choosing.outlasts_gpu_start
 JOBS = {"labels": {}, "matrix": {"X": POINTS, "measures": "rmse", "n_shuffles": 40}}
 
 
@@ -45,7 +46,9 @@ def test_each_shuffle_is_handed_out_once(moves, batch, n_samplers):
 def long_jobs(gpu, monkeypatch):
     """Every job counts as long enough for a GPU."""
     backends.load("cpu")
+    backends.load("cuda")
     choosing.pass_over_gpu.cache_clear()
+    monkeypatch.setattr(choosing, "_resting_until", 0.0)
     monkeypatch.setattr(choosing, "outlasts_gpu_start", lambda seconds: seconds > 0)
     yield
     for thread in threading.enumerate():
@@ -66,6 +69,7 @@ def fast_card(long_jobs, monkeypatch):
         return take(chunks)
 
     monkeypatch.setattr(Chunks, "take", take_late)
+    monkeypatch.setattr(sharing, "_MOST_SLOW_CALLS", -1)
     monkeypatch.setattr(choosing, "outpaces_cpu", lambda gpu, n_threads: True)
 
 
@@ -110,6 +114,16 @@ def test_a_card_that_hangs_is_not_waited_for(long_jobs, monkeypatch):
 def test_a_slow_card_gets_no_matrix(long_jobs, machine, caplog):
     assert_as_on_the_cpu(JOBS["matrix"], ["cpu"])
     assert "the GPU is slower" in caplog.text
+
+
+def test_a_card_that_stays_slow_is_rested(fast_card, monkeypatch, caplog):
+    monkeypatch.setattr(sharing, "_MOST_SLOW_CALLS", 3)
+    monkeypatch.setattr(sharing, "_QUICK_SECONDS", 0.0)
+    monkeypatch.setattr(sharing, "_FIRST_REACH", 1e-6)
+    assert_as_on_the_cpu({}, ["cpu+cuda"])
+    assert "the GPU is slower" in caplog.text and not IS_WORTH_A_GPU(1e6)
+    monkeypatch.setattr(choosing, "_resting_until", 0.0)
+    assert IS_WORTH_A_GPU(1e6)
 
 
 @pytest.mark.parametrize("job", JOBS)

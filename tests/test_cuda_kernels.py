@@ -118,6 +118,7 @@ def test_a_wrong_gpu_is_caught(monkeypatch, cli):
     ("shape", "options"),
     [
         ((10**5, 10**4, 2), {"method": "table"}),
+        ((10**5, 2000, 2), {"method": "table"}),
         ((10**5, 3, 10**4), {"method": "table"}),
         ((10**5, 90, 80), {"method": "table", "measures": "accuracy"}),
         ((10**4, 900, 800), {"method": "shuffle", "measures": "accuracy"}),

@@ -15,8 +15,10 @@ from gpu_dfrb.targets.plan import Cost, dealing_cost
 # Rough seconds to import a back end and load its cached kernels, and to use a loaded GPU.
 _CPU_START, _CUDA_START, _CUDA_CALL = 0.4, 2.0, 0.02
 _PROBED_ITEMS = 2**14
+_REST_SECONDS = 60.0
 
 _numpy_seconds = 0.0
+_resting_until = 0.0
 
 
 def start(settings: Settings, cost: Cost, data_device: int | None = None) -> tuple[str, Backend]:
@@ -41,7 +43,15 @@ def choose(cost: Cost) -> str:
 def outlasts_gpu_start(cpu_seconds: float) -> bool:
     """Whether work would take the CPU long enough for a GPU, if there is one, to be of use."""
     least = _CUDA_CALL if backends.is_loaded("cuda") else _CUDA_START
-    return cpu_seconds > least and not backends.missing_gpu_packages()
+    is_resting = time.monotonic() < _resting_until
+    return cpu_seconds > least and not is_resting and not backends.missing_gpu_packages()
+
+
+def rest_gpu() -> DeviceError:
+    """It proved slow. It may only be busy, so it is tried again after a while."""
+    global _resting_until
+    _resting_until = time.monotonic() + _REST_SECONDS
+    return DeviceError("the GPU is slower, or busy")
 
 
 def load_gpu(settings: Settings) -> Backend | None:
@@ -67,12 +77,16 @@ def outpaces_cpu(gpu: Backend, n_threads: int) -> bool:
         expected = backends.load("numpy").draw_plainly(dealing)(0, 1)
         if not np.array_equal(gpu.download(draw(0, 1)), expected):
             raise DeviceError("its shuffles differ from NumPy's")
-        for count in (4, 64, 1024, 1024):  # The last has its memory at hand.
+
+        def seconds_for(count: int) -> float:
             began = time.perf_counter()
             gpu.download(draw(0, count)[0, :1])
-            seconds = time.perf_counter() - began
+            return time.perf_counter() - began
+
+        for count in (4, 16, 64, 256, 1024):
+            seconds = min(seconds_for(count), seconds_for(count))  # The first allocates.
             if seconds < dealing_cost(_PROBED_ITEMS, count).cpu / n_threads:
                 return True
-            if seconds > _CUDA_CALL:
+            if seconds > _CUDA_CALL / 2:
                 break
     return False

@@ -32,6 +32,8 @@ class Chunks:
         self._left = deque(Chunk(number, shuffles) for number in range(len(samplers)))
         self._delivered: deque[Chunk] = deque()
         self._lock = threading.Lock()
+        self.is_under_way = threading.Event()
+        """Set once a chunk is done, and so its kernels compiled, or the work is closed."""
 
     def take(self) -> Chunk | None:
         with self._lock:
@@ -70,3 +72,4 @@ class Chunks:
         with self._lock:
             self._left.clear()
             self._delivered.clear()
+        self.is_under_way.set()

@@ -1,7 +1,7 @@
 """Let a GPU take shuffles from the far end of the CPU's work.
 
 The CPU starts at once and never waits. So a card's time to start and compile is hidden, a slow one
-costs nothing, and one that fails loses nothing. No model of the card is needed.
+costs little, and one that fails loses nothing. No model of the card is needed.
 """
 
 import atexit
@@ -17,6 +17,7 @@ import numpy as np
 
 from dfrb_kernels.backend import Backend, DeviceError
 from dfrb_kernels.problem import Sampler
+from gpu_dfrb import backends
 from gpu_dfrb.engine import choosing
 from gpu_dfrb.engine.chunks import Chunks
 from gpu_dfrb.options import Settings
@@ -27,13 +28,14 @@ CALL_SECONDS = 0.25
 """Small problems share a call until it would take one core this long. It must suit both sides."""
 
 # A GPU's calls start at so many seconds of one core's work, and grow while they are this quick.
-_FIRST_REACH, _QUICK_SECONDS = 1e-3, 0.25
+_FIRST_REACH, _FURTHEST_REACH, _QUICK_SECONDS = 1e-3, 1e6, 0.1
+_MOST_SLOW_CALLS = 3
 _MOST_WAITING = 4
 _N_CHECKED = 2
 
-_GPU_IN_USE = threading.Lock()
+_GPU_IN_USE = threading.RLock()
 """A compiler may be at work while this is held, so the process neither forks nor ends."""
-atexit.register(_GPU_IN_USE.acquire)
+atexit.register(_GPU_IN_USE.acquire, timeout=60)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=_GPU_IN_USE.acquire,
@@ -53,7 +55,7 @@ class GpuHelper:
     """Its thread lasts while there is work on offer."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._reach = settings, _FIRST_REACH
+        self._settings, self._reach, self._n_slow_calls = settings, _FIRST_REACH, 0
         self._lock = threading.Lock()
         self._work: _Work | None = None
         self._is_running = self._has_given_up = self.has_helped = False
@@ -79,7 +81,9 @@ class GpuHelper:
     def _help(self) -> None:
         try:
             while work := self._next_work():
-                while work.chunks.far_end() and self._draw_some(work):
+                if not backends.is_loaded("cuda"):  # Importing it changes what Numba compiles with.
+                    work.chunks.is_under_way.wait()
+                while self._draw_some(work):
                     while work.chunks.n_waiting > _MOST_WAITING:
                         time.sleep(0.001)
         except Exception as error:  # Whatever it is, the CPU can do without.
@@ -89,36 +93,44 @@ class GpuHelper:
     def _draw_some(self, work: _Work) -> bool:
         """False if the GPU has nothing to add to this work."""
         with _GPU_IN_USE, _brief_turns():
-            if not work.chunks.far_end():
-                return False
-            if (gpu := self._gpu or choosing.load_gpu(self._settings)) is None:
-                self._has_given_up = True
-                return False
-            self._gpu = gpu
-            if not (left := work.chunks.far_end()):
+            if self._gpu is None and work.chunks.far_end():
+                self._gpu = choosing.load_gpu(self._settings)
+                self._has_given_up = self._gpu is None
+            if self._gpu is None or (left := work.chunks.far_end()) is None:
                 return False
             batch = work.batches[left.sampler]
-            with gpu.selected():
-                if self._built is None or self._built[0] != batch:
-                    self._built = None
-                    self._built = batch, batch[0].sample_all(batch, gpu)
-                if (sampler := self._built[1]).on_host:
+            seconds_each = sum(one.cost.cpu for one in batch) / self._settings.n_shuffles
+            with self._gpu.selected():
+                if (sampler := self._sampler_for(batch, self._gpu)).on_host:
                     return False
-                seconds_each = sum(one.cost.cpu for one in batch) / self._settings.n_shuffles
-                shuffles = left.shuffles[
-                    -max(1, min(int(self._reach / seconds_each), sampler.batch)) :
-                ]
-                began = time.perf_counter()
-                rows = sampler.run(shuffles.start, len(shuffles))
-        if time.perf_counter() - began < _QUICK_SECONDS:
-            self._reach = min(4 * self._reach, 1e6)
+                count = max(
+                    1, min(int(self._reach / seconds_each), sampler.batch, len(left.shuffles))
+                )
+                first, began = left.shuffles[-count], time.perf_counter()
+                rows = sampler.run(first, count)
+        self._learn(time.perf_counter() - began, count * seconds_each)
         if (kind := (type(batch[0]), batch[0].context.get("method"))) not in self._checked:
             some = rows[:_N_CHECKED]
-            if not np.array_equal(some, work.samplers[left.sampler].run(shuffles.start, len(some))):
+            if not np.array_equal(some, work.samplers[left.sampler].run(first, len(some))):
                 raise DeviceError("the GPU's results differ from the CPU's")
             self._checked.add(kind)
         self.has_helped |= work.chunks.deliver(left.sampler, rows)
         return True
+
+    def _sampler_for(self, batch: list[Problem], gpu: Backend) -> Sampler:
+        if self._built is None or self._built[0] != batch:
+            self._built = None  # Frees its memory first.
+            self._built = batch, batch[0].sample_all(batch, gpu)
+        return self._built[1]
+
+    def _learn(self, seconds: float, seconds_of_a_core: float) -> None:
+        """One slow call may have been a compile. A card that stays under one core only disturbs."""
+        if seconds < _QUICK_SECONDS:
+            self._reach = min(4 * self._reach, _FURTHEST_REACH)
+        is_slow = seconds > max(seconds_of_a_core, _QUICK_SECONDS)
+        self._n_slow_calls = self._n_slow_calls + 1 if is_slow else 0
+        if self._n_slow_calls == _MOST_SLOW_CALLS:
+            raise choosing.rest_gpu()
 
 
 @contextmanager

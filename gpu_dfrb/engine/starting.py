@@ -36,7 +36,7 @@ def _fast_and_sound_gpu(settings: Settings) -> Backend | None:
         return None
     try:
         if not choosing.outpaces_cpu(gpu, settings.threads):
-            raise DeviceError("the GPU is slower, or busy")
+            raise choosing.rest_gpu()
         _require_right_answers()
     except DeviceError as error:
         choosing.pass_over_gpu(str(error))

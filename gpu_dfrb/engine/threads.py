@@ -55,6 +55,7 @@ def run_chunks(
         while not given_up.is_set() and (chunk := chunks.take()):
             if chunk.rows is None:
                 draw(chunk.sampler, chunk.shuffles)
+                chunks.is_under_way.set()
             else:
                 store(chunk.sampler, chunk.shuffles.start, chunk.rows)
 

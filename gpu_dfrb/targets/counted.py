@@ -128,6 +128,7 @@ class CountingTarget(Target):
             gpu_takes="nothing" if self._reducer else "shares",
             margins=margins,
             groups=self._groups[several_labels],
+            n_shuffles=settings.n_shuffles,
             reducer=self._reducer,
         )
 
@@ -139,6 +140,7 @@ class LabelProblem(Problem):
     """None if tables are drawn directly."""
     margins: Margins
     groups: int
+    n_shuffles: int
     reducer: Reducer | None
 
     def observe(self, backend: Backend) -> tuple[Numbers, Facts]:
@@ -170,7 +172,7 @@ class LabelProblem(Problem):
         if first.reducer:
             return _reduced(backend, tables, first.dealing, items, first.reducer)
         if items is None:
-            return backend.table_sampler(tables, first.dealing.seed)
+            return backend.table_sampler(tables, first.dealing.seed, first.n_shuffles)
         return backend.shuffle_sampler(tables, first.dealing, items)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from dfrb_kernels.cells import Cells
 from dfrb_kernels.matrices.storage import Csr, Strip, Survey
 from dfrb_kernels.problem import (
+    MAX_SHUFFLES,
     Batch,
     Codes,
     Dealing,
@@ -108,8 +109,8 @@ class Backend(ABC):
         """The statistics of given tables."""
 
     @abstractmethod
-    def table_sampler(self, batch: Batch, seed: int) -> Sampler:
-        """The statistics of tables drawn cell by cell."""
+    def table_sampler(self, batch: Batch, seed: int, n_shuffles: int = MAX_SHUFFLES) -> Sampler:
+        """The statistics of tables drawn cell by cell. About ``n_shuffles`` will be asked for."""
 
     @abstractmethod
     def draw_tables(self, batch: Batch, seed: int) -> Draw:

@@ -52,7 +52,9 @@ def cases() -> Iterator[Case]:
         n_multiprocessors=128
     )
     yield shuffled("10⁷ items, 100 x 20, a table", zipf_pair(10**7, 100, 20), 768)
-    longest = shuffled("The longest table on a card, 8,192 x 2", zipf_pair(10**6, 8192, 2), 128)
+    longest = shuffled(
+        "The longest table on a card, 8,192 x 2", zipf_pair(10**6, 8192, 2), 256, n_threads=2
+    )
     yield longest._replace(n_multiprocessors=128)
     usual = zipf_pair(20_000, 30, 20)
     yield shuffled("`f_measure` and `accuracy`, 30 x 20", usual, 1536, measures=_BY_CLASS)

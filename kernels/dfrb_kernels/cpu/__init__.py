@@ -25,6 +25,7 @@ from dfrb_kernels.cpu.vectors import VECTOR, aligned_zeros
 from dfrb_kernels.matrices.storage import Csr, Strip, Survey
 from dfrb_kernels.parallel import in_parallel
 from dfrb_kernels.problem import (
+    MAX_SHUFFLES,
     Batch,
     Codes,
     Dealing,
@@ -111,7 +112,7 @@ class CpuBackend(NumpyBackend):
     def draw_tables(self, batch: Batch, seed: int) -> Draw:
         return lambda first, count: _draw(batch, seed, first, count, True)[1].reshape(count, -1)
 
-    def table_sampler(self, batch: Batch, seed: int) -> Sampler:
+    def table_sampler(self, batch: Batch, seed: int, n_shuffles: int = MAX_SHUFFLES) -> Sampler:
         is_matched = bool(batch.groups & BY_MATCHING)
 
         def run(first: int, count: int) -> Ints:

@@ -4,7 +4,7 @@ from dfrb_kernels.cpu.compiler import kernel, reordering_kernel
 from dfrb_kernels.cpu.vectors import add_rows
 from dfrb_kernels.matrices.storage import Csr, Strip
 from dfrb_kernels.scalar.primitives import I64, U32, U64, Array, inlined
-from dfrb_kernels.serial.sparse_rows import add_row, row_product
+from dfrb_kernels.serial.sparse_rows import row_product
 
 TILE_ROWS = 2048
 LANES = 16
@@ -106,7 +106,9 @@ def interleave(labels: Array, out: Array) -> None:
 def add_sparse_sums(rows: Csr, labels: Array, sums: Array) -> None:
     for shuffle in range(len(labels)):
         for row in range(labels.shape[1]):
-            add_row(rows, row, sums[shuffle, labels[shuffle, row]])
+            own = sums[shuffle, labels[shuffle, row]]
+            for entry in range(rows.indptr[row], rows.indptr[row + 1]):
+                own[U64(rows.indices[U64(entry)])] += rows.values[U64(entry)]
 
 
 @kernel

@@ -3,17 +3,48 @@
 from dfrb_kernels.cpu.compiler import kernel
 from dfrb_kernels.matrices.storage import Csr
 from dfrb_kernels.scalar import term_weights as tw
-from dfrb_kernels.scalar.primitives import U64, Array
+from dfrb_kernels.scalar.primitives import F64, I32, I64, U64, Array, inlined
 from dfrb_kernels.serial.weighing import (
-    are_valid,
-    count_falls,
+    Share,
+    column_of,
     extent_of,
     row_divisor,
-    tally_share,
     weigh_share,
 )
 
 _BLOCK = 2048
+
+
+@inlined
+def are_valid(counts: Csr, share: Share, tally: tw.Tally) -> bool:
+    valid = True
+    for entry in range(*share):
+        valid &= tw.is_valid(F64(counts.values[U64(entry)]), tally)
+    if not counts.is_dense:
+        for entry in range(*share):
+            valid &= U64(I64(counts.indices[U64(entry)])) < U64(counts.n_columns)
+    return valid
+
+
+@inlined
+def count_falls(indices: Array, share: Share) -> int:
+    """How many entries' columns are no higher than the previous entry's."""
+    n_falls = 0
+    for entry in range(*share):
+        n_falls += indices[U64(entry)] <= indices[U64(entry - 1)]
+    return n_falls
+
+
+@inlined
+def tally_share(
+    counts: Csr, row_start: int, share: Share, tally: tw.Tally, frequencies: Array, sums: Array
+) -> None:
+    """Add valid entries to their columns' figures."""
+    for entry in range(*share):
+        count, column = counts.values[U64(entry)], U64(column_of(counts, U64(entry), row_start))
+        frequencies[column] += I32(count > 0)
+        if tally.kind != tw.NOTHING and count > 0:
+            sums[column] += tw.column_term(F64(count), column, tally)
 
 
 @kernel

@@ -11,6 +11,7 @@ from dfrb_kernels.cuda import shuffling, tables
 from dfrb_kernels.cuda.launching import WARP, Launcher
 from dfrb_kernels.cuda.layout import plan_layout, row_starts
 from dfrb_kernels.problem import (
+    MAX_SHUFFLES,
     Batch,
     Dealing,
     Draw,
@@ -33,6 +34,8 @@ _TASKS_PER_LAUNCH = 2**19
 # A table's rows depend on each other, and so do its columns. With more of either, few threads would
 # each work for long.
 _LONGEST_SIDE = 2**13
+# A block takes about 8,000 instructions for each cell that its threads draw.
+_MOST_STEPS_ALONE = 128
 # One thread matches a table.
 _MOST_MATCHED_CELLS = 2**12
 
@@ -79,6 +82,18 @@ class LabelHost(Launcher):
     def mean_nlogn(self, population: float, marks: Floats, samples: Floats) -> Floats:
         return self.host.mean_nlogn(population, marks, samples)
 
+    def _drawing_team(self, batch: Batch, n_tasks: int) -> int:
+        most = min(batch.n_clusters, batch.n_classes, self.device.block_threads)
+        return self.team_size(2 * n_tasks, most)  # Its registers leave room for half the threads.
+
+    def _is_starved(self, batch: Batch, n_shuffles: int) -> bool:
+        """Whether a few blocks would work for long. On paper, one is about as quick as a core."""
+        n_tasks = min(n_shuffles * batch.n_tables, _TASKS_PER_LAUNCH)
+        team = self._drawing_team(batch, n_tasks)
+        is_few = n_tasks * team < self.device.block_threads * self.n_cores
+        is_slow = batch.n_clusters * batch.n_classes > _MOST_STEPS_ALONE * team
+        return _is_long(batch) or (is_few and is_slow)
+
     def draw_tables(self, batch: Batch, seed: int) -> Draw:
         if _is_long(batch):
             on_host = self.host.draw_tables(batch, seed)
@@ -90,21 +105,20 @@ class LabelHost(Launcher):
         """[task, cell], stored cell by cell."""
         slot_starts = self.upload(row_starts(batch.cluster_sizes))
         class_sizes = self.upload(batch.class_sizes.T.astype(np.int32))
-        largest_team = min(batch.n_clusters, batch.n_classes, self.device.block_threads)
 
         def draw(first: int, count: int) -> Array:
             unplaced, n_tasks = self.xp.tile(class_sizes, (1, count)), count * batch.n_tables
             counts = self.xp.empty((batch.n_clusters * batch.n_classes, n_tasks), np.int32)
-            team = self.team_size(2 * n_tasks, largest_team)  # Its registers halve the threads.
+            team = self._drawing_team(batch, n_tasks)
             arguments = slot_starts, np.uint64(seed), first, team, unplaced, counts
             self.launch_threads(tables.draw_tables, n_tasks * team, *arguments)
             return counts.T
 
         return draw
 
-    def table_sampler(self, batch: Batch, seed: int) -> Sampler:
+    def table_sampler(self, batch: Batch, seed: int, n_shuffles: int = MAX_SHUFFLES) -> Sampler:
         n_cells = batch.n_clusters * batch.n_classes
-        if _is_long(batch) or _is_slow_to_match(batch, n_cells):
+        if self._is_starved(batch, n_shuffles) or _is_slow_to_match(batch, n_cells):
             return self.host.table_sampler(batch, seed)._replace(on_host=True)
         resident, draw = self.upload_fields(batch), self._draw_by_cell(batch, seed)
         starts, classes = map(self.upload, dense_layout(batch))

@@ -146,7 +146,7 @@ class MatrixHost(Launcher):
         n_copies = max(1, min(_COLUMN_COPIES, len(counts.values) // (64 * counts.n_columns)))
         frequencies = xp.zeros((n_copies, counts.n_columns), np.int32)
         sums, faults = xp.zeros(counts.n_columns), xp.zeros(2, np.int32)
-        arguments = counts, team, tally._replace(kind=NOTHING), frequencies, faults
+        arguments = counts, team, tally, frequencies, faults
         self.launch_threads(weighing.survey_rows, counts.n_rows * team, *arguments)
         valid, distinct = (self.download(faults) == 0).tolist()
         if valid and tally.kind != NOTHING:

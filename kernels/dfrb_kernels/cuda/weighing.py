@@ -5,14 +5,12 @@ from numba import cuda, float64
 from dfrb_kernels.cuda.compiler import kernel
 from dfrb_kernels.matrices.storage import Csr
 from dfrb_kernels.scalar import term_weights as tw
-from dfrb_kernels.scalar.primitives import F64, U64, Array, inlined
+from dfrb_kernels.scalar.primitives import F64, I32, U64, Array, inlined
 from dfrb_kernels.serial.weighing import (
     Share,
-    are_valid,
-    count_falls,
+    column_of,
     extent_of,
     row_divisor,
-    tally_share,
     weigh_share,
 )
 
@@ -33,15 +31,21 @@ def _own_share(counts: Csr, team: int) -> tuple[int, int, Share]:
 
 @kernel
 def survey_rows(counts: Csr, team: int, tally: tw.Tally, frequencies: Array, faults: Array) -> None:
-    """Blocks spread their atomics over the rows of ``frequencies``. The tally sums nothing."""
-    _, start, share = _own_share(counts, team)
-    copy = cuda.blockIdx.x % len(frequencies)
-    if are_valid(counts, share, tally):
-        tally_share(counts, start, share, tally, frequencies[copy], tally.totals)
-    else:
+    """Blocks spread their atomics over the rows of ``frequencies``."""
+    _, start, (entry, end, _) = _own_share(counts, team)
+    own, is_valid, is_sorted = frequencies[cuda.blockIdx.x % len(frequencies)], True, True
+    while entry < end:
+        count, column = counts.values[U64(entry)], column_of(counts, U64(entry), start)
+        if not (tw.is_valid(F64(count), tally) and U64(column) < U64(counts.n_columns)):
+            is_valid = False
+        elif count > 0:
+            cuda.atomic.add(own, U64(column), I32(1))
+        if entry > start and not counts.is_dense:
+            is_sorted &= counts.indices[U64(entry - 1)] < column
+        entry += team
+    if not is_valid:
         cuda.atomic.max(faults, INVALID, 1)
-    later = (share[0] + team if share[0] == start else share[0], share[1], team)
-    if not counts.is_dense and count_falls(counts.indices, later):
+    if not is_sorted:
         cuda.atomic.max(faults, UNSORTED, 1)
 
 

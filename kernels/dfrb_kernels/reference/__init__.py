@@ -11,6 +11,7 @@ from dfrb_kernels.cells import Cells, dealt_cells, drawn_cells
 from dfrb_kernels.matrices.storage import Csr, Strip, Survey
 from dfrb_kernels.permutations import follow
 from dfrb_kernels.problem import (
+    MAX_SHUFFLES,
     Batch,
     Codes,
     Dealing,
@@ -67,7 +68,7 @@ class NumpyBackend(Backend):
     def draw_tables(self, batch: Batch, seed: int) -> Draw:
         return lambda first, count: draws.draw_tables(batch, seed, first, count).reshape(count, -1)
 
-    def table_sampler(self, batch: Batch, seed: int) -> Sampler:
+    def table_sampler(self, batch: Batch, seed: int, n_shuffles: int = MAX_SHUFFLES) -> Sampler:
         draw = self.draw_tables(batch, seed)
 
         def run(first: int, count: int) -> Ints:

@@ -2,48 +2,15 @@
 
 from dfrb_kernels.matrices.storage import Csr
 from dfrb_kernels.scalar import term_weights as tw
-from dfrb_kernels.scalar.primitives import F64, I32, I64, U64, Array, Number, inlined, larger
-from dfrb_kernels.serial.folding import add_at
+from dfrb_kernels.scalar.primitives import F64, I64, U64, Array, Number, inlined, larger
 
 Share = tuple[int, int, int]
 """(start, end, step)."""
 
 
 @inlined
-def _column(counts: Csr, entry: Number, row_start: int) -> Number:
+def column_of(counts: Csr, entry: Number, row_start: int) -> Number:
     return I64(entry) - row_start if counts.is_dense else I64(counts.indices[entry])
-
-
-@inlined
-def are_valid(counts: Csr, share: Share, tally: tw.Tally) -> bool:
-    valid = True
-    for entry in range(*share):
-        valid &= tw.is_valid(F64(counts.values[U64(entry)]), tally)
-    if not counts.is_dense:
-        for entry in range(*share):
-            valid &= U64(I64(counts.indices[U64(entry)])) < U64(counts.n_columns)
-    return valid
-
-
-@inlined
-def count_falls(indices: Array, share: Share) -> int:
-    """How many entries' columns are no higher than the previous entry's."""
-    n_falls = 0
-    for entry in range(*share):
-        n_falls += indices[U64(entry)] <= indices[U64(entry - 1)]
-    return n_falls
-
-
-@inlined
-def tally_share(
-    counts: Csr, row_start: int, share: Share, tally: tw.Tally, frequencies: Array, sums: Array
-) -> None:
-    """Add valid entries to their columns' figures."""
-    for entry in range(*share):
-        count, column = counts.values[U64(entry)], U64(_column(counts, U64(entry), row_start))
-        add_at(frequencies, column, I32(count > 0))
-        if tally.kind != tw.NOTHING and count > 0:
-            add_at(sums, column, tw.column_term(F64(count), column, tally))
 
 
 @inlined
@@ -83,13 +50,13 @@ def weigh_share(
                 local = weigher.lookup[U64(I64(count))]
             else:
                 local = tw.local_weight(F64(count), about, weigher)
-            total += _store(local, entry, _column(counts, entry, row_start), weigher, out)
+            total += _store(local, entry, column_of(counts, entry, row_start), weigher, out)
     else:  # In a loop of their own, the divisions vectorise.
         for at in range(*share):
             out[U64(at)] = tw.plain_weight(F64(counts.values[U64(at)]), about, weigher)
         for at in range(*share):
             total += _store(
-                out[U64(at)], U64(at), _column(counts, U64(at), row_start), weigher, out
+                out[U64(at)], U64(at), column_of(counts, U64(at), row_start), weigher, out
             )
     return total
 
