@@ -49,8 +49,12 @@ def cases(shrink: int) -> Iterator[Check]:
     yield case("tables, matched", usual, 5000, every, method="table")
     yield case("shuffles, full rows", large, 100, unmatched, method="shuffle")
     yield case("shuffles, hashed rows", many, 200, unmatched, method="shuffle")
-    yield case("shuffles, matched", pair(20_000, 2000, 3000), 200, every, method="shuffle")
+    yield case("shuffles, matched", pair(2000, 200, 300), 2000, every, method="shuffle")
     yield case("shuffles, few items", pair(60, 9, 7), 50_000, every, method="shuffle")
+    for method in ("table", "shuffle"):
+        batch = {n: zipf_labels(len(usual[0]), 9 + n % 23, n) for n in range(less(100, 5))}
+        run = partial(_batch, usual[0], batch, measures=every, method=method, n_shuffles=less(64))
+        yield Check(f"a batch, by {method}", run)
     truth, clusters = pair(200_000, 3000, 300)
     tags = [[label, (label * 7 + i) % 300][: 1 + i % 2] for i, label in enumerate(truth.tolist())]
     yield case("shuffles, several labels", (tags, clusters), 200, several)
@@ -91,6 +95,11 @@ def cases(shrink: int) -> Iterator[Check]:
         parts = dict(zip(("local", "global_weight", "norm"), scheme.split(":"), strict=True))
         yield Check(f"weights {scheme}", partial(_weights, counts, **parts), 1e-9)
     yield Check("arrays that are on the device", partial(_resident, usual, counts), 1e-9)
+
+
+def _batch(*data: Any, **options: Any) -> Array:
+    found = dfrb.evaluate_many(*data, **options)
+    return np.array([one.null_distribution for each in found.values() for one in each.values()])
 
 
 def _weights(counts: Any, **options: Any) -> Array:

@@ -27,9 +27,9 @@ def evaluate(backend):
 
 @pytest.fixture
 def converged(backend):
-    """Many shuffles. The simulator is too slow for them, so it must match the CPU's first few."""
+    """Many shuffles. The emulator is too slow for them, so CUDA must match the CPU's first few."""
 
-    def run(truth, clusters, measures, n_shuffles, n_simulated=6, **options):
+    def run(truth, clusters, measures, n_shuffles, n_on_gpu=100, **options):
         def on(name, count):
             return dfrb.evaluate(
                 truth, clusters, measures=measures, n_shuffles=count, backend=name, **options
@@ -37,12 +37,10 @@ def converged(backend):
 
         if backend != "cuda":
             return on(backend, n_shuffles)
-        result = on("cpu", n_shuffles)
-        for name, simulated in on("cuda", n_simulated).items():
-            assert simulated.score == result[name].score
-            assert (
-                simulated.null_distribution == result[name].null_distribution[:n_simulated]
-            ).all()
+        result, count = on("cpu", n_shuffles), min(n_on_gpu, n_shuffles)
+        for name, few in on("cuda", count).items():
+            assert few.score == result[name].score
+            assert (few.null_distribution == result[name].null_distribution[:count]).all()
         return result
 
     return run
@@ -83,7 +81,7 @@ INEX_OTHER_TOOLS = {
 def test_inex(data, converged, evaluate):
     clusters = dfrb.read_labels(data / "inex10/inex10_clusters_50.txt")
     truth = dfrb.read_labels(data / "inex10/inex10_single_label.txt")
-    result = converged(truth, clusters, [*INEX, *INEX_OTHER_TOOLS], 3000, n_simulated=1)
+    result = converged(truth, clusters, [*INEX, *INEX_OTHER_TOOLS], 3000, n_on_gpu=1)
     assert (result["nmi"].n_items, result["nmi"].n_unlabelled) == (138_822, 7403)
     for name, (score, mean, std) in INEX.items():
         assert result[name].score == exactly(score)
@@ -173,10 +171,7 @@ def test_the_only_table_possible(backend, many):
 
 def test_runs_in_a_shuffle(backend):
     labels = [1] * 75 + [0] * 75
-    dealt = dfrb.shuffles(
-        labels, n_shuffles=40_000, backend="cpu" if backend == "cuda" else backend
-    )
-    assert (dfrb.shuffles(labels, n_shuffles=3, backend=backend) == dealt[:3]).all()
+    dealt = dfrb.shuffles(labels, n_shuffles=40_000, backend=backend)
     equal = (dealt[:, 1:] == dealt[:, :-1]).sum(axis=1)
     assert equal.mean() == approx(74, abs=0.12)
     assert equal.var() == approx(37.2483221477, rel=0.03)
@@ -184,10 +179,9 @@ def test_runs_in_a_shuffle(backend):
 
 def test_ten_drawn_from_two_billion(backend):
     margins = Margins(np.array([2 * 10**9 - 10, 10]), np.array([10**9, 10**9]))
-    name = "cpu" if backend == "cuda" else backend
-    squares = backends.load(name).table_sampler(batch_of([margins]), 1).run(0, 40_000)[..., SQUARES]
-    few = backends.load(backend).table_sampler(batch_of([margins]), 1).run(0, 20)[..., SQUARES]
-    assert (few == squares[:20]).all()
+    loaded = backends.load(backend)
+    with loaded.selected():
+        squares = loaded.table_sampler(batch_of([margins]), 1).run(0, 40_000)[..., SQUARES]
     # With x drawn, the squares sum to their least plus 4 (x - 5)**2.
     assert (squares - 2 * (10**9 - 5) ** 2 - 50).mean() / 4 == approx(2.49999998875, rel=0.03)
 

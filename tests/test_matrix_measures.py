@@ -103,9 +103,7 @@ def test_far_from_the_origin(backend, kind):
     assert (result["rmse"].score, result["silhouette"].score) == approx(
         (1.05409255339, 0.838267170668), rel=1e-9
     )
-    many = dfrb.evaluate(
-        None, C, backend="cpu" if backend == "cuda" else backend, **options | {"n_shuffles": 20_000}
-    )
+    many = dfrb.evaluate(None, C, backend=backend, **options | {"n_shuffles": 20_000})
     assert result["rmse"].null_distribution == approx(many["rmse"].null_distribution[:3], rel=1e-9)
     assert many["rmse"].baseline_mean == approx(4.56597066127, abs=0.03)
     assert many["rmse"].pvalue == many["silhouette"].pvalue == approx(1 / 10, abs=0.007)
@@ -123,10 +121,7 @@ def test_huge_and_tiny_values(backend, kind, scale):
 @KINDS
 def test_tight_clusters_far_apart(backend, kind):
     points = np.array([[0, 1], [1, 1], [2, 1], [1e9, 0], [1e9 + 1, 0], [1e9 + 3, 0]])
-    measures, n_shuffles = (
-        ["rmse", "calinski_harabasz", "davies_bouldin"],
-        20 if backend == "cuda" else 1000,
-    )
+    measures, n_shuffles = ["rmse", "calinski_harabasz", "davies_bouldin"], 1000
     result = dfrb.evaluate(
         None, C, X=kind(points), measures=measures, n_shuffles=n_shuffles, backend=backend
     )

@@ -77,9 +77,7 @@ def test_cranfield(data, backend):
         data / "cranfield/clusterings.csv",
     )
     batch = {name: dfrb.read_labels(path, column=name) for name in ("giant", "kmeans_50")}
-    found = dfrb.evaluate_many(
-        None, batch, qrels=qrels, n_shuffles=2 if backend == "cuda" else 2000, backend=backend
-    )
+    found = dfrb.evaluate_many(None, batch, qrels=qrels, n_shuffles=2000, backend=backend)
     for name, score, mean, std in (
         ("kmeans_50", 0.6714243179, 0.130, 0.013),
         ("giant", 0.9701935730, 0.977, 0.007),
@@ -91,7 +89,7 @@ def test_cranfield(data, backend):
             6,
         )
         assert one.baseline_mean == approx(mean, abs=0.001 + 4 * std / one.n_shuffles**0.5)
-        assert backend == "cuda" or one.baseline_std == approx(std, abs=0.001)
+        assert one.baseline_std == approx(std, abs=0.001)
     assert found.ranked()[0][0] == "kmeans_50"
 
 

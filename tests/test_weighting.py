@@ -126,7 +126,6 @@ def test_untidy_sparse_input(backend):
         assert_array_equal(array, original)
 
 
-@pytest.mark.filterwarnings("ignore:overflow")  # The simulator's scalars warn where a GPU does not.
 def test_worked_cases(backend):
     def weight(counts, **options):
         return dfrb.weight(counts, backend=backend, **options)
