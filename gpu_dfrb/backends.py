@@ -77,3 +77,11 @@ def gpu_absence() -> str | None:
 
 def is_loaded(name: str) -> bool:
     return _CLASSES[name][0] in sys.modules
+
+
+def current_gpu() -> int | None:
+    """The one that CuPy has selected on this thread. Imports nothing."""
+    try:
+        return sys.modules["cupy"].cuda.runtime.getDevice()
+    except (KeyError, AttributeError, RuntimeError):  # Not imported, half imported, or no GPU.
+        return None

@@ -143,7 +143,7 @@ def test_a_card_that_fills_up(fast_card, machine, monkeypatch, caplog, job):
     from dfrb_kernels.cuda.device import Device
     from gpu_dfrb.engine import starting
 
-    starting._require_right_answers()
+    starting._require_right_answers(True)
     download = Device.download
 
     def fill_up(device, array):
@@ -228,3 +228,65 @@ def test_the_next_clusterings_are_counted_while_a_card_draws(gpu, monkeypatch):
     found = dfrb.evaluate_many(LABELS[0], batch, n_shuffles=9, backend="cuda").to_dict()
     expected = dfrb.evaluate_many(LABELS[0], batch, n_shuffles=9, backend="cpu").to_dict()
     assert found["results"] == expected["results"]
+
+
+def test_labels_beside_a_matrix_are_checked_too(fast_card, monkeypatch, caplog):
+    from dfrb_kernels.cuda.label_host import LabelHost
+    from gpu_dfrb.engine import starting
+
+    starting._require_right_answers.cache_clear()
+    reduce = LabelHost._reduce
+    monkeypatch.setattr(LabelHost, "_reduce", lambda *given: reduce(*given) // 2)
+    assert_as_on_the_cpu(JOBS["matrix"] | {"measures": ["purity", "rmse"]}, ["cpu"])
+    assert "differ from NumPy's" in caplog.text
+
+
+def test_a_card_that_goes_wrong_in_large_launches(fast_card, monkeypatch, caplog):
+    def download(_, array):
+        return array.get() + (len(array) > 100)
+
+    monkeypatch.setattr("dfrb_kernels.cuda.device.Device.download", download)
+    monkeypatch.setattr(sharing, "_FIRST_REACH", 1e-6)
+    monkeypatch.setattr(sharing, "_QUICK_SECONDS", 1e6)
+    assert_as_on_the_cpu({}, ["cpu+cuda"])
+    assert "differ from the CPU's" in caplog.text
+
+
+def test_the_callers_card_helps(fast_card, gpu, machine, monkeypatch):
+    from dfrb_kernels.cuda.device import Device
+
+    launch, cards = Device.launch, set()
+    monkeypatch.setattr(Device, "launch", lambda d, *rest: (cards.add(d.number), launch(d, *rest)))
+    with gpu.xp.cuda.Device(1):
+        assert_as_on_the_cpu({}, ["cpu+cuda"])
+    assert cards == {1}
+
+
+def test_labels_on_a_full_card(gpu, machine, monkeypatch):
+    on_card = [gpu.xp.asarray(labels) for labels in LABELS]
+    monkeypatch.setattr(machine, "memory", machine.used(0) + 1000)
+    assert np.array_equal(scores(*on_card), scores(*LABELS))
+
+
+def test_a_batch_that_fails_does_not_wait_for_the_card(gpu, monkeypatch):
+    is_drawing, released = threading.Event(), threading.Event()
+
+    class Batch(dict):
+        def __getitem__(self, name):
+            if name == 7 and is_drawing.wait(30):
+                raise KeyboardInterrupt
+            return super().__getitem__(name)
+
+    def hang(*_):
+        is_drawing.set()
+        released.wait(30)
+        is_drawing.clear()
+        raise RuntimeError
+
+    monkeypatch.setattr("dfrb_kernels.cuda.device.Device.launch", hang)
+    monkeypatch.setattr("gpu_dfrb.engine.run._MOST_WAITING", 4)
+    batch = Batch({n: zipf_labels(2000, 4 + n, n) for n in range(8)})
+    with pytest.raises(KeyboardInterrupt):
+        dfrb.evaluate_many(LABELS[0], batch, n_shuffles=9, backend="cuda")
+    assert is_drawing.is_set()
+    released.set()

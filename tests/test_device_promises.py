@@ -2,6 +2,7 @@
 
 import gc
 import math
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -146,3 +147,39 @@ def test_work_joins_the_callers_stream(gpu):
     with gpu.xp.cuda.Stream(non_blocking=True):
         found = scores(*(gpu.xp.asarray(one) + 1 for one in LABELS), n_shuffles=9)
     assert (found == scores(*LABELS, n_shuffles=9, backend="numpy")).all()
+
+
+def test_a_strided_array_on_another_card(gpu, second_card):
+    with gpu.xp.cuda.Device(1):
+        both = gpu.xp.asarray(np.column_stack(LABELS))
+    found = scores(both[:, 0], gpu.xp.asarray(LABELS[1]), n_shuffles=3)
+    assert np.array_equal(found, scores(*LABELS, n_shuffles=3))
+
+
+def test_threads_do_not_each_get_a_stream_of_their_own(gpu):
+    with gpu.xp.cuda.Stream.ptds:
+        backend = backends.load("cuda")
+        found = scores(*LABELS, backend="cuda", method="shuffle", n_shuffles=3)
+    with backend.selected():
+        assert gpu.xp.cuda.get_current_stream().ptr == gpu.xp.cuda.runtime.streamLegacy
+    assert np.array_equal(found, scores(*LABELS, method="shuffle", n_shuffles=3))
+
+
+def test_threads_of_an_executor_keep_no_memory(machine):
+    gc.collect()
+    before = machine.used(0)
+    with ThreadPoolExecutor(1) as pool:
+        scores(*LABELS, X=embeddings(600, 3), n_shuffles=2, backend="cuda", executor=pool)
+    gc.collect()
+    assert machine.used(0) == before
+
+
+def test_options_may_be_on_the_card(gpu):
+    on_card, options = [gpu.xp.asarray(x) for x in LABELS], {"unassigned": "drop", "n_shuffles": 2}
+    found = scores(*on_card, noise=on_card[1][0], **options)
+    assert np.array_equal(found, scores(*LABELS, noise=int(LABELS[1][0]), **options))
+    curves = [
+        dfrb.recall_curve(LABELS[1], qrels={"t": [1, 5]}, shares=xp.asarray([0.1, 0.5])).to_dict()
+        for xp in (np, gpu.xp)
+    ]
+    assert curves[0] | {"run": None} == curves[1] | {"run": None}

@@ -5,6 +5,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from gpu_dfrb.choices import DEFAULT_SHUFFLES
+from gpu_dfrb.data.devices import to_host
 from gpu_dfrb.engine.inputs import Inputs, as_batch
 from gpu_dfrb.engine.request import Request
 from gpu_dfrb.engine.run import Run
@@ -38,7 +39,9 @@ def recall_curve(
     settings.need_shuffles("recall_curve")
     settings.refuse("recall_curve", "tolerance", "rank_by")
     try:
-        points = np.unique(np.asarray(np.arange(101) / 100 if shares is None else shares, float))
+        points = np.unique(
+            np.asarray(np.arange(101) / 100 if shares is None else to_host(shares), float)
+        )
     except (TypeError, ValueError):
         points = np.empty(0)
     if not len(points) or not 0 <= points[0] <= points[-1] <= 1:

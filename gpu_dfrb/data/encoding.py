@@ -101,6 +101,8 @@ def without(codes: Codes, absent: list[int]) -> Codes:
 def _encode_on_device(labels: Any, name: str) -> Encoded:
     """Only the distinct labels come to the host."""
     with beside(labels) as device:
+        if device.free_bytes() < 64 * len(labels) + 2**20:  # No room to sort and count them.
+            return _encode_array(device.download(labels), name)
         if labels.dtype.kind in "iu" and int(labels.min()) >= 0:
             if (highest := int(labels.max())) < len(labels):
                 return Encoded(labels, range(highest + 1), False)

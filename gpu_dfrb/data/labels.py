@@ -165,6 +165,8 @@ def as_clustering(data: Any, name: str, noise: object = None, n_threads: int = 1
 
 def noise_labels(noise: Any) -> list[Any]:
     """From None, one label, or a collection of them."""
+    if hasattr(noise, "__dlpack__") and hasattr(noise, "ndim"):
+        return to_host(noise).reshape(-1).tolist()
     if isinstance(noise, Iterable) and not isinstance(noise, str | bytes):
         return [value.item() if isinstance(value, np.generic) else value for value in noise]
     return [] if noise is None else [noise]

@@ -54,14 +54,14 @@ def rest_gpu() -> DeviceError:
     return DeviceError("the GPU is slower, or busy")
 
 
-def load_gpu(settings: Settings) -> Backend | None:
+def load_gpu(settings: Settings, number: int | None = None) -> Backend | None:
     """None if there is none, or, with a warning, if it cannot be used."""
     if backends.gpu_absence():
         return None
-    if reason := backends.obstacle("cuda"):
+    if reason := backends.obstacle("cuda", number):
         pass_over_gpu(reason)
         return None
-    return backends.load("cuda", settings.threads, settings.memory_limit)
+    return backends.load("cuda", settings.threads, settings.memory_limit, number)
 
 
 @cache  # Once for each reason.

@@ -15,7 +15,7 @@ import cloudpickle
 
 from dfrb_kernels.problem import Numbers
 from gpu_dfrb.engine.starting import Workload
-from gpu_dfrb.engine.worker import Order, deliver, fill
+from gpu_dfrb.engine.worker import Order, deliver, fill, forget
 from gpu_dfrb.errors import BackendError, InputError
 from gpu_dfrb.options import Settings
 from gpu_dfrb.targets.problem import Problem
@@ -59,6 +59,7 @@ class RemoteRunner:
     def close(self) -> None:
         self._parcels.clear()
         self._folder.cleanup()
+        forget(self._run)
 
     def _parcel(self, contents: Any) -> _Parcel:
         parcel = self._parcels.pop(id(contents), None) or _Parcel(contents)

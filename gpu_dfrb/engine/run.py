@@ -1,17 +1,16 @@
 """One call: observe its problems and draw their shuffles, here or on workers."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from contextvars import copy_context
 from dataclasses import replace
 from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from dfrb_kernels import RANDOM_STREAM
+from dfrb_kernels import RANDOM_STREAM, interruption
 from dfrb_kernels.problem import Codes, Floats, Numbers
 from gpu_dfrb import __version__
 from gpu_dfrb.data.labels import noise_labels
@@ -20,6 +19,7 @@ from gpu_dfrb.engine.observation import Observation
 from gpu_dfrb.engine.progress import Progress
 from gpu_dfrb.engine.request import Request
 from gpu_dfrb.engine.starting import Workload, start
+from gpu_dfrb.engine.threads import Helper
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.targets.plan import Cost
 from gpu_dfrb.targets.problem import Problem
@@ -68,7 +68,7 @@ class Run:
         self._remote: RemoteRunner | None = None
         self._item_keys: dict[Target, set[Hashable]] = defaultdict(set)
         self._drawn: dict[Hashable, Floats] = {}
-        self._stack, self._is_given_up = ExitStack(), False
+        self._stack = ExitStack()
         self._checkpoint = self._open_checkpoint(purpose)
         total = round(self._n_passes * len(request.targets) * self.settings.n_shuffles)
         self.progress = Progress(None if self.settings.tolerance else total, self.settings.progress)
@@ -194,22 +194,19 @@ class Run:
 
         While a GPU draws for one batch of tables, this thread counts the next.
         """
-        ahead: list[tuple[list[Observation], Future[list[Found]]]] = []
-        with ThreadPoolExecutor(1) as pool:
-            try:
-                for batch in self._batches():
-                    while ahead:
-                        earlier, scored = ahead.pop()
-                        yield from zip(earlier, scored.result(), strict=True)
-                    if self.local.has_gpu and len(batch) > 1:
-                        ahead.append((batch, pool.submit(copy_context().run, score, batch)))
-                    else:
-                        yield from zip(batch, score(batch), strict=True)
-                for earlier, scored in ahead:
-                    yield from zip(earlier, scored.result(), strict=True)
-            except BaseException:
-                self._is_given_up = True
-                raise
+        ahead: list[tuple[list[Observation], Helper[list[Found]]]] = []
+        given_up = threading.Event()
+        self._stack.callback(given_up.set)
+        for batch in self._batches():
+            while ahead:
+                earlier, scored = ahead.pop()
+                yield from zip(earlier, scored.result(), strict=True)
+            if self.local.has_gpu and len(batch) > 1:
+                ahead.append((batch, Helper(partial(score, batch), given_up)))
+            else:
+                yield from zip(batch, score(batch), strict=True)
+        for earlier, scored in ahead:
+            yield from zip(earlier, scored.result(), strict=True)
 
     def _batches(self) -> Iterator[list[Observation]]:
         """Only small tables wait for others."""
@@ -294,8 +291,7 @@ class Run:
         groups = [part for batch in _alike(observations) for part in _cut(batch, call_seconds)]
 
         def store(group: int, first: int, rows: Numbers) -> None:
-            if self._is_given_up:
-                raise KeyboardInterrupt
+            interruption.check()
             part = slice(first - origin, first - origin + len(rows))
             for number, one in enumerate(groups[group]):
                 one.fill(out[one][:, part], rows[:, number])

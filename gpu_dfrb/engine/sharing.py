@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dfrb_kernels import interruption
 from dfrb_kernels.backend import Backend, DeviceError
 from dfrb_kernels.problem import Sampler
 from gpu_dfrb import backends
@@ -31,7 +32,6 @@ CALL_SECONDS = 0.25
 _FIRST_REACH, _FURTHEST_REACH, _QUICK_SECONDS = 1e-3, 1e6, 0.1
 _MOST_SLOW_CALLS = 3
 _MOST_WAITING = 4
-_N_CHECKED = 2
 
 _GPU_IN_USE = threading.RLock()
 """A compiler may be at work while this is held, so the process neither forks nor ends."""
@@ -60,8 +60,9 @@ class GpuHelper:
         self._work: _Work | None = None
         self._is_running = self._has_given_up = self.has_helped = False
         self._gpu: Backend | None = None
+        self._gpu_number = backends.current_gpu()
         self._built: tuple[list[Problem], Sampler] | None = None
-        self._checked: set[object] = set()
+        self._checked: set[int] = set()
 
     def offer(self, batches: list[list[Problem]], samplers: list[Sampler], chunks: Chunks) -> None:
         with self._lock:
@@ -79,6 +80,7 @@ class GpuHelper:
             return work
 
     def _help(self) -> None:
+        interruption.watch(threading.Event())
         try:
             while work := self._next_work():
                 if not backends.is_loaded("cuda"):  # Importing it changes what Numba compiles with.
@@ -94,7 +96,7 @@ class GpuHelper:
         """False if the GPU has nothing to add to this work."""
         with _GPU_IN_USE, _brief_turns():
             if self._gpu is None and work.chunks.far_end():
-                self._gpu = choosing.load_gpu(self._settings)
+                self._gpu = choosing.load_gpu(self._settings, self._gpu_number)
                 self._has_given_up = self._gpu is None
             if self._gpu is None or (left := work.chunks.far_end()) is None:
                 return False
@@ -109,16 +111,16 @@ class GpuHelper:
                 first, began = left.shuffles[-count], time.perf_counter()
                 rows = sampler.run(first, count)
         self._learn(time.perf_counter() - began, count * seconds_each)
-        if (kind := (type(batch[0]), batch[0].context.get("method"))) not in self._checked:
-            some = rows[:_N_CHECKED]
-            if not np.array_equal(some, work.samplers[left.sampler].run(first, len(some))):
+        if (scale := count.bit_length() // 2) not in self._checked:  # Launches differ with it.
+            if not np.array_equal(rows[-1:], work.samplers[left.sampler].run(first + count - 1, 1)):
                 raise DeviceError("the GPU's results differ from the CPU's")
-            self._checked.add(kind)
+            self._checked.add(scale)
         self.has_helped |= work.chunks.deliver(left.sampler, rows)
         return True
 
     def _sampler_for(self, batch: list[Problem], gpu: Backend) -> Sampler:
         if self._built is None or self._built[0] != batch:
+            self._checked.clear()
             self._built = None  # Frees its memory first.
             self._built = batch, batch[0].sample_all(batch, gpu)
         return self._built[1]

@@ -4,7 +4,8 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
-from typing import Any
+from contextvars import copy_context
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from dfrb_kernels.backend import Backend
 from dfrb_kernels.problem import Numbers, Sampler
 from gpu_dfrb.engine.chunks import Chunks
 
+Value = TypeVar("Value")
 Store = Callable[[int, int, Numbers], None]
 """Takes a sampler's number, and a chunk's first shuffle and rows, in any order and any thread."""
 
@@ -68,29 +70,50 @@ def run_chunks(
             work()
 
 
-def _on_helpers(work: Callable[[], None], n_helpers: int, given_up: threading.Event) -> None:
-    """The caller only waits, so Ctrl-C reaches it at once however long a kernel takes."""
-    errors: list[BaseException] = []
+class Helper(Generic[Value]):
+    """Works on a thread of its own, which ends early once ``given_up``. A failure sets that."""
 
-    def helper() -> None:
-        interruption.watch(given_up)
+    def __init__(self, work: Callable[[], Value], given_up: threading.Event) -> None:
+        self._given_up = given_up
+        self._value: Any = None
+        self._error: BaseException | None = None
+        self._thread = threading.Thread(
+            target=copy_context().run, args=(self._run, work), daemon=True
+        )
+        self._thread.start()
+
+    def _run(self, work: Callable[[], Value]) -> None:
+        interruption.watch(self._given_up)
         try:
-            work()
+            self._value = work()
+        except interruption.Abandoned:
+            pass
         except BaseException as error:
-            errors.append(error)
-            given_up.set()
+            self._error = error
+            self._given_up.set()
 
-    helpers = [threading.Thread(target=helper, daemon=True) for _ in range(n_helpers)]
+    def wait(self) -> None:
+        """The caller only waits, so Ctrl-C reaches it at once however long a kernel takes."""
+        while self._thread.is_alive():
+            interruption.check()
+            self._thread.join(0.2)  # Windows does not interrupt a wait that has no timeout.
+
+    def result(self) -> Value:
+        self.wait()
+        if self._error is not None:
+            raise self._error
+        return self._value
+
+
+def _on_helpers(work: Callable[[], None], n_helpers: int, given_up: threading.Event) -> None:
     try:
-        for thread in helpers:
-            thread.start()
-        for thread in helpers:
-            while thread.is_alive():
-                thread.join(0.2)  # Windows does not interrupt a wait that has no timeout.
+        helpers = [Helper(work, given_up) for _ in range(n_helpers)]
+        for helper in helpers:
+            helper.wait()
     finally:
         given_up.set()
-    if errors:
-        raise errors[0]
+    for helper in helpers:
+        helper.result()
 
 
 class _BlasLimit:

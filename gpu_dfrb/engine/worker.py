@@ -60,6 +60,11 @@ _shelves: dict[str, _Shelf] = {}
 _delivered: dict[tuple[str, str], bytes] = {}
 
 
+def forget(run: str) -> None:
+    """For workers that are threads of the caller's process."""
+    _shelves.pop(run, None)
+
+
 def deliver(run: str, token: str, data: bytes) -> None:
     """Keep data until an order unpacks it. This runs in a Dask worker's event loop."""
     stale = [key for key in list(_delivered) if key[0] != run] + list(_delivered)[:-_KEPT_PARCELS]

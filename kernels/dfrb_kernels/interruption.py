@@ -15,5 +15,10 @@ def watch(given_up: threading.Event) -> None:
 
 
 def check() -> None:
-    if hasattr(_current, "given_up") and _current.given_up.is_set():
+    if is_on_helper() and _current.given_up.is_set():
         raise Abandoned
+
+
+def is_on_helper() -> bool:
+    """Whether this thread is the library's own."""
+    return hasattr(_current, "given_up")

@@ -12,6 +12,7 @@ import cupy
 from numba import cuda
 from numba.cuda.core import config
 
+from dfrb_kernels import interruption
 from dfrb_kernels.backend import DeviceError, DeviceFull
 from dfrb_kernels.cuda.memory import Pool
 from dfrb_kernels.scalar.primitives import Array
@@ -22,6 +23,11 @@ _CONFIGURING = threading.Lock()
 _AFTER_FORK = (
     "CUDA cannot start in a process that was forked after using it; start processes with 'spawn'"
 )
+
+
+class _LegacyStream:
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return 0, cupy.cuda.runtime.streamLegacy
 
 
 class Device:
@@ -39,6 +45,9 @@ class Device:
             self.number: int = cupy.cuda.runtime.getDevice() if number is None else number
             properties = properties_of(self.number)
             self._stream = cupy.cuda.get_current_stream(self.number)
+            if self._stream.ptr == cupy.cuda.runtime.streamPerThread:
+                # That is another stream on each of our threads. The legacy one waits for them all.
+                self._stream = cupy.cuda.Stream.from_external(_LegacyStream())
         self._pool = Pool(self.number)
         weakref.finalize(self, self._pool.close)
         self.name: str = properties["name"].decode()
@@ -51,7 +60,7 @@ class Device:
         """Make this the calling thread's GPU, for both libraries."""
         with (
             _as_device_errors(),
-            cupy.cuda.Device(self.number),
+            _card(self.number),
             cuda.gpus[self.number],
             self._stream,
             cupy.cuda.using_allocator(self._pool.malloc),
@@ -63,13 +72,22 @@ class Device:
 
     def upload(self, array: Array) -> Array:
         if isinstance(array, cupy.ndarray):
-            here = array if array.device.id == self.number else array.copy()
-            return cupy.ascontiguousarray(here)
+            is_here = array.device.id == self.number
+            return cupy.ascontiguousarray(array) if is_here else self._from_another_card(array)
         # cupy.array would pin a copy of it on the host, and keep that memory.
         uploaded = cupy.empty(array.shape, array.dtype)
         uploaded.set(array, self._stream)
         self._stream.synchronize()
         return uploaded
+
+    def _from_another_card(self, array: Array) -> Array:
+        """No stream orders two cards' work, so each is waited for."""
+        with Device(array.device.id).selected():
+            array = cupy.ascontiguousarray(array)
+            array.device.synchronize()
+        here = array.copy()
+        self._stream.synchronize()
+        return here
 
     def adopt(self, foreign: Any) -> Array:
         """Another library's device array as CuPy's, without a copy."""
@@ -87,6 +105,12 @@ class Device:
             finally:
                 config.CUDA_LOW_OCCUPANCY_WARNINGS = warns
         configured(*arguments)
+
+
+def _card(number: int) -> Any:
+    if interruption.is_on_helper():  # Going back to card 0 afterwards would make a context there.
+        cupy.cuda.runtime.setDevice(number)
+    return cupy.cuda.Device(number)
 
 
 @contextmanager
@@ -135,5 +159,5 @@ def _try_out(number: int, process: int) -> None:
             f"the GPU has compute capability {card['major']}.{card['minor']}, and this CUDA "
             f"toolkit needs {oldest / 10}; the extra cu12 takes older cards than cu13"
         )
-    with cupy.cuda.Device(number):
+    with _card(number):
         cupy.cuda.runtime.memGetInfo()  # Makes a context, which takes memory.
