@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from gpu_dfrb import plots as plots
     from gpu_dfrb.api.breakdown import per_cluster as per_cluster
     from gpu_dfrb.api.comparison import compare as compare
+    from gpu_dfrb.api.enrichment import enrichment as enrichment
     from gpu_dfrb.api.evaluation import evaluate as evaluate
     from gpu_dfrb.api.evaluation import evaluate_many as evaluate_many
     from gpu_dfrb.api.evaluation import shuffles as shuffles
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     from gpu_dfrb.estimators import make_scorer as make_scorer
     from gpu_dfrb.io.label_files import read_labels as read_labels
     from gpu_dfrb.io.matrix_files import read_matrix as read_matrix
+    from gpu_dfrb.io.pair_files import read_distances as read_distances
+    from gpu_dfrb.io.pair_files import read_graph as read_graph
     from gpu_dfrb.io.qrel_files import read_qrels as read_qrels
     from gpu_dfrb.measures import custom_measure as custom_measure
     from gpu_dfrb.results.scores import BatchResult as BatchResult
@@ -45,6 +48,7 @@ _HOMES = {
     "variance_sweep": "api.variance",
     "compare": "api.comparison",
     "per_cluster": "api.breakdown",
+    "enrichment": "api.enrichment",
     "recall_curve": "api.recall",
     "weight": "api.weighting",
     "Weighting": "data.weighting",
@@ -55,6 +59,8 @@ _HOMES = {
     "ContingencyTable": "targets.tabulated",
     "read_labels": "io.label_files",
     "read_matrix": "io.matrix_files",
+    "read_graph": "io.pair_files",
+    "read_distances": "io.pair_files",
     "read_qrels": "io.qrel_files",
     "BatchResult": "results.scores",
     "MeasureResult": "results.scores",

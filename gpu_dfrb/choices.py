@@ -9,7 +9,12 @@ PAIRINGS = ("id", "position")
 LAYOUTS = ("auto", "table", "labels", "id-label", "id-labels", "cluster-item", "members", "groups")
 BLANK_LINES = ("skip", "missing")
 TOTALS = ("none", "row", "column", "both")
-CLUSTER_MEASURES = ("mi", "purity", "entropy")
+CLUSTER_MEASURES = {
+    **dict.fromkeys(("mi", "purity", "entropy"), "labels_true"),
+    **dict.fromkeys(("conductance", "modularity", "edge_coverage"), "graph"),
+    **dict.fromkeys(("mean_distance", "lisi"), "distances"),
+}
+"""With the data that each needs."""
 DEFAULT_SHUFFLES = 1000
 DEFAULT_STUDY_SHUFFLES = 10_000
 DEFAULT_MAX_SHUFFLES = 10_000_000

@@ -22,6 +22,10 @@ class Options(TypedDict, total=False):
     """The keywords that every entry point takes. ``evaluate`` describes them."""
 
     weighting: Any
+    as_features: bool | None
+    resolution: float | None
+    directed: bool | None
+    perplexity: float | None
     strata: Any
     method: str
     unassigned: str | None
@@ -46,7 +50,7 @@ class Input(NamedTuple):
     """Its option on the command line."""
     what: str
     """What messages call it."""
-    form: Literal["labels", "matrix"] | None
+    form: Literal["labels", "matrix", "graph", "distances"] | None
     """How it is checked and paired with the items. None hands it over as it is."""
 
 

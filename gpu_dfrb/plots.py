@@ -13,7 +13,7 @@ from gpu_dfrb.data.weighting import LETTERS
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.inference.distribution import Distribution
 from gpu_dfrb.inference.summary import Observed
-from gpu_dfrb.results.findings import Breakdown, Comparison, RecallCurve, Sweep
+from gpu_dfrb.results.findings import Breakdown, Comparison, Enrichment, RecallCurve, Sweep
 from gpu_dfrb.results.formatting import printable
 from gpu_dfrb.results.layouts import figure_title
 from gpu_dfrb.results.ranks import ranking_figure
@@ -193,32 +193,28 @@ def intervals(comparison: Comparison, ax: Any = None) -> Any:
     return ax.figure
 
 
-def heat_map(breakdown: Breakdown, ax: Any = None) -> Any:
-    """Observed less baseline share, for the largest clusters and classes."""
-    difference = breakdown.share_difference[:_MOST_SIDE, :_MOST_SIDE]
-    order = np.lexsort((-difference.max(axis=1), difference.argmax(axis=1)))
-    (n_rows, n_columns), clusters = difference.shape, breakdown.clusters
-    ax, reach = (
-        _axes(ax, 2.0 + 0.16 * n_rows, max(5.0, 2.5 + 0.16 * n_columns)),
-        np.abs(difference).max() or 1.0,
-    )
+def heat_map(found: Breakdown | Enrichment, ax: Any = None) -> Any:
+    """Observed less baseline share, for the largest clusters and classes; or z-scores of edges."""
+    if isinstance(found, Enrichment):
+        busiest = np.sort(np.argsort(-found.counts.sum(axis=1), kind="stable")[:_MOST_SIDE])
+        values = found.zscores[np.ix_(busiest, busiest)]
+        rows = columns = [found.clusters[number] for number in busiest]
+        across, meaning = "neighbour", "z-score of the edges"
+    else:
+        values = found.share_difference[:_MOST_SIDE, :_MOST_SIDE]
+        order = np.lexsort((-values.max(axis=1), values.argmax(axis=1)))
+        values, clusters = values[order], found.clusters
+        rows, columns = [clusters[row] for row in order], found.classes[:_MOST_SIDE]
+        across, meaning = "class", "share less a random assignment's"
+    ax = _axes(ax, 2.0 + 0.16 * len(rows), max(5.0, 2.5 + 0.16 * len(columns)))
+    reach = np.abs(np.nan_to_num(values)).max() or 1.0
     image = ax.imshow(
-        difference[order],
-        cmap="RdBu_r",
-        vmin=-reach,
-        vmax=reach,
-        aspect="auto",
-        interpolation="nearest",
+        values, cmap="RdBu_r", vmin=-reach, vmax=reach, aspect="auto", interpolation="nearest"
     )
-    ax.set_yticks(range(n_rows), [_text(clusters[row], 20) for row in order], fontsize=8)
-    ax.set_xticks(
-        range(n_columns),
-        [_text(name, 20) for name in breakdown.classes[:n_columns]],
-        rotation=90,
-        fontsize=8,
-    )
-    ax.set(xlabel="class", ylabel="cluster")
-    ax.figure.colorbar(image, ax=ax, label="share less a random assignment's")
+    ax.set_yticks(range(len(rows)), [_text(name, 20) for name in rows], fontsize=8)
+    ax.set_xticks(range(len(columns)), [_text(c, 20) for c in columns], rotation=90, fontsize=8)
+    ax.set(xlabel=across, ylabel="cluster")
+    ax.figure.colorbar(image, ax=ax, label=meaning)
     return ax.figure
 
 

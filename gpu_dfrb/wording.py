@@ -6,6 +6,18 @@ FITTED = (
     "a clustering fitted to this matrix beats a random assignment even on pure noise, "
     "so its divergence is no evidence that the matrix has clusters"
 )
+FITTED_TO_GRAPH = (
+    "a clustering fitted to this graph beats a random assignment even on a random graph, "
+    "so its divergence is no evidence that the graph has communities"
+)
+FITTED_TO_DISTANCES = (
+    "a clustering fitted to these distances beats a random assignment even on pure noise, "
+    "so a p-value tests only groups that were fixed without them"
+)
+MIXING = (
+    "the baseline of lisi is perfect mixing, so well-mixed batches have a divergence near 0, "
+    "and a larger one means that the labels keep apart"
+)
 FIXED_CLUSTERINGS = (
     "the verdict is about these fixed clusterings, not about the methods that made them"
 )

@@ -49,6 +49,8 @@ def compare(
     clusterings: Mapping[Any, Any],
     *,
     X: Any = None,
+    graph: Any = None,
+    distances: Any = None,
     qrels: Any = None,
     measure: Any = None,
     confidence: float = 0.95,
@@ -69,8 +71,9 @@ def compare(
     parameters. ``adjust`` is how p-values, and so verdicts, allow for the number of pairs:
     "bonferroni", which matches the intervals, or the bolder "holm" or "bh".
     """
+    data = {"X": X, "graph": graph, "distances": distances}
     settings = Settings.of(
-        n_shuffles, seed, backend, labels_true=labels_true, X=X, qrels=qrels, **options
+        n_shuffles, seed, backend, labels_true=labels_true, qrels=qrels, **data, **options
     )
     request = request_for(clusterings, measure, settings, n_defaults=1)
     confidence = between("confidence", confidence, 0, 1)
@@ -78,8 +81,13 @@ def compare(
     n_triples = -(-whole("n_resamples", n_resamples, 30, 10**6) // 3)
     if len(request.names) < 2 or len(request.targets) > 1 or len(request.measures) > 1:
         raise InputError("compare takes two or more clusterings, and one measure and weighting.")
-    shared, own_counts = _shared_items(request)
     target = request.targets[0]
+    if obstacle := target.obstacle_to_subsets():
+        raise InputError(
+            f"compare has no sound interval for {request.measures[0].name}: {obstacle}. "
+            "Score the clusterings as a batch, which ranks them."
+        )
+    shared, own_counts = _shared_items(request)
     is_smooth = not any(one.picks_largest or one.function for one in request.measures)
     subsamples = Subsamples(target.n_units_among(shared), n_triples, settings.seed, is_smooth)
     effort = 1 + 3 * n_triples * SHUFFLES_EACH / settings.n_shuffles

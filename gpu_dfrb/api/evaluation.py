@@ -29,6 +29,8 @@ def evaluate(
     labels_pred: Any,
     *,
     X: Any = None,
+    graph: Any = None,
+    distances: Any = None,
     qrels: Any = None,
     measures: Any = None,
     n_shuffles: int = DEFAULT_SHUFFLES,
@@ -46,11 +48,20 @@ def evaluate(
         list of several. ``labels_true`` may be None.
     X
         A sparse or dense matrix, or an AnnData, with a row for each item, for the matrix measures.
+        A square one that looks like a graph or distances is refused, unless ``as_features``.
+    graph, resolution, directed
+        A square matrix, a NetworkX or igraph graph, an AnnData, edges as a list of tuples or a
+        frame, or what ``read_graph`` returns. ``resolution`` is modularity's. By default a matrix
+        is ``directed`` unless it is symmetric, and a list of edges is not.
+    distances, perplexity
+        A square or condensed array, a labelled frame, or scikit-bio's DistanceMatrix. For lisi, a
+        sparse matrix of distances to neighbours; ``perplexity`` defaults to a third of them.
     qrels
         {topic: relevant items}, for nccg: positions, or ids if the clustering has ids.
     measures
         Names from ``MEASURES``, or what ``custom_measure`` returns. By default nmi, ari and purity
-        for labels, rmse and cosine for a matrix, and nccg for qrels.
+        for labels, rmse and cosine for a matrix, modularity and edge_coverage for a graph,
+        r_squared and pseudo_f for distances, lisi for sparse ones, and nccg for qrels.
     n_shuffles, seed
         How many baselines to draw, and which.
     backend
@@ -86,8 +97,9 @@ def evaluate(
     >>> evaluate([0, 0, 0, 1, 1, 2], [0, 1, 2, 3, 4, 5])["purity"].divergence
     0.0
     """
+    data = {"X": X, "graph": graph, "distances": distances}
     settings = Settings.of(
-        n_shuffles, seed, backend, labels_true=labels_true, X=X, qrels=qrels, **options
+        n_shuffles, seed, backend, labels_true=labels_true, qrels=qrels, **data, **options
     )
     request = request_for({"labels_pred": labels_pred}, measures, settings)
     return score_all(request, ranked=False)["labels_pred"]
@@ -99,6 +111,8 @@ def evaluate_many(
     clusterings: Mapping[Any, Any],
     *,
     X: Any = None,
+    graph: Any = None,
+    distances: Any = None,
     qrels: Any = None,
     measures: Any = None,
     n_shuffles: int = DEFAULT_SHUFFLES,
@@ -112,8 +126,9 @@ def evaluate_many(
     clusterings were scored on different items. Entries are fetched one at a time, so a mapping
     that loads them on demand keeps memory low.
     """
+    data = {"X": X, "graph": graph, "distances": distances}
     settings = Settings.of(
-        n_shuffles, seed, backend, labels_true=labels_true, X=X, qrels=qrels, **options
+        n_shuffles, seed, backend, labels_true=labels_true, qrels=qrels, **data, **options
     )
     return score_all(request_for(clusterings, measures, settings))
 

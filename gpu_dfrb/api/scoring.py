@@ -53,7 +53,7 @@ def _with(null: Floats) -> Fields:
 
 
 def _exact(observation: Observation, measure: Measure) -> Fields:
-    mean, std = observation.exact(measure)
+    mean, std = observation.exact_mean(measure), observation.exact_deviation(measure)
     return exact_figures(observation.observed(measure, mean), mean, std) | _with(np.empty(0))
 
 

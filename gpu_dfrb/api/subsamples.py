@@ -89,7 +89,7 @@ class Subsamples:
             if not part.measures:
                 break
             if is_exact:
-                null = np.array([part.exact(measure)[0]], float)
+                null = np.array([part.exact_mean(measure)], float)
                 run.progress.advance(SHUFFLES_EACH)
             else:  # Each subsample has its own shuffles, so that their noise is independent.
                 shuffles = range(number * SHUFFLES_EACH, (number + 1) * SHUFFLES_EACH)

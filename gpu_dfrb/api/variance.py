@@ -44,6 +44,8 @@ def variance_study(
     labels_pred: Any,
     *,
     X: Any = None,
+    graph: Any = None,
+    distances: Any = None,
     qrels: Any = None,
     measures: Any = None,
     n_shuffles: int = DEFAULT_STUDY_SHUFFLES,
@@ -58,8 +60,9 @@ def variance_study(
     how often their ranking changes between repeats. ``precision`` is the standard error for which
     it reports the shuffles needed. The other parameters are those of ``evaluate``.
     """
+    data = {"X": X, "graph": graph, "distances": distances}
     settings = Settings.of(
-        n_shuffles, seed, backend, labels_true=labels_true, X=X, qrels=qrels, **options
+        n_shuffles, seed, backend, labels_true=labels_true, qrels=qrels, **data, **options
     )
     return study(request_for(as_batch(labels_pred), measures, settings), precision)
 

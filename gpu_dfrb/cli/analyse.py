@@ -1,4 +1,4 @@
-"""The commands that read clusterings: score, compare, study, clusters and curve."""
+"""The commands that read clusterings: score, compare, study, clusters, enrich and curve."""
 
 import os
 import sys
@@ -17,7 +17,7 @@ from gpu_dfrb.io.output import check_destinations, replacing
 from gpu_dfrb.results import formatting
 from gpu_dfrb.results.base import Reportable
 
-_READ = ("truth", "matrix", "qrels", "strata", "row_ids")
+_READ = ("truth", "matrix", "graph", "distances", "qrels", "strata", "row_ids")
 _FORMATS = {"": "table", ".txt": "table", ".json": "json", ".csv": "csv"}
 _RENDERERS = {
     "table": formatting.render_text,
@@ -25,6 +25,7 @@ _RENDERERS = {
     "csv": formatting.render_csv,
 }
 _SWEPT = {"items": "n_items", "clusters": "n_clusters", "classes": "n_classes", "skew": "skew"}
+_FOR_TARGETS = ("directed", "resolution", "perplexity", "as_features")
 _PASSED_ON = (
     "seed",
     "backend",
@@ -128,9 +129,17 @@ def _analyse(
                 raise InputError(f"A sweep of sizes reads no files. Leave out {option(unused[0])}.")
             return dfrb.variance_sweep(measures=measures, **swept, **settings)
     clusterings = inputs.clusterings()
+    if options.command in ("clusters", "enrich") and len(clusterings) > 1:
+        raise InputError(f"{options.command} takes one clustering, not {len(clusterings)}.")
+    settings |= {name: getattr(options, name) for name in _FOR_TARGETS}
+    if options.command == "enrich":
+        (only,) = clusterings.values()
+        return dfrb.enrichment(
+            only, graph=inputs.graph(), weighted=options.weighted, adjust=options.adjust, **settings
+        )
+    if options.command != "curve":
+        settings |= {"graph": inputs.graph(), "distances": inputs.distances()}
     if options.command == "clusters":
-        if len(clusterings) > 1:
-            raise InputError(f"clusters takes one clustering, not {len(clusterings)}.")
         (only,) = clusterings.values()
         return dfrb.per_cluster(
             inputs.truth, only, measure=options.measure, adjust=options.adjust, **settings

@@ -193,6 +193,33 @@ class Files:
         table = matrix_file(options, source, self._hints(path), labels=labels, row_ids=row_ids)
         return table.readings(lambda: file.grids)
 
+    def graph(self) -> Any:
+        if self._options.graph is None:
+            return None
+        from gpu_dfrb.io.pair_files import graph_in
+
+        return graph_in(self._square_file("graph"))
+
+    def distances(self) -> Any:
+        if (path := self._options.distances) is None:
+            return None
+        from gpu_dfrb.io.pair_files import mapped_distances, square_in
+
+        mapped = None if self._options.row_ids else mapped_distances(path)
+        return mapped or square_in(self._square_file("distances"), "distances")
+
+    def _square_file(self, role: str) -> Any:
+        """--matrix-key and --row-ids are for it, unless there is a --matrix."""
+        from gpu_dfrb.io.matrix_files import MatrixFile
+
+        options = self._options
+        hints = Hints(**given_for(options, f"{role}_"), prefix=f"{role}_")
+        file = MatrixFile(self.source(getattr(options, role)), hints)
+        if self._roles["matrix"]:
+            return file
+        row_ids = options.row_ids and self.source(options.row_ids)
+        return replace(file, key=options.matrix_key, row_ids=row_ids)
+
     def qrels(self) -> Any:
         from gpu_dfrb.io.qrel_files import qrels_in
 

@@ -5,15 +5,19 @@ from pathlib import Path
 from typing import Any
 
 from gpu_dfrb import __version__, choices
-from gpu_dfrb.cli.reading_options import add_reading_options
+from gpu_dfrb.cli.reading_options import YES_OR_NO, add_reading_options
 
 Parser = argparse.ArgumentParser
 
+_EVERY_INPUT = ("truth", "matrix", "graph", "distances", "qrels", "measures")
+_WHICH_MATRIX = "which matrix of a .mat, .npz or .h5ad file"
 _EXAMPLES = {
     "score": [
         "kmeans.txt ward.txt --truth labels.txt",
         "table.tsv --truth-column layer --columns 'louvain_*' -m ami --report report.html",
         "kmeans.txt --matrix counts.mtx --weighting l:idf:l2 --weighting b:none:l2 -m rmse",
+        "leiden.csv louvain.csv --graph edges.csv -m modularity -m conductance",
+        "groups.tsv --distances bray-curtis.tsv -m pseudo_f --shuffles 999",
         "tickets.csv --text-column text --columns category --weighting l:idf:l2",
     ],
     "compare": ["kmeans.txt ward.txt --truth labels.txt -m ari"],
@@ -22,6 +26,7 @@ _EXAMPLES = {
         "--items 1000 100000 --clusters 2 10 100 --skew 0 1 -m nmi",
     ],
     "clusters": ["kmeans.txt --truth labels.txt --report clusters.html"],
+    "enrich": ["layers.csv --graph edges.csv --shuffles 10000 --report neighbours.html"],
     "curve": ["kmeans.txt --qrels qrels.txt --output curve.csv"],
     "weight": ["counts.mtx --weighting l:idf:l2 --output weights.npz"],
 }
@@ -46,9 +51,7 @@ def build_parser() -> Parser:
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
 
-    add = _add_analysis(
-        command("score", "score and rank clusterings"), "truth", "matrix", "qrels", "measures"
-    )
+    add = _add_analysis(command("score", "score and rank clusterings"), *_EVERY_INPUT)
     add(
         "--tolerance", type=float, metavar="E", help="go on until each standard error is this small"
     )
@@ -68,10 +71,7 @@ def build_parser() -> Parser:
 
     add = _add_analysis(
         command("compare", "say which clusterings tie with the best"),
-        "truth",
-        "matrix",
-        "qrels",
-        "measures",
+        *_EVERY_INPUT,
     )
     add("--confidence", type=float, default=0.95, metavar="P", help="default: %(default)s")
     add(
@@ -84,7 +84,7 @@ def build_parser() -> Parser:
     add("--adjust", choices=choices.ADJUSTMENTS, default="bonferroni", help="default: %(default)s")
 
     study = command("study", "study the baseline's variance, for clusterings or for sizes alone")
-    add = _add_analysis(study, "truth", "matrix", "qrels", "measures", n_files="*")
+    add = _add_analysis(study, *_EVERY_INPUT, n_files="*")
     study.set_defaults(shuffles=choices.DEFAULT_STUDY_SHUFFLES)
     add("--precision", type=float, default=1e-4, metavar="E", help="a standard error to plan for")
     for name in ("items", "clusters", "classes"):
@@ -103,14 +103,21 @@ def build_parser() -> Parser:
         help="likewise: 0 is even sizes, 1 is Zipf's law",
     )
 
-    add = _add_analysis(command("clusters", "score each cluster of one clustering"), "truth")
+    add = _add_analysis(
+        command("clusters", "score each cluster of one clustering"), "truth", "graph", "distances"
+    )
     add(
         "-m",
         "--measure",
         choices=choices.CLUSTER_MEASURES,
-        default="mi",
-        help="default: %(default)s",
+        help="default: mi, conductance, mean_distance or lisi, by the data",
     )
+    add("--adjust", choices=choices.ADJUSTMENTS, default="bh", help="default: %(default)s")
+
+    enrich = command("enrich", "count a graph's edges between each two clusters, with z-scores")
+    add = _add_analysis(enrich, "graph")
+    enrich.set_defaults(shuffles=None)
+    add("--weighted", action="store_true", help="sum the edges' weights")
     add("--adjust", choices=choices.ADJUSTMENTS, default="bh", help="default: %(default)s")
 
     add = _add_analysis(command("curve", "recall against the share of the items searched"), "qrels")
@@ -151,7 +158,7 @@ def _add_matrix_options(add: Any) -> None:
     add("--features", action="append", metavar="GLOB", help="a table's columns to use")
     add("--ignore", action="append", metavar="GLOB", help="a table's columns to leave out")
     add("--transpose", action="store_true", help="the file has a column for each item")
-    add("--matrix-key", metavar="NAME", help="which matrix of a .mat, .npz or .h5ad file")
+    add("--matrix-key", metavar="NAME", help=_WHICH_MATRIX)
     add("--k", metavar="K|FILE", help="the augmented weight's floor, or a file of one for each row")
     for name, meaning in (
         ("k1", "BM25's saturation"),
@@ -180,6 +187,12 @@ def _add_analysis(parser: Parser, *inputs: str, n_files: str = "+") -> Any:
                 "matrix",
                 "text_column",
                 "qrels",
+                "graph",
+                "distances",
+                "directed",
+                "resolution",
+                "perplexity",
+                "as_features",
                 "weighting",
                 "measures",
                 "custom",
@@ -199,6 +212,13 @@ def _add_analysis(parser: Parser, *inputs: str, n_files: str = "+") -> Any:
         )
     if "qrels" in inputs:
         add("--qrels", type=Path, metavar="FILE", help="relevance judgements in TREC's format")
+    if "graph" in inputs:
+        add("--graph", type=Path, metavar="FILE", help="a list of edges, or a square matrix")
+        add("--directed", **YES_OR_NO, help="default: only a matrix that is not symmetric")
+    if "distances" in inputs:
+        add("--resolution", type=float, metavar="X", help="of modularity (default: 1)")
+        add("--distances", type=Path, metavar="FILE", help="between all items, or sparse for lisi")
+        add("--perplexity", type=float, metavar="X", help="default: a third of the neighbours")
     if "measures" in inputs:
         add(
             "-m",
@@ -223,15 +243,21 @@ def _add_analysis(parser: Parser, *inputs: str, n_files: str = "+") -> Any:
         add("--matrix", type=Path, metavar="FILE", help="a row for each item")
         add = parser.add_argument_group("the matrix").add_argument
         _add_matrix_options(add)
-        add("--row-ids", type=Path, metavar="FILE", help="the rows' ids, one a line")
+        add(
+            "--as-features", action="store_true", default=None, help="even if it looks like a graph"
+        )
+    elif "graph" in inputs:
+        add("--matrix-key", metavar="NAME", help=_WHICH_MATRIX)
+    if "graph" in inputs:
+        add("--row-ids", type=Path, metavar="FILE", help="a matrix's rows' ids, one a line")
     own = parser.add_argument_group(parser.prog.split()[-1]).add_argument
 
-    roles = [*(role for role in ("truth", "matrix") if role in inputs), "strata"]
+    roles = [*(role for role in _EVERY_INPUT[:4] if role in inputs), "strata"]
     prefixes = ", ".join(f"--{role}-" for role in roles)
     add = parser.add_argument_group(
         "reading files",
         "Needed only where a file can be read in two ways. From --header to --blank-lines, they\n"
-        f"are for the clusterings; for another file, begin with {prefixes}.",
+        f"are for the clusterings; for another file, begin with\n{prefixes}.",
     ).add_argument
     add("--columns", action="append", metavar="GLOB", help="the columns that hold clusterings")
     add_reading_options(add, roles)

@@ -13,16 +13,16 @@ def _yes_or_no(text: str) -> bool:
     return text == "yes"
 
 
-_YES_OR_NO = {"type": _yes_or_no, "metavar": "yes|no"}
+YES_OR_NO: dict[str, Any] = {"type": _yes_or_no, "metavar": "yes|no"}
 
 PER_FILE: dict[str, dict[str, Any]] = {
-    "header": {**_YES_OR_NO, "help": "whether the first row names the columns"},
+    "header": {**YES_OR_NO, "help": "whether the first row names the columns"},
     "id_column": {"metavar": "NAME", "help": "the ids: a name, 'column 2', or none"},
     "layout": {"choices": choices.LAYOUTS, "metavar": "LAYOUT", "help": "%(choices)s"},
     "sheet": {"metavar": "NAME", "help": "of a spreadsheet that has several"},
     "skip": {"type": int, "metavar": "N", "help": "how many lines lie above the header or data"},
-    "comments": {**_YES_OR_NO, "help": "whether # starts a comment"},
-    "quotes": {**_YES_OR_NO, "help": "whether quotation marks enclose fields"},
+    "comments": {**YES_OR_NO, "help": "whether # starts a comment"},
+    "quotes": {**YES_OR_NO, "help": "whether quotation marks enclose fields"},
     "blank_lines": {"choices": choices.BLANK_LINES, "help": "in a file of one label a line"},
 }
 _FOR_LABELS = ("layout", "blank_lines")
@@ -32,7 +32,7 @@ def add_reading_options(add: Any, roles: Sequence[str], for_labels: bool = True)
     """Each option, and unlisted, the same with each role as a prefix."""
     for role in ("", *roles):
         for name, details in PER_FILE.items():
-            if name in _FOR_LABELS and (role == "matrix" or not for_labels):
+            if name in _FOR_LABELS and (role in ("matrix", "graph", "distances") or not for_labels):
                 continue
             flag = "--" + f"{role}_{name}".strip("_").replace("_", "-")
             add(flag, **(details | {"help": argparse.SUPPRESS} if role else details))

@@ -37,6 +37,12 @@ class Placed(NamedTuple):
     n_unassigned: int
     policy: str | None = None
 
+    def names(self, clustering: Labels) -> list[object]:
+        """By code."""
+        n_new = self.n_codes - len(clustering.values)
+        new = ["unassigned"] if n_new == 1 else [f"unassigned {n + 1}" for n in range(n_new)]
+        return [*clustering.values, *new]
+
 
 def join(labels: Labels, items: Items) -> Aligned:
     """Reorder by id where both have ids, and otherwise go by position."""

@@ -1,15 +1,18 @@
 """Bring a call's inputs together: settle how each is read, and check how they pair."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from gpu_dfrb.data.account import Account
+from gpu_dfrb.data.between import as_distances
+from gpu_dfrb.data.graphs import EdgeList, as_graph
 from gpu_dfrb.data.ids import from_file
 from gpu_dfrb.data.keys import Items
 from gpu_dfrb.data.labels import Labels, as_clustering, as_labels
 from gpu_dfrb.data.matrices import Matrix, as_matrix
 from gpu_dfrb.data.pairing import Basis, best_matches
-from gpu_dfrb.data.readings import Link, Readings, settle
+from gpu_dfrb.data.readings import Link, Reading, Readings, settle
 from gpu_dfrb.errors import InputError, option
 from gpu_dfrb.options import Input, Settings
 
@@ -32,13 +35,19 @@ class Gathering:
         inputs = [*targets, *baselines]
         readings = [self._labels(first, first_name)]
         for one in inputs:
-            take = self._labels if one.form == "labels" else self._matrix
-            readings.append(take(settings.given[one.keyword], one.keyword))
+            data = settings.given[one.keyword]
+            if one.form == "labels":
+                readings.append(self._labels(data, one.keyword))
+            elif one.form == "matrix":
+                readings.append(self._matrix(data, one.keyword))
+            else:
+                convert = as_graph if one.form == "graph" else as_distances
+                readings.append(self._between(data, one.keyword, convert, readings[0]))
         self._links = _links(len(targets), len(baselines))
         chosen = [self._paired(one.value) for one in settle(readings, self._links)]
         self._fixed = chosen[1:]
         self.data = {one.keyword: data for one, data in zip(inputs, self._fixed, strict=True)}
-        """Labels or a Matrix for each keyword."""
+        """Labels, a Matrix or a Between for each keyword."""
         self._first = [self._checked(chosen[0])]
 
     def take_first(self) -> Labels:
@@ -69,6 +78,22 @@ class Gathering:
 
     def _matrix(self, data: Any, name: str) -> Readings:
         return self._readings(_unsettled(data) or as_matrix(data, name))
+
+    def _between(
+        self, data: Any, name: str, convert: Callable[[Any, str], Any], clustering: Readings
+    ) -> Readings:
+        def converted(one: Reading) -> Reading:
+            origin = one.items.origin and one.items.origin._replace(features="as many columns")
+            items = one.items._replace(origin=origin)
+            return replace(one, items=items, load=lambda: convert(one.value, name))
+
+        if readings := _unsettled(data):
+            return self._readings(Readings(map(converted, readings)))
+        if isinstance(found := convert(data, name), EdgeList):
+            if found.how_read:
+                self._account.add_line(found.name, found.how_read)
+            found = found.among(clustering.alone().items)
+        return self._readings(found)
 
     def _readings(self, data: Any) -> Readings:
         if not isinstance(data, Readings):

@@ -100,7 +100,7 @@ def _as_matrix(data: Any, name: str) -> Matrix:
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} is not a matrix of numbers ({error}).") from None
     check_shape(name, array.shape, array.size)
-    csr = wrap_dense(array_module(array), _in_kernel_type(array, name))
+    csr = wrap_dense(array_module(array), in_kernel_type(array, name))
     return Matrix(name, csr, dense_array, _keys_of(data))
 
 
@@ -128,7 +128,7 @@ def _unlisted(data: Any) -> Any:
     return np.stack(data.to_numpy()) if is_column and np.ndim(data.to_numpy()[0]) else data
 
 
-def _in_kernel_type(values: Any, name: str) -> Any:
+def in_kernel_type(values: Any, name: str) -> Any:
     """Kernels are compiled for each type they meet, so the narrow ones are widened."""
     if values.dtype.kind not in "biuf":
         raise InputError(f"{name} holds {values.dtype}, not real numbers. Vectorise text first.")
@@ -147,7 +147,7 @@ def _from_sparse(data: Any, name: str) -> Matrix:
     n_entries = int(indptr[-1])
     if int(indptr[0]) or n_entries > len(rows.indices) or bool((xp.diff(indptr) < 0).any()):
         raise InputError(f"{name} is damaged: its row starts do not ascend within its entries.")
-    values, indices = _in_kernel_type(rows.data[:n_entries], name), rows.indices[:n_entries]
+    values, indices = in_kernel_type(rows.data[:n_entries], name), rows.indices[:n_entries]
     if not n_entries:  # Kernels take no empty arrays: store one zero.
         values, indices = xp.zeros(1), xp.zeros(1, np.int32)
         indptr[1:] = 1

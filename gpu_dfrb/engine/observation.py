@@ -64,7 +64,7 @@ class Observation:
         margin = 0.0
         for name in measure.needs:
             if slack := self.facts.slack(name, stats):
-                margin += self._response(measure, stats, name, slack)
+                margin += self._response(measure, stats, {name: slack})
         margin += 2 * math.ulp(score)
         best = measure.best_value(self.facts)
         unbounded = math.isinf(best) and math.isfinite(shuffled_score)
@@ -76,21 +76,25 @@ class Observation:
         best = measure.best_value(self.facts)
         return Observed(self.scores[measure.name], measure.sign, best, 0.0, 1e-12 * abs(best))
 
-    def exact(self, measure: Measure) -> tuple[float, float | None]:
-        """The baseline's mean, and its standard deviation if that is known."""
+    def exact_mean(self, measure: Measure) -> float:
         if self.problem.constant:
-            return self.scores[measure.name], 0.0
-        means, deviations = self.facts.expected(self._stats, measure.needs)
-        stds = [self._response(measure, means, *item) / 2 for item in deviations.items()]
-        return self._score(measure, means), stds[0] if stds else None
+            return self.scores[measure.name]
+        return self._score(measure, self.facts.expected(self._stats, measure.needs))
+
+    def exact_deviation(self, measure: Measure) -> float | None:
+        """None if it is not known."""
+        if self.problem.constant:
+            return 0.0
+        if not (changes := self.facts.deviations(measure.needs)):
+            return None
+        return self._response(measure, self.facts.expected(self._stats, measure.needs), changes) / 2
 
     def _score(self, measure: Measure, stats: Stats) -> float:
         return float(measure.formula(stats, self.facts))
 
-    def _response(self, measure: Measure, stats: Stats, statistic: str, change: Any) -> float:
-        """How far the score moves when a statistic goes from ``change`` under to as much over."""
-        moved, value = Stats(**vars(stats)), getattr(stats, statistic)
-        setattr(moved, statistic, value + change)
-        above = self._score(measure, moved)
-        setattr(moved, statistic, value - change)
-        return abs(above - self._score(measure, moved))
+    def _response(self, measure: Measure, stats: Stats, changes: dict[str, Any]) -> float:
+        """How far the score moves when statistics go from their changes under to as much over."""
+        values = vars(stats)
+        above = values | {name: values[name] + change for name, change in changes.items()}
+        below = values | {name: values[name] - change for name, change in changes.items()}
+        return abs(self._score(measure, Stats(**above)) - self._score(measure, Stats(**below)))

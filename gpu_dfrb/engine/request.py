@@ -1,6 +1,7 @@
 """From a call's measures to the targets that score them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from gpu_dfrb.engine.catalogue import KINDS, MEASURES, TARGETS
@@ -32,7 +33,7 @@ def request_for(
         inputs = Inputs(clusterings, settings, None)
         chosen = look_up(_defaults(inputs)[:n_defaults])
     else:
-        chosen = look_up(measures)
+        chosen = [_for_data_given(one, settings) for one in look_up(measures)]
         inputs = Inputs(clusterings, settings, {one.name: TARGETS[one.family] for one in chosen})
     if settings.method == "exact" and (inexact := [one.name for one in chosen if not one.exact]):
         raise InputError(
@@ -44,6 +45,21 @@ def request_for(
         if own := [one for one in chosen if one.family == kind.family]:
             targets += kind.prepare(inputs.given(kind), own)
     return Request(inputs, targets, chosen)
+
+
+def _for_data_given(measure: Measure, settings: Settings) -> Measure:
+    own = TARGETS[measure.family]
+    for kind in KINDS:
+        if measure.name in kind.borrows and measure is MEASURES[measure.name]:
+            if kind.takes.keyword not in settings.given:
+                continue
+            if own.takes.keyword in settings.given:
+                raise InputError(
+                    f"{measure.name} could be of {describe(own.takes)} or of "
+                    f"{describe(kind.takes)}. Give only one of them with it."
+                )
+            return replace(measure, family=kind.family)
+    return measure
 
 
 def _defaults(inputs: Inputs) -> list[str]:

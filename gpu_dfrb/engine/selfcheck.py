@@ -11,9 +11,14 @@ from dfrb_kernels.problem import Codes, Floats, Numbers
 from gpu_dfrb import backends
 from gpu_dfrb.baselines.baseline import Shuffled
 from gpu_dfrb.engine.catalogue import MEASURES
+from gpu_dfrb.engine.inputs import Inputs
 from gpu_dfrb.engine.local import LocalRunner
 from gpu_dfrb.engine.request import request_for
+from gpu_dfrb.measures.facts import Facts
 from gpu_dfrb.options import Settings
+from gpu_dfrb.targets.edge_tables import EdgeTableTarget
+from gpu_dfrb.targets.graph import GraphTarget
+from gpu_dfrb.targets.target import Target
 
 _RECORDED_CHECKSUM = 0xC74A5FD3
 
@@ -32,11 +37,23 @@ def _scores(
     settings = Settings.of(labels_true=truth, backend=backend, **options)
     request = request_for({"check": clustering}, measures, settings)
     (target,) = request.targets
-    runner = LocalRunner(backend, backends.load(backend, settings.threads), settings)
-    problem = target.problem(target.align(request.inputs.clustering("check")))
-    ((row, facts),) = runner.observe([problem])
-    stats = facts.read(np.vstack([row, runner.rows([problem], range(settings.n_shuffles))[:, 0]]))
+    facts, rows = _rows(request.inputs, target, backend)
+    stats = facts.read(rows)
     return np.array([measure.formula(stats, facts) for measure in target.measures], float)
+
+
+def _edge_tables(clustering: Codes, graph: Any, /, *, backend: str, **options: Any) -> Numbers:
+    settings = Settings.of(graph=graph, backend=backend, **options)
+    inputs = Inputs({"check": clustering}, settings, {"check": GraphTarget})
+    return _rows(inputs, EdgeTableTarget(inputs.given(GraphTarget), True), backend)[1]
+
+
+def _rows(inputs: Inputs, target: Target, backend: str) -> tuple[Facts, Numbers]:
+    settings = inputs.settings
+    runner = LocalRunner(backend, backends.load(backend, settings.threads), settings)
+    problem = target.problem(target.align(inputs.clustering("check")))
+    ((row, facts),) = runner.observe([problem])
+    return facts, np.vstack([row, runner.rows([problem], range(settings.n_shuffles))[:, 0]])
 
 
 def _assignments(clusters: Codes, *, backend: str, n_shuffles: int, seed: int) -> Codes:
@@ -115,4 +132,21 @@ def _checks() -> Iterator[Check]:
     yield check(
         "sparse scores of many clusters", None, np.arange(216) % 190, X=wide, tolerance=1e-9
     )
+    yield from _pair_checks(uneven[:24], fixed)
     yield Check("assignments", partial(_assignments, uneven, **fixed))
+
+
+def _pair_checks(clusters: Codes, fixed: dict[str, Any]) -> Iterator[Check]:
+    from scipy.sparse import csr_array
+
+    i = np.arange(len(clusters))
+    gaps = np.abs(i[:, None] ** 2 % 17 - i**2 % 17) + np.abs(i[:, None] - i) / 4
+    near = csr_array(gaps * ((i[:, None] + 2 * i) % 3 == 1))
+    cases: dict[str, dict[str, Any]] = {
+        "graph scores": {"graph": near, "measures": measures_of("graph")},
+        "distance scores": {"distances": gaps, "measures": ["r_squared", "anosim", "silhouette"]},
+        "neighbour scores": {"distances": near},
+    }
+    for name, data in cases.items():
+        yield Check(name, partial(_scores, None, clusters, **fixed, **data), 1e-9)
+    yield Check("edge tables", partial(_edge_tables, clusters, near + near.T, **fixed), 1e-15)

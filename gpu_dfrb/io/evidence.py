@@ -120,7 +120,7 @@ class Body:
         first = 0 if self._text.startswith(line) else self._text.find(f"\n{line}") + 1
         return self._text.find(f"\n{line}", first) >= 0
 
-    def _has_word_over_numbers(self, record: Record) -> bool:
+    def has_word_over_numbers(self, record: Record) -> bool:
         return any(
             cell not in MISSING_WORDS
             and not NUMBER.fullmatch(cell)
@@ -137,7 +137,7 @@ class Body:
         if _is_scale(record):
             is_apart = all(map(WHOLE.fullmatch, record)) and self._lacks_whole_numbers([0])
             return _HEADER_UNLESS_COUNT if is_apart else self._judge_scale()
-        has_words = self._has_word_over_numbers(record) and not self._recurs_later(record)
+        has_words = self.has_word_over_numbers(record) and not self._recurs_later(record)
         if self.has_such_ids(record):
             are_names = self._width > 2 and not any(map(NUMBER.fullmatch, record[1:]))
             return _HEADER_UNLESS_ID if has_words and are_names else DATA
@@ -171,7 +171,7 @@ class Body:
         last = [*self._column(self._width - 1), record[-1]]
         ends_in_ids = len(set(last)) == len(last) and not NUMBER.fullmatch(record[-1])
         is_named = ends_in_ids and counts_up(record[:-1], "", [0])
-        return EITHER if is_named or self._has_word_over_numbers(record) else None
+        return EITHER if is_named or self.has_word_over_numbers(record) else None
 
     def _judge_scale(self) -> Verdict:
         return DATA if any(map(_is_scale, self._records[:20])) else EITHER

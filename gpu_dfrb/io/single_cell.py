@@ -94,13 +94,13 @@ def read_hdf5_matrix(source: Source, choose: Any) -> SingleCellData:
     with _opened(source) as file:
         if "obs" in file:
             places = {"X": "X"} if "X" in file else {}
-            for part in (file[name] for name in ("layers", "obsm") if name in file):
+            for part in (file[name] for name in ("layers", "obsp", "obsm") if name in file):
                 names = part if hasattr(part, "keys") else part.dtype.names
                 places = {name: f"{part.name[1:]}/{name}" for name in names} | places
             key = choose(list(places), "X")
             barcodes = _grid_of_frame(source.name, _element(source, file, "obs"))
             genes = None
-            if "var" in file and not places[key].startswith("obsm"):
+            if "var" in file and not places[key].startswith("obs"):
                 genes = list(map(str, _element(source, file, "var").index))
             return SingleCellData(_element(source, file, places[key]), barcodes, genes, repr(key))
         if not (groups := _ranger_groups(file)):

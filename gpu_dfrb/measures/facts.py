@@ -22,6 +22,10 @@ class Facts:
         """How far rounding can have moved a statistic."""
         return 1e-13 * abs(getattr(stats, statistic))
 
-    def expected(self, stats: Stats, needs: tuple[str, ...]) -> tuple[Stats, dict[str, float]]:
-        """Exact baseline means of the needed statistics, and the deviations that are known."""
+    def expected(self, stats: Stats, needs: tuple[str, ...]) -> Stats:
+        """Exact baseline means of the needed statistics."""
         raise NotImplementedError
+
+    def deviations(self, needs: tuple[str, ...]) -> dict[str, float]:
+        """Their exact standard deviations, if they move as one: negative if the other way."""
+        return {}

@@ -1,55 +1,78 @@
 """Measures of how tightly clusters hold a matrix's rows."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from dfrb_kernels.matrices.geometry import STATISTICS
+from dfrb_kernels.problem import Ints
 from dfrb_kernels.scalar.primitives import Array
+from gpu_dfrb.inference.pair_moments import PairSums, within_deviation
 from gpu_dfrb.measures.facts import Facts, Stats
 from gpu_dfrb.measures.registry import Undefined, measure
 
 matrix_measure = partial(measure, family="matrix")
-_SQUARES = ("within", "between")
+SQUARES = ("within", "between")
 
 
 @dataclass(frozen=True)
 class MatrixFacts(Facts):
-    n_items: int
-    n_clusters: int
+    sizes: Ints
     unit: float
     """The length that 1 stands for in the statistics."""
+    square_sums: Callable[[], PairSums | None]
+    """Of the squared distances between items, unless they would cost too much."""
 
     columns = STATISTICS
 
+    @cached_property
+    def n_items(self) -> int:
+        return int(self.sizes.sum())
+
+    @property
+    def n_clusters(self) -> int:
+        return len(self.sizes)
+
     def slack(self, statistic: str, stats: Stats) -> Any:
-        if statistic in _SQUARES:
+        if statistic in SQUARES:
             of_total = 2.0**-44 * (stats.within + stats.between)
             return np.minimum(of_total, 1e-8 * stats.within) if statistic == "within" else of_total
         if statistic == "worst_ratio_total":
             return 1e-11 * stats.worst_ratio_total
         return 2.0**-44 * self.n_items
 
-    def expected(self, stats: Stats, needs: tuple[str, ...]) -> tuple[Stats, dict[str, float]]:
+    def expected(self, stats: Stats, needs: tuple[str, ...]) -> Stats:
         total = stats.within + stats.between
         share = (self.n_clusters - 1) / max(self.n_items - 1, 1)
-        return Stats(within=total * (1 - share), between=total * share), {}
+        return Stats(within=total * (1 - share), between=total * share)
+
+    def deviations(self, needs: tuple[str, ...]) -> dict[str, float]:
+        if (sums := self.square_sums()) is None:
+            return {}
+        deviation = within_deviation(self.sizes, sums, 0.5 / self.sizes)
+        return {"within": deviation, "between": -deviation}
+
+    def freedom(self) -> float:
+        """The degrees of freedom within clusters, over those between them."""
+        self.require_rivals()
+        return (self.n_items - self.n_clusters) / (self.n_clusters - 1)
 
     def require_rivals(self) -> None:
         if not 1 < self.n_clusters < self.n_items:
             raise Undefined("it needs at least two clusters, and fewer clusters than items")
 
 
-@matrix_measure(needs=_SQUARES, greater_is_better=False)
+@matrix_measure(needs=SQUARES, greater_is_better=False)
 def rmse(stats: Stats, facts: MatrixFacts) -> Array:
     """Root mean square distance of a row to its cluster's centroid."""
     return np.sqrt(stats.within / facts.n_items) * facts.unit
 
 
-@matrix_measure(needs=_SQUARES, greater_is_better=False, exact=True)
+@matrix_measure(needs=SQUARES, greater_is_better=False, exact=True)
 def sse(stats: Stats, facts: MatrixFacts) -> Array:
     """Sum of those squared distances: k-means' inertia."""
     if facts.unit > 1e140:
@@ -57,7 +80,7 @@ def sse(stats: Stats, facts: MatrixFacts) -> Array:
     return stats.within * facts.unit**2
 
 
-@matrix_measure(needs=_SQUARES, exact=True)
+@matrix_measure(needs=SQUARES, exact=True)
 def explained_variance(stats: Stats, facts: MatrixFacts) -> Array:
     """Share of the total sum of squares that lies between clusters: PERMANOVA's R squared."""
     total = stats.within + stats.between
@@ -78,12 +101,10 @@ def rms_cosine(stats: Stats, facts: MatrixFacts) -> Array:
     return np.sqrt(np.maximum(stats.square_cosine_total, 0.0) / facts.n_items)
 
 
-@matrix_measure(needs=_SQUARES, best=math.inf)
+@matrix_measure(needs=SQUARES, best=math.inf)
 def calinski_harabasz(stats: Stats, facts: MatrixFacts) -> Array:
     """Variance between clusters over variance within them: PERMANOVA's pseudo-F."""
-    facts.require_rivals()
-    freedom = (facts.n_items - facts.n_clusters) / (facts.n_clusters - 1)
-    spread = stats.within > 0
+    freedom, spread = facts.freedom(), stats.within > 0
     return np.where(spread, freedom * stats.between / np.where(spread, stats.within, 1.0), 1.0)
 
 
@@ -96,7 +117,7 @@ def davies_bouldin(stats: Stats, facts: MatrixFacts) -> Array:
 
 @matrix_measure(needs=("silhouette_total",))
 def silhouette(stats: Stats, facts: MatrixFacts) -> Array:
-    """Mean silhouette width by Euclidean distance (Rousseeuw 1987)."""
+    """Mean silhouette width by Euclidean or given distances (Rousseeuw 1987)."""
     facts.require_rivals()
     return stats.silhouette_total / facts.n_items
 

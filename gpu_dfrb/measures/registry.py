@@ -25,7 +25,7 @@ class Measure:
     greater_is_better: bool
     best: float | Callable[[Any], float]
     family: str
-    """Which target scores it: labels, matrix, qrels, labels function or tables function."""
+    """Which target scores it: labels, matrix, graph, distances, qrels, or a function."""
     several_labels: bool = False
     """Whether it is defined when an item has several true labels."""
     exact: bool = False

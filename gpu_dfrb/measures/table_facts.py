@@ -82,12 +82,13 @@ class TableFacts(Margins, Facts):
             units += int(cells_per_item * self.scales.macro / self.scales.item)
         return units
 
-    def expected(self, stats: Stats, needs: tuple[str, ...]) -> tuple[Stats, dict[str, float]]:
+    def expected(self, stats: Stats, needs: tuple[str, ...]) -> Stats:
         described = {name: STATISTICS[name] for name in needs}
-        means = Stats(**{name: one.mean(self) for name, one in described.items() if one.mean})
-        if len(needs) == 1 and (deviation := described[needs[0]].deviation):
-            return means, {needs[0]: deviation(self)}
-        return means, {}
+        return Stats(**{name: one.mean(self) for name, one in described.items() if one.mean})
+
+    def deviations(self, needs: tuple[str, ...]) -> dict[str, float]:
+        deviation = STATISTICS[needs[0]].deviation
+        return {needs[0]: deviation(self)} if len(needs) == 1 and deviation else {}
 
     @cached_property
     def mean_together(self) -> Fraction:

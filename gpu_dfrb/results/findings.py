@@ -1,7 +1,9 @@
 """The results of the analyses."""
 
+import math
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar
+from itertools import product
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -103,7 +105,9 @@ class Breakdown(Findings):
 
     def _shares(self, which: str) -> Any:
         if self._parts["shares"] is None:
-            raise InputError("There are too many clusters and classes to list every share.")
+            raise InputError(
+                "There are no shares: they need true labels, and at most a million cells."
+            )
         return np.array(self._parts["shares"][which])
 
     @property
@@ -129,6 +133,42 @@ class Breakdown(Findings):
         )
         names = "observed_share", "baseline_share", "share_difference"
         return pd.DataFrame({name: getattr(self, name).ravel() for name in names}, index)
+
+
+class Enrichment(Findings):
+    """``enrichment[cluster, neighbour]``. Its tables are [cluster, neighbour], sorted by label."""
+
+    kind, naming = "enrichment", ("cluster", "neighbour")
+
+    @classmethod
+    def of(
+        cls, run: Row, names: list[str], tables: dict[str, Any], method: str, notes: list[str]
+    ) -> Self:
+        fields = "count", "baseline_mean", "baseline_std", "zscore", "pvalue", "pvalue_adjusted"
+        absent = np.full(len(names) ** 2, np.nan)
+        columns = [tables.get(field, absent).ravel().tolist() for field in fields]
+        rows = [
+            dict(zip((*cls.naming, *fields), (*pair, *values), strict=True), method=method)
+            for pair, *values in zip(product(names, names), *columns, strict=True)
+        ]
+        return cls(run, rows, notes=notes)
+
+    @property
+    def clusters(self) -> list[str]:
+        return [one.neighbour for one in self._records[: math.isqrt(len(self))]]
+
+    def table(self, field: str) -> Any:
+        """Any field of the rows, such as "baseline_mean" or "pvalue_adjusted"."""
+        return np.array([getattr(one, field) for one in self]).reshape(len(self.clusters), -1)
+
+    @property
+    def counts(self) -> Any:
+        return self.table("count")
+
+    @property
+    def zscores(self) -> Any:
+        """Positive where two clusters are neighbours more often than chance makes them."""
+        return self.table("zscore")
 
 
 class RecallCurve(Findings):

@@ -169,7 +169,7 @@ def _clusters(document: Document) -> list[Table]:
     rows = document["results"]
     columns = [
         Column("cluster", "cluster"),
-        Column("commonest", "commonest class"),
+        Column("commonest", "commonest class", usual=None),
         Column("size", "size", ","),
     ]
     return [
@@ -179,6 +179,26 @@ def _clusters(document: Document) -> list[Table]:
             rows,
         )
     ]
+
+
+def _enrichment(document: Document) -> list[Table]:
+    """A two-sided p-value has the floor of a one-sided one from half as many shuffles."""
+    run, rows = document["run"], document["results"]
+    n_clusters = math.isqrt(len(rows))
+    shown = [
+        row | {"n_shuffles": (run["n_shuffles"] - 1) / 2}
+        for number, row in enumerate(rows)
+        if run["directed"] or number // n_clusters <= number % n_clusters
+    ]
+    spec = ",.4g" if run["weighted"] else ",.0f"
+    columns = [
+        Column("cluster", "cluster"),
+        Column("neighbour", "neighbour"),
+        Column("count", "weight" if run["weighted"] else "edges", spec),
+        _BASELINE._replace(spec=spec.replace("0f", "1f")),
+        _STD._replace(spec=spec.replace("0f", "1f")),
+    ]
+    return [Table("", [*columns, _Z, _P._replace(usual=None), _P_ADJUSTED], shown)]
 
 
 def _recall_curve(document: Document) -> list[Table]:
@@ -196,6 +216,7 @@ _LAYOUTS = {
     "sweep": _sweep,
     "comparison": _comparison,
     "clusters": _clusters,
+    "enrichment": _enrichment,
     "recall_curve": _recall_curve,
 }
 
@@ -227,6 +248,8 @@ def footer(document: Document) -> list[str]:
     lines = [f"{'Exact baselines' if methods == ['exact'] else how}, back end {run['backend']}."]
     if kind == "sweep":
         lines.append(f"The baseline is {run['baseline']}.")
+    elif kind == "enrichment":
+        lines.append(f"Positive z means more edges than under {run['baseline']}.")
     else:
         lines.append(f"Positive divergence beats {run['baseline']}.")
     if kind != "comparison" and _is_ranked(rows):

@@ -137,6 +137,9 @@ def _sections(result: Any, subject: str = "") -> Iterator[Section]:
             )
     elif isinstance(result, findings.Comparison):
         yield "Against the best", [(plots.intervals(result), "Blue rows tie with the best.")]
+    elif isinstance(result, findings.Enrichment):
+        caption = "Red clusters are neighbours more often than a random assignment makes them."
+        yield "Neighbours", [(plots.heat_map(result), caption)]
     elif isinstance(result, findings.RecallCurve):
         yield "Recall", [(plots.recall(result), "Each topic searches its best clusters first.")]
     else:

@@ -91,10 +91,8 @@ class LabelTarget(CountingTarget):
         return align_clustering(clustering, self._items, self.settings, self._known)
 
     def names(self, aligned: Aligned) -> tuple[Any, Any]:
-        clusters = list(aligned.clustering.values)
-        n_new = place(aligned.clustering, self.settings.unassigned).n_codes - len(clusters)
-        clusters += ["unassigned"] if n_new == 1 else [f"unassigned {n + 1}" for n in range(n_new)]
-        return clusters, self._truth.values
+        placed = place(aligned.clustering, self.settings.unassigned)
+        return placed.names(aligned.clustering), self._truth.values
 
     def _rank_classes(self, cells: Cells) -> Classes:
         """From the first table, which saves a pass over the truth."""

@@ -2,17 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from dfrb_kernels.backend import Backend
 from dfrb_kernels.matrices import geometry
 from dfrb_kernels.problem import Dealing, Numbers, Sampler
+from gpu_dfrb import backends
 from gpu_dfrb.baselines.ranking import members_of
 from gpu_dfrb.data.alignment import Aligned
 from gpu_dfrb.data.labels import Labels
 from gpu_dfrb.data.pairing import best_matches, how_read
 from gpu_dfrb.data.weighting import Weighting, as_weightings
 from gpu_dfrb.errors import InputError, option
+from gpu_dfrb.inference.pair_moments import PairSums
 from gpu_dfrb.measures import Measure
 from gpu_dfrb.measures.facts import Facts
 from gpu_dfrb.measures.geometry import MatrixFacts
@@ -21,6 +26,7 @@ from gpu_dfrb.targets.lazy_matrix import LazyMatrix
 from gpu_dfrb.targets.plan import Cost
 from gpu_dfrb.targets.problem import Problem
 from gpu_dfrb.targets.rows import RowTarget
+from gpu_dfrb.targets.square_features import refuse_pairs
 from gpu_dfrb.targets.target import Given, Target
 from gpu_dfrb.wording import FITTED
 
@@ -31,7 +37,7 @@ _NEED_RIVALS = {"worst_ratio_total", "silhouette_total", "cosine_silhouette_tota
 class MatrixTarget(RowTarget):
     family, position = "matrix", 2
     takes = Input("X", "matrix", "a matrix", "matrix")
-    options = ("weighting",)
+    options = ("weighting", "as_features")
 
     def __init__(
         self, given: Given, measures: list[Measure], counts: LazyMatrix, scheme: Weighting | None
@@ -49,6 +55,8 @@ class MatrixTarget(RowTarget):
     @classmethod
     def prepare(cls, given: Given, measures: list[Measure]) -> Sequence[Target]:
         counts, weighting = LazyMatrix(given.data), given.settings.given.get("weighting")
+        if weighting is None and not given.settings.given.get("as_features"):
+            refuse_pairs(given.data)
         schemes = [None] if weighting is None else as_weightings(weighting)
         return [cls(given, measures, counts, scheme) for scheme in schemes]
 
@@ -116,7 +124,14 @@ class MatrixProblem(Problem):
     def observe(self, backend: Backend) -> tuple[Numbers, Facts]:
         (shape, unit), sizes = self.shared.geometry(backend), self.dealing.cluster_sizes
         row = shape.given(members_of(self.real), sizes, self.needs)
-        return row, MatrixFacts(len(self.real), len(sizes), unit)
+        return row, MatrixFacts(sizes, unit, partial(_square_sums, shape, backend))
 
     def sampler(self, backend: Backend) -> Sampler:
         return self.shared.geometry(backend)[0].sampler(self.dealing, self.needs)
+
+
+def _square_sums(shape: geometry.Geometry, backend: Backend) -> PairSums | None:
+    with backends.using(backend), np.errstate(over="ignore", invalid="ignore"):
+        if (found := shape.square_distance_sums) is None or not 1e-280 < found[1] < 1e280:
+            return None
+    return PairSums.of(found[0], found[0], found[1], found[1])

@@ -4,6 +4,8 @@ from abc import abstractmethod
 from copy import copy
 from typing import Any, Self
 
+import numpy as np
+
 from dfrb_kernels.problem import Codes
 from gpu_dfrb.data.alignment import Aligned, place
 from gpu_dfrb.data.keys import Items
@@ -50,6 +52,14 @@ class RowTarget(Target):
 
     def align(self, clustering: Labels) -> Aligned:
         return align_clustering(clustering.on_host(), self.items, self.settings)
+
+    def cluster_names(self, aligned: Aligned, problem: Problem) -> list[str]:
+        """By rank."""
+        placed = place(aligned.clustering, self.settings.unassigned)
+        codes = np.empty(len(problem.dealing.cluster_sizes), np.int64)
+        codes[problem.real] = placed.clusters
+        names = placed.names(aligned.clustering)
+        return [str(names[code]) for code in codes.tolist()]
 
     def problem(self, aligned: Aligned) -> Problem:
         settings = self.settings

@@ -43,6 +43,8 @@ class Target(ABC):
     takes: ClassVar[Input]
     options: ClassVar[tuple[str, ...]] = ()
     """Keywords of its own, which it finds in ``settings.given``."""
+    borrows: ClassVar[tuple[str, ...]] = ()
+    """Measures of another family that it can score too."""
     position: ClassVar[int] = 100
     """Targets go in this order, and then by family. Checkpoints depend on it."""
     needs_data: ClassVar[bool] = True
@@ -94,6 +96,10 @@ class Target(ABC):
     @abstractmethod
     def identity(self) -> tuple[Any, ...]:
         """The values and arrays that its results depend on, for a checkpoint to recognise."""
+
+    def obstacle_to_subsets(self) -> str | None:
+        """Why subsets of its units would not show how a score varies, if they would not."""
+        return None
 
     def n_units_among(self, shared: Codes | None) -> int:
         """How many are left once it is restricted to some items."""

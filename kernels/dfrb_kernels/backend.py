@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from dfrb_kernels.cells import Cells
-from dfrb_kernels.matrices.storage import Csr, Strip, Survey
+from dfrb_kernels.matrices.storage import Csr, Pairs, Strip, Survey
 from dfrb_kernels.problem import (
     MAX_SHUFFLES,
     Batch,
@@ -228,6 +228,40 @@ class Backend(ABC):
     @abstractmethod
     def multiplier(self, vectors: Array) -> Callable[[Csr], Array]:
         """From sparse rows to their dot products with the vectors, as [row, vector]."""
+
+    # Pairs of items. Several shuffles' clusters lie side by side, as ``lanes[item, shuffle]``, of
+    # which the first ``count`` are in use. There are ``k`` clusters.
+
+    n_lanes: int | None = None
+    """How many there must be, if that is fixed."""
+
+    def fill_lanes(self, members: Array, sizes: Ints, lanes: Array, first_lane: int) -> None:
+        labels = self.label_members(members, self.upload(slot_clusters(sizes)))
+        lanes[:, first_lane : first_lane + len(members)] = labels.T
+
+    @abstractmethod
+    def sum_members(self, members: Array, sizes: Ints, weights: Array) -> Array:
+        """[shuffle, cluster]: the sum of its items' weights."""
+
+    @abstractmethod
+    def matching_sums(self, pairs: Pairs, lanes: Array, squared: bool) -> Array:
+        """[row, lane]: the sum of its values, or their squares, to items of its own cluster."""
+
+    def inside_sums(self, pairs: Pairs, lanes: Array, k: int, squared: bool) -> Array:
+        """[lane, cluster]: those summed over each cluster's rows. With ``k`` 1, over all rows."""
+        sums, n_lanes = self.matching_sums(pairs, lanes, squared), lanes.shape[1]
+        if k == 1:
+            return sums.sum(axis=0)[:, None]
+        bins = lanes[pairs.first_row :][: len(sums)] + self.xp.arange(n_lanes) * k
+        return self.sum_by(bins.reshape(-1), sums.reshape(-1), n_lanes * k).reshape(n_lanes, k)
+
+    @abstractmethod
+    def edge_tables(self, pairs: Pairs, lanes: Array, count: int, k: int, scale: float) -> Array:
+        """[shuffle, cluster, cluster]: weights times ``scale``, or with 0 counts. No loops."""
+
+    @abstractmethod
+    def simpsons(self, pairs: Pairs, lanes: Array, count: int, k: int) -> Array:
+        """[row, shuffle]: the sum of the squares of each cluster's share of a row."""
 
     # Term weights
 

@@ -10,6 +10,7 @@ from dfrb_kernels import interruption
 from dfrb_kernels.backend import Deal
 from dfrb_kernels.cells import Cells
 from dfrb_kernels.cpu import centroid_sums, expectation, shuffling, tables, weighing
+from dfrb_kernels.cpu import pairs as pair_sums
 from dfrb_kernels.cpu.dealer import (
     GUIDES,
     Dealer,
@@ -21,8 +22,8 @@ from dfrb_kernels.cpu.dealer import (
 )
 from dfrb_kernels.cpu.matching import match_tables
 from dfrb_kernels.cpu.topics import sum_topics
-from dfrb_kernels.cpu.vectors import VECTOR, aligned_zeros
-from dfrb_kernels.matrices.storage import Csr, Strip, Survey
+from dfrb_kernels.cpu.vectors import LABEL_LANES, VECTOR, aligned_zeros
+from dfrb_kernels.matrices.storage import Csr, Pairs, Strip, Survey
 from dfrb_kernels.parallel import in_parallel
 from dfrb_kernels.problem import (
     MAX_SHUFFLES,
@@ -97,7 +98,7 @@ def _members_by(kernel: Any, dealing: Dealing, *data: Any) -> Draw:
 
 class CpuBackend(NumpyBackend):
     is_compiled = True
-    strip_columns = VECTOR
+    strip_columns, n_lanes = VECTOR, LABEL_LANES
 
     def __init__(
         self, n_threads: int = 1, memory_limit: int | None = None, device: int | None = None
@@ -261,6 +262,31 @@ class CpuBackend(NumpyBackend):
             return out.reshape(rows.n_rows, -1)[:, :n_vectors]
 
         return multiply
+
+    def fill_lanes(self, members: Array, sizes: Ints, lanes: Array, first_lane: int) -> None:
+        pair_sums.fill_lanes(
+            members, sizes, np.empty(members.shape, lanes.dtype), lanes, first_lane
+        )
+
+    def sum_members(self, members: Array, sizes: Ints, weights: Array) -> Array:
+        out = np.empty((len(members), len(sizes)))
+        pair_sums.sum_members(members, sizes, weights, out)
+        return out
+
+    def inside_sums(self, pairs: Pairs, lanes: Array, k: int, squared: bool) -> Array:
+        out = np.zeros((k, LABEL_LANES))
+        pair_sums.add_inside(pairs, lanes, squared or None, aligned_zeros(LABEL_LANES), out)
+        return out.T
+
+    def edge_tables(self, pairs: Pairs, lanes: Array, count: int, k: int, scale: float) -> Array:
+        cells = np.zeros(count * k * k, np.int64)
+        pair_sums.add_edges(pairs, lanes, scale, k, np.empty(count, np.uint32), cells)
+        return cells.reshape(count, k, k)
+
+    def simpsons(self, pairs: Pairs, lanes: Array, count: int, k: int) -> Array:
+        out = np.empty((len(pairs.starts), count))
+        pair_sums.fill_simpsons(pairs, lanes, np.zeros(k), out)
+        return out
 
     def _over_rows(self, counts: Csr, work: Callable[[int, int], Any], least: int = 0) -> list[Any]:
         """Run on ranges of rows with equal entries, each of at least ``least``."""

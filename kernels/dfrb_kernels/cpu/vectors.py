@@ -9,6 +9,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 VECTOR = 32
+LABEL_LANES = 64
 
 
 @intrinsic
@@ -46,6 +47,46 @@ def add_rows(typing_context: Any, target: Any, source: Any, rows: Any, weights: 
         builder.store(builder.load(total), out, align=8)
 
     return numba.void(target, source, rows, weights), generate
+
+
+@intrinsic
+def add_matches(
+    typing_context: Any, sums: Any, own: Any, labels: Any, items: Any, values: Any, squared: Any
+) -> Any:
+    """``sums += values[i] * (labels[items[i]] == own)`` over i, in each of LABEL_LANES lanes.
+
+    With ``items`` None, it is ``labels[i]``. ``squared`` is True or None. All are contiguous.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def array(n: int) -> Any:
+            return context.make_array(signature.args[n])(context, builder, arguments[n])
+
+        def element(n: int, index: Any, kind: Any) -> Any:
+            value = builder.load(builder.gep(array(n).data, [index]))
+            return context.cast(builder, value, signature.args[n].dtype, kind)
+
+        floats = ir.VectorType(ir.DoubleType(), LABEL_LANES)
+        clusters = ir.VectorType(context.get_data_type(labels.dtype), LABEL_LANES)
+        everywhere = ir.VectorType(ir.IntType(32), LABEL_LANES)(None)
+        out, table = (
+            builder.bitcast(array(n).data, t.as_pointer()) for n, t in ((0, floats), (2, clusters))
+        )
+        wanted = builder.load(builder.bitcast(array(1).data, clusters.as_pointer()), align=1)
+        total = cgutils.alloca_once_value(builder, builder.load(out, align=8))
+        with cgutils.for_range(builder, array(4).nitems) as loop:
+            item = loop.index if items == numba.none else element(3, loop.index, numba.intp)
+            value = element(4, loop.index, numba.float64)
+            if squared != numba.none:
+                value = builder.fmul(value, value)
+            value = builder.insert_element(floats(None), value, ir.IntType(32)(0))
+            found, before = builder.load(builder.gep(table, [item]), align=1), builder.load(total)
+            after = builder.fadd(before, builder.shuffle_vector(value, value, everywhere))
+            matches = builder.icmp_unsigned("==", found, wanted)
+            builder.store(builder.select(matches, after, before), total)
+        builder.store(builder.load(total), out, align=8)
+
+    return numba.void(sums, own, labels, items, values, squared), generate
 
 
 def aligned_zeros(size: int, dtype: Any = np.float64) -> Any:

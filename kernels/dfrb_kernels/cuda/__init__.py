@@ -3,7 +3,8 @@
 from dfrb_kernels.cuda.dealing_host import DealingHost
 from dfrb_kernels.cuda.label_host import LabelHost
 from dfrb_kernels.cuda.matrix_host import MatrixHost
+from dfrb_kernels.cuda.pair_host import PairHost
 
 
-class CudaBackend(LabelHost, DealingHost, MatrixHost):
+class CudaBackend(LabelHost, DealingHost, MatrixHost, PairHost):
     """Use it inside ``selected()``."""

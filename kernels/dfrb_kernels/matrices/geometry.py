@@ -5,14 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from dfrb_kernels import interruption
 from dfrb_kernels.backend import Backend, Deal
+from dfrb_kernels.matrices import silhouettes
 from dfrb_kernels.matrices.points import EXPANSION_NOISE, Points, as_points
-from dfrb_kernels.matrices.storage import Csr, Strip
-from dfrb_kernels.problem import Codes, Dealing, Ints, Sampler, slot_clusters
+from dfrb_kernels.matrices.storage import Csr
+from dfrb_kernels.problem import Codes, Dealing, Floats, Ints, Sampler, slot_clusters
 from dfrb_kernels.scalar.primitives import Array
 
-STATISTICS = (
+STATISTICS: tuple[str, ...] = (
     "within",
     "between",
     "cosine_total",
@@ -85,7 +85,9 @@ class Geometry:
             for part, few in self._few_at_a_time(deal) if name in needs else ():
                 rows[part, STATISTICS.index(name)] = reduce(few, sizes)
         if "silhouette_total" in needs:
-            rows[:, 6] = self._silhouettes(deal, sizes)
+            rows[:, 6] = silhouettes.totals(
+                self._backend, deal, self._distances_to, self._n_columns
+            )
         return self._backend.download(rows)
 
     def _few_at_a_time(self, deal: Deal) -> Iterator[tuple[slice, Deal]]:
@@ -155,55 +157,40 @@ class Geometry:
         xp, units, count = self._xp, self.directions, len(deal.labels)
         opposites, total = units.sums(deal) / -sizes[:, None], xp.zeros(count)
         for rows, products in units.products(opposites.reshape(-1, self._n_columns)):
-            own, rival, size = self._own_and_rival(
-                products.reshape(count, len(sizes), -1), deal.labels[:, rows], sizes
+            own, rival, size = silhouettes.own_and_rival(
+                xp, products.reshape(count, len(sizes), -1), deal.labels[:, rows], sizes
             )
             to_self = 1.0 - units.square_norms[rows]  # An empty row is 1 from everything.
-            total += self._widths((own + 1) * size - to_self, rival + 1, size, 64 * EXPANSION_NOISE)
+            total += silhouettes.widths(
+                xp, (own + 1) * size - to_self, rival + 1, size, 64 * EXPANSION_NOISE
+            )
         return total
 
-    def _silhouettes(self, deal: Deal, sizes: Array) -> Array:
-        backend, xp, points, n_items = self._backend, self._xp, self.points, self._n_items
-        total, width = xp.zeros(len(deal.labels)), backend.strip_columns
-        room = min(16 * backend.block_size, backend.spare_bytes() // 32)
-        step = width * max(1, room // (width * max(n_items, self._n_columns)))
-        no_centre, no_scales = xp.zeros(width), xp.ones(n_items)
-        for start in range(0, n_items, step):
-            end = min(start + step, n_items)
-            distances = xp.empty((n_items, end - start))
-            for rows, products in points.products(-2 * points.dense_rows(start, end)):
-                terms, squares = (
-                    points.square_norms[rows, None] + points.square_norms[start:end],
-                    distances[rows],
-                )
-                xp.add(terms, products.T, out=squares)
-                terms *= EXPANSION_NOISE
-                squares *= squares > terms
-                xp.sqrt(squares, out=squares)
-            distances[xp.arange(start, end), xp.arange(end - start)] = 0.0
-            for first in range(start, end, width):
-                interruption.check()
-                last = min(first + width, end)
-                strip = Strip(distances, first - start, no_centre[: last - first], no_scales)
-                means = backend.strip_sums(strip, deal) / sizes[:, None]
-                own, rival, size = self._own_and_rival(means, deal.labels[:, first:last], sizes)
-                total += self._widths(own * size, rival, size, 0.0)
-        return total
+    def _distances_to(self, start: int, end: int) -> Array:
+        """[item, one of those from ``start`` on]."""
+        xp, points = self._xp, self.points
+        distances = xp.empty((self._n_items, end - start))
+        for rows, products in points.products(-2 * points.dense_rows(start, end)):
+            terms = points.square_norms[rows, None] + points.square_norms[start:end]
+            squares = distances[rows]
+            xp.add(terms, products.T, out=squares)
+            terms *= EXPANSION_NOISE
+            squares *= squares > terms
+            xp.sqrt(squares, out=squares)
+        return distances
 
-    def _own_and_rival(self, means: Array, labels: Array, sizes: Array) -> tuple[Array, ...]:
-        """From [shuffle, cluster, item]: an item's own entry, its least other, and its size."""
-        xp, (count, n_clusters, n_items) = self._xp, means.shape
-        means = xp.ascontiguousarray(means)
-        places = (xp.arange(count)[:, None] * n_clusters + labels) * n_items + xp.arange(n_items)
-        own = means.reshape(-1)[places]
-        means.reshape(-1)[places] = np.inf
-        return own, means.min(axis=1), sizes[labels]
+    @cached_property
+    def square_distance_sums(self) -> tuple[Floats, float] | None:
+        """Of squared distances: each item's sum, and the sum of all their squares.
 
-    def _widths(self, own_total: Array, rival: Array, size: Array, noise: float) -> Array:
-        """Each shuffle's sum of silhouettes."""
-        xp = self._xp
-        own = own_total / xp.maximum(size - 1, 1.0)
-        farther = xp.maximum(own, rival)
-        return ((rival - own) / xp.where((size > 1) & (farther > noise), farther, np.inf)).sum(
-            axis=1
-        )
+        None if the matrix has too many products for that.
+        """
+        points, n_items, download = self.points, self._n_items, self._backend.download
+        if (found := points.second_moments()) is None:
+            return None
+        gram, along_mean = found[0], download(found[1])
+        offset = float(self._backend.square_sums(points.mean))
+        norms = download(points.square_norms) - 2 * along_mean + offset  # From the mean.
+        gram += (n_items * offset) ** 2 - 2 * n_items * float(along_mean @ along_mean)
+        total = float(norms.sum())
+        return n_items * norms + total, 2 * n_items * float(norms @ norms) + 2 * total**2 + 4 * gram

@@ -8,6 +8,7 @@ itself, or the host if it does not fit on the device. Blocks are uploaded as the
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,8 @@ _CENTRE_SAMPLE = 1024
 # A sparse column is filled in and shifted if its squared mean is this many times its variance.
 _FAR = 16
 _TIGHT = 1e-6
+# Past these, the exact spread would cost more than thousands of shuffles.
+MOST_SPARSE_PRODUCTS, MOST_DENSE_SIDE = 2**32, 2**13
 EXPANSION_NOISE = 2.0**-46
 """What rounding can leave of |x|² - 2 x.y + |y|² when x equals y, as a share of the terms."""
 
@@ -52,6 +55,10 @@ class Points(ABC):
 
     @abstractmethod
     def dense_rows(self, start: int, end: int) -> Array: ...
+
+    @abstractmethod
+    def second_moments(self) -> tuple[float, Array] | None:
+        """The sum of the squares of all dot products of points, and each one's with the mean."""
 
 
 def as_points(backend: Backend, home: Backend, matrix: Csr, unit: bool) -> Points:
@@ -89,8 +96,8 @@ class _DensePoints(Points):
             block *= self._scales[start:end, None]
         return block
 
-    def _blocks(self, n_outputs: int) -> Iterator[tuple[slice, Array]]:
-        size = min(self.backend.block_size, self.backend.spare_bytes() // 32)
+    def _blocks(self, n_outputs: int, n_joined: int = 1) -> Iterator[tuple[slice, Array]]:
+        size = min(n_joined * self.backend.block_size, self.backend.spare_bytes() // 32)
         step = max(1, size // max(self.n_columns, n_outputs // 8))
         for start in range(0, self.n_items, step):
             interruption.check()
@@ -133,6 +140,25 @@ class _DensePoints(Points):
 
     def products(self, vectors: Array) -> Iterator[tuple[slice, Array]]:
         return ((rows, vectors @ block.T) for rows, block in self._blocks(len(vectors)))
+
+    def second_moments(self) -> tuple[float, Array] | None:
+        xp, n_columns = self.backend.xp, self.n_columns
+        if min(n_columns, self.n_items) > MOST_DENSE_SIDE:
+            return None
+        if n_columns > self.n_items:  # XX' is then the smaller of two with the same squares.
+            products = (one for _, block in self._blocks(0) for _, one in self.products(block))
+            along_mean = xp.concatenate([one[0] for _, one in self.products(self.mean[None])])
+            return sum(float((one * one).sum()) for one in products), along_mean
+        gram, along_mean = xp.zeros((n_columns, n_columns)), xp.empty(self.n_items)
+        for rows, block in self._blocks(0, 4):
+            gram += block.T @ block
+            along_mean[rows] = (block @ self.mean[:, None])[:, 0]
+        return float((gram * gram).sum()), along_mean
+
+
+def _n_products(rows: Any) -> float:
+    """Of a sparse matrix's transpose with it."""
+    return float(np.square(np.diff(rows.indptr), dtype=float).sum())
 
 
 class _SparsePoints(Points):
@@ -230,6 +256,23 @@ class _SparsePoints(Points):
 
     def dense_rows(self, start: int, end: int) -> Array:
         return self._densified(self.backend.upload_fields(self.matrix.rows(start, end)))
+
+    def second_moments(self) -> tuple[float, Array] | None:
+        """SciPy multiplies, on the host."""
+        from scipy.sparse import csr_array
+
+        arrays = tuple(map(self.home.download, self.matrix[:3]))
+        rows = csr_array(arrays, (self.n_items, self.n_columns))
+        sides = [(rows, rows.T.tocsr())]
+        left, right = min([*sides, sides[0][::-1]], key=lambda pair: _n_products(pair[1]))
+        if _n_products(right) > MOST_SPARSE_PRODUCTS:
+            return None
+        total, step = 0.0, max(1, 2**22 // right.shape[1])
+        for start in range(0, left.shape[0], step):
+            interruption.check()
+            products = (left[start : start + step] @ right).data
+            total += float(products @ products)
+        return total, self.backend.upload(rows @ self.backend.download(self.mean))
 
     def _densified(self, block: Csr) -> Array:
         dense = self.backend.xp.zeros((block.n_rows, self.n_columns))

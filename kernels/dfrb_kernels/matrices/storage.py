@@ -50,3 +50,19 @@ class Survey(NamedTuple):
     frequencies: Array
     """For each column, the rows in which it is positive."""
     sums: Array
+
+
+EVERY, UPPER, DENSE = range(3)
+
+
+class Pairs(NamedTuple):
+    """Some rows of values between items. Row r has ``values[starts[r]:ends[r]]``."""
+
+    values: Array
+    indices: Array
+    starts: Array
+    ends: Array
+    first_row: int
+    layout: int
+    """EVERY entry counts; or the UPPER ones, from the diagonal on, where ``indices`` ascend; or a
+    row is DENSE, and has each later item in turn."""

@@ -8,7 +8,7 @@ import numpy as np
 from dfrb_kernels import host_memory
 from dfrb_kernels.backend import Backend, Deal
 from dfrb_kernels.cells import Cells, dealt_cells, drawn_cells
-from dfrb_kernels.matrices.storage import Csr, Strip, Survey
+from dfrb_kernels.matrices.storage import Csr, Pairs, Strip, Survey
 from dfrb_kernels.permutations import follow
 from dfrb_kernels.problem import (
     MAX_SHUFFLES,
@@ -22,8 +22,10 @@ from dfrb_kernels.problem import (
     Judgements,
     Sampler,
     Strata,
+    starts_of,
 )
 from dfrb_kernels.reference import draws, expectation, topics, weighing
+from dfrb_kernels.reference import pairs as pair_sums
 from dfrb_kernels.reference.dealing import deal_strata, deal_whole
 from dfrb_kernels.reference.folding import fold, match_with_scipy
 from dfrb_kernels.scalar.bijection import domain_for
@@ -170,6 +172,18 @@ class NumpyBackend(Backend):
     def multiplier(self, vectors: Array) -> Callable[[Csr], Array]:
         by_column = self.upload(vectors.T)
         return lambda rows: _as_scipy(rows) @ by_column
+
+    def sum_members(self, members: Array, sizes: Ints, weights: Array) -> Array:
+        return np.add.reduceat(weights[members], starts_of(sizes)[:-1], axis=1)
+
+    def matching_sums(self, pairs: Pairs, lanes: Array, squared: bool) -> Array:
+        return pair_sums.matching_sums(pairs, lanes, squared)
+
+    def edge_tables(self, pairs: Pairs, lanes: Array, count: int, k: int, scale: float) -> Array:
+        return pair_sums.edge_tables(pairs, lanes, k, scale)
+
+    def simpsons(self, pairs: Pairs, lanes: Array, count: int, k: int) -> Array:
+        return pair_sums.simpsons(pairs, lanes, k)
 
     def survey(self, counts: Csr, tally: Tally) -> Survey:
         return weighing.survey(counts, tally)

@@ -1,0 +1,136 @@
+"""Values between items, as users hold them: a graph's weights, or distances."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gpu_dfrb.data.devices import to_host
+from gpu_dfrb.data.encoding import library_of
+from gpu_dfrb.data.ids import index_of, positions
+from gpu_dfrb.data.keys import Items, Key, Origin, key_of_index, surest
+from gpu_dfrb.data.matrices import Matrix, as_matrix, in_kernel_type
+from gpu_dfrb.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Between:
+    name: str
+    values: Any
+    """On the host: a square CSR array or NumPy array, or each row's later columns in one vector."""
+    n_items: int
+    keys: tuple[Key, ...] = ()
+    first_number: int = 0
+    """What its messages call the first row and column."""
+    remarks: tuple[str, ...] = ()
+    origin: Origin | None = None
+    pair: str | None = None
+    is_directed: bool | None = None
+    """Set if its form says so."""
+    is_out_of_order: bool = False
+    """Whether its items are numbered, and listed in another order."""
+
+    def __repr__(self) -> str:
+        return f"<Values between the {self.n_items:,} items of {self.name!r}>"
+
+    @property
+    def items(self) -> Items:
+        return Items(self.name, self.n_items, self.keys, self.origin, self.pair)
+
+    def place(self, row: int, column: int) -> str:
+        if self.items.ids is None:
+            return f"row {row + self.first_number}, column {column + self.first_number}"
+        return f"row {self.items.describe(row)}, column {self.items.describe(column)}"
+
+    def invalid(self, value: float, row: int, column: int, what: str) -> InputError:
+        return InputError(
+            f"{self.name} has {value} at {self.place(row, column)}. "
+            f"Every {what} must be finite and not negative."
+        )
+
+
+def as_square(data: Any, name: str, in_anndata: str) -> Between:
+    """``in_anndata`` is the entry of an AnnData's ``obsp`` to take."""
+    if isinstance(data, Between):
+        return data
+    if hasattr(type(data), "obs_names"):
+        if in_anndata not in data.obsp:
+            raise InputError(
+                f"The AnnData in {name} has no obsp[{in_anndata!r}]. Compute its neighbours, or "
+                f"pass one of its entries: {', '.join(data.obsp) or 'it has none'}."
+            )
+        found = as_square(data.obsp[in_anndata], name, in_anndata)
+        return replace(found, keys=(key_of_index(data.obs_names),))
+    columns = data.columns if library_of(data) == "pandas" and data.ndim == 2 else None
+    matrix = as_matrix(_on_host(data), name)
+    if (n_items := matrix.csr.n_rows) != matrix.csr.n_columns:
+        raise InputError(
+            f"{matrix.name} is {n_items:,} x {matrix.csr.n_columns:,}, and must be square, with a "
+            "row and a column for each item. Features are a matrix to score on, and edges go in a "
+            "list of tuples, a frame or a table."
+        )
+    values = _in_row_order(matrix, matrix.column_names if columns is None else columns)
+    origin = matrix.origin and matrix.origin._replace(features="as many columns")
+    return Between(
+        matrix.name, values, n_items, matrix.keys, matrix.first_number, matrix.remarks, origin
+    )
+
+
+def _on_host(data: Any) -> Any:
+    return data.get() if library_of(data) == "cupyx" else to_host(data)
+
+
+def _in_row_order(matrix: Matrix, names: Any) -> Any:
+    """A labelled table's columns may be in another order than its rows."""
+    values = matrix.rebuild(matrix.csr)
+    if hasattr(values, "tocsr"):
+        from scipy.sparse import csr_array
+
+        values = csr_array(values)
+    if names is None or (key := surest(matrix.keys)) is None or key.fault():
+        return values
+    order = positions(key.ids, index_of(list(names)))
+    return values if (order < 0).any() or (np.diff(order) > 0).all() else values[:, order]
+
+
+def as_distances(data: Any, name: str) -> Between:
+    if library_of(data) == "skbio":
+        return replace(as_distances(data.data, name), keys=(key_of_index(index_of(data.ids)),))
+    is_vector = getattr(data, "ndim", None) == 1 or (
+        isinstance(data, list | tuple) and data and not np.ndim(data[0])
+    )
+    return (
+        _condensed(np.asarray(to_host(data)), name)
+        if is_vector
+        else as_square(data, name, "distances")
+    )
+
+
+def _condensed(values: Any, name: str) -> Between:
+    n_items = (1 + math.isqrt(1 + 8 * len(values))) // 2
+    if n_items * (n_items - 1) != 2 * len(values) or n_items < 2:
+        raise InputError(
+            f"{name} has {len(values):,} values, which is not one for each pair of some items. "
+            "Give a square matrix, or the vector that SciPy's pdist returns."
+        )
+    return Between(name, np.ascontiguousarray(in_kernel_type(values, name)), n_items)
+
+
+def checked_sparse(data: Between, what: str) -> Any:
+    """As a CSR array whose rows ascend, with entries that share a place summed."""
+    from scipy.sparse import csr_array
+
+    matrix = csr_array(data.values)
+    if not matrix.nnz:
+        return matrix
+    if not 0 <= matrix.indices.min() <= matrix.indices.max() < data.n_items:
+        raise InputError(f"{data.name} is damaged: an entry lies outside its columns.")
+    if not 0 <= matrix.data.min() <= matrix.data.max() < math.inf:
+        entry = int((~np.isfinite(matrix.data) | (matrix.data < 0)).argmax())
+        row = int(matrix.indptr.searchsorted(entry, "right")) - 1
+        raise data.invalid(matrix.data[entry], row, int(matrix.indices[entry]), what)
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return matrix

@@ -1,0 +1,140 @@
+"""Read graphs and distances."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpu_dfrb.data.between import as_distances
+from gpu_dfrb.data.graphs import SOURCE, TARGET, EdgeList, edge_columns
+from gpu_dfrb.data.readings import Readings, Standing
+from gpu_dfrb.data.text_ids import TextIds
+from gpu_dfrb.errors import InputError, counted
+from gpu_dfrb.io import evidence
+from gpu_dfrb.io.formats import format_of
+from gpu_dfrb.io.grid import Grid, GridColumn
+from gpu_dfrb.io.hints import Hints
+from gpu_dfrb.io.matrix_files import MatrixFile
+from gpu_dfrb.io.sources import FilePath, Source, open_source, reading
+from gpu_dfrb.io.sparse_text import to_floats
+from gpu_dfrb.io.tables import read_grids
+
+_ATTRIBUTES = re.compile(r"(?m)\{(?:.*?'weight': (?:np\.\w+\()?([^,})]+))?.*\}$")
+"""As NetworkX writes them after each edge."""
+
+
+def read_graph(
+    path: FilePath,
+    *,
+    key: str | None = None,
+    header: bool | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    skip: int | None = None,
+) -> Any:
+    """Read a list of edges or a square matrix, to pass as ``graph``.
+
+    ``key`` names one of several matrices in a file. ``docs/graphs.md`` has the formats.
+    """
+    hints = Hints(header, sheet=sheet, skip=skip)
+    found = graph_in(MatrixFile(open_source(path, encoding), hints, key=key))
+    return found.provisional() if isinstance(found, Readings) else found
+
+
+def read_distances(
+    path: FilePath,
+    *,
+    key: str | None = None,
+    header: bool | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    skip: int | None = None,
+) -> Any:
+    """Read a square matrix or table, to pass as ``distances``.
+
+    A .npy file may hold a condensed vector too, and is mapped, not read into memory.
+    """
+    if (found := mapped_distances(path)) is not None:
+        return found
+    hints = Hints(header, sheet=sheet, skip=skip)
+    file = MatrixFile(open_source(path, encoding), hints, key=key)
+    return square_in(file, "distances").provisional()
+
+
+def mapped_distances(path: FilePath) -> Any:
+    """None unless it is a plain .npy file."""
+    if Path(path).suffix.lower() != ".npy" or not Path(path).is_file():
+        return None
+    with reading(path, "an array of numbers"):
+        values = np.load(path, mmap_mode="r", allow_pickle=False)
+    return replace(as_distances(values, str(path)), first_number=1)
+
+
+def square_in(file: MatrixFile, in_anndata: str) -> Readings:
+    is_anndata = file.key is None and format_of(file.source) == "hdf5"
+    key = in_anndata if is_anndata else file.key
+    return replace(file, hints=replace(file.hints, layout="table"), key=key).readings()
+
+
+def graph_in(file: MatrixFile) -> Readings | EdgeList:
+    source, kind = file.source, format_of(file.source)
+    is_market = kind == "text" and source.data[:20].lstrip(b"\xef\xbb\xbf").startswith(b"%%Matrix")
+    if is_market or kind in ("npy", "npz", "matlab", "hdf5"):
+        return square_in(file, "connectivities")
+    hints = replace(file.hints, layout="table")
+    grids = read_grids(_without_attributes(source, kind), hints, _judge)
+    grid = grids[0]
+    is_named = grid.has_header and any(map(SOURCE.fullmatch, grid.names))
+    if len(grid.columns) > 3 and abs(len(grid.columns) - len(grid)) <= 1 and not is_named:
+        return square_in(file, "connectivities")
+    if len({one.has_header for one in grids if one.standing is Standing.LIKELY}) > 1:
+        raise InputError(
+            f"The first row of {grid.name} could be an edge, or the names that pandas gives "
+            f"columns. Pass {hints.option('header', False)} or {hints.option('header', True)}."
+        )
+    return _edges_of(grid, hints)
+
+
+def _without_attributes(source: Source, kind: str) -> Source:
+    if kind != "text" or not source.data.rstrip().endswith(b"}") or source.text.startswith("{"):
+        return source
+    text = _ATTRIBUTES.sub(lambda found: found[1] or "1", source.text)
+    return replace(source, data=text.encode(), encoding="utf-8")
+
+
+def _judge(body: evidence.Body, record: evidence.Record, is_table: bool) -> evidence.Verdict:
+    """A header that passes for an edge is soon found out, since its names are no nodes."""
+    is_named = any(map(SOURCE.fullmatch, record)) and any(map(TARGET.fullmatch, record))
+    is_named &= not set(record) <= set("uvij") or body.has_word_over_numbers(record)
+    is_header = is_named or not record[0] or body.has_word_over_numbers(record)
+    if evidence.counts_up(record, "", [0]) and is_table:  # As pandas names columns, or an edge.
+        return evidence.EITHER
+    return evidence.HEADER if is_header else evidence.DATA
+
+
+def _edges_of(grid: Grid, hints: Hints) -> EdgeList:
+    used, remarks = edge_columns(grid.names, grid.has_header, grid.name)
+    source, target, *weight = (grid.columns[number] for number in used)
+    weights = _weights_in(weight[0], grid, hints) if weight else np.ones(len(grid))
+    ends = TextIds(pa.concat_arrays([source.text, target.text]))
+    header = "a header" if grid.has_header else "no header"
+    how = f"{counted(len(grid), 'edge')}, {header}; "
+    how += f"weights in {weight[0].name!r}" if weight else "no weights"
+    return EdgeList(grid.name, ends, weights, (*grid.remarks, *remarks), how)
+
+
+def _weights_in(column: GridColumn, grid: Grid, hints: Hints) -> Any:
+    texts = column.text
+    if grid.decimal_comma:
+        texts = pc.replace_substring(texts, ",", ".")
+    weights, bad = to_floats(texts)
+    if bad is not None:
+        raise InputError(
+            f"{grid.name} has {texts[bad].as_py()!r} as the weight of edge {bad + 1:,}. Give each "
+            f"a number, or if that row names the columns, pass {hints.option('header', True)}."
+        )
+    return weights

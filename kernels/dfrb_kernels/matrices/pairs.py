@@ -1,0 +1,166 @@
+"""Sums of a graph's or a distance matrix's values over the pairs of items that clusters make."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dfrb_kernels import interruption
+from dfrb_kernels.backend import Backend
+from dfrb_kernels.matrices.storage import DENSE, Pairs
+from dfrb_kernels.problem import Codes, Dealing, Draw, Floats, Ints, Numbers, Sampler
+from dfrb_kernels.scalar.primitives import Array
+
+_BLOCK_ENTRIES, _BLOCK_ROWS = 2**22, 2**17
+
+
+@dataclass(frozen=True)
+class Dealt:
+    """Some clusterings with the same sizes."""
+
+    lanes: list[tuple[Array, int]]
+    """Groups of them as [item, shuffle], each with the number of its lanes in use."""
+    sizes: Ints
+    sums: list[Floats]
+    """Of each of the items' weights that were asked for, as [shuffle, cluster]."""
+
+    @property
+    def count(self) -> int:
+        return sum(count for _, count in self.lanes)
+
+    def labels(self, backend: Backend) -> Codes:
+        """[shuffle, item], on the host."""
+        return np.concatenate([backend.download(one)[:, :count].T for one, count in self.lanes])
+
+
+Reduce = Callable[[Backend, Dealt], Numbers]
+"""To a row for each clustering, on the host."""
+
+
+class PairValues:
+    """Values between items. They stay on the host, or in their file, and are read in blocks."""
+
+    def __init__(self, whole: Pairs) -> None:
+        self.whole, self.n_items = whole, len(whole.starts)
+        self.n_entries = int((whole.ends - whole.starts).sum())
+        self._resident: tuple[Backend, list[Pairs]] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PairValues, (self.whole,)
+
+    def _cut(self, most_entries: int) -> Iterator[Pairs]:
+        (values, indices, starts, ends, _, layout), first = self.whole, 0
+        while first < self.n_items:
+            last = int(ends.searchsorted(starts[first] + most_entries, "right"))
+            last = min(max(last, first + 1), first + _BLOCK_ROWS)
+            part = slice(starts[first], ends[last - 1])
+            if part.stop > part.start:  # Kernels take no empty arrays.
+                own = indices if layout == DENSE else indices[part]
+                rows = starts[first:last] - part.start, ends[first:last] - part.start
+                yield Pairs(values[part], own, *rows, first, layout)
+            first = last
+
+    def _blocks(self, backend: Backend) -> Iterator[Pairs]:
+        blocks: Any = self._cut(max(1, min(_BLOCK_ENTRIES, backend.spare_bytes() // 64)))
+        blocks = map(backend.upload_fields, blocks)
+        n_bytes = self.whole.values.nbytes + self.whole.indices.nbytes
+        if backend.xp is not np:
+            resident = self._resident
+            if resident is not None and resident[0] is backend:
+                blocks = resident[1]
+            elif backend.home_for(n_bytes // 4) is backend:  # No copies are made of it.
+                blocks = list(blocks)
+                self._resident = backend, blocks
+        for block in blocks:
+            interruption.check()
+            yield block
+
+    def inside(
+        self, backend: Backend, dealt: Dealt, by_cluster: bool, squared: bool = False
+    ) -> Floats:
+        """[shuffle, cluster], or one column for all: the sum over pairs within it."""
+        k = len(dealt.sizes) if by_cluster else 1
+        sums = [backend.xp.zeros((count, k)) for _, count in dealt.lanes]
+        for block in self._blocks(backend):
+            for total, (lanes, count) in zip(sums, dealt.lanes, strict=True):
+                total += backend.inside_sums(block, lanes, k, squared)[:count]
+        return np.concatenate([backend.download(total) for total in sums])
+
+    def tables(self, backend: Backend, dealt: Dealt, scale: float) -> Ints:
+        """[shuffle, cluster, cluster], as ``Backend.edge_tables`` counts."""
+        k = len(dealt.sizes)
+        sums = [backend.xp.zeros((count, k, k), np.int64) for _, count in dealt.lanes]
+        for block in self._blocks(backend):
+            for total, (lanes, count) in zip(sums, dealt.lanes, strict=True):
+                total += backend.edge_tables(block, lanes, count, k, scale)
+        return np.concatenate([backend.download(total) for total in sums])
+
+    def simpsons(self, backend: Backend, dealt: Dealt) -> Floats:
+        """[shuffle, item]. An item with no values has 0."""
+        parts = [np.zeros((count, self.n_items)) for _, count in dealt.lanes]
+        for block in self._blocks(backend):
+            rows = slice(block.first_row, block.first_row + len(block.starts))
+            for part, (lanes, count) in zip(parts, dealt.lanes, strict=True):
+                found = backend.simpsons(block, lanes, count, len(dealt.sizes))
+                part[:, rows] = backend.download(found).T
+        return np.concatenate(parts)
+
+
+def _deal(
+    backend: Backend, draw: Draw, shuffles: range, sizes: Ints, weights: Sequence[Array], width: int
+) -> Dealt:
+    """A few at a time, so that only their narrow labels are all held."""
+    n_items, groups = int(sizes.sum()), []
+    dtype = np.uint8 if len(sizes) <= 2**8 else np.uint16 if len(sizes) <= 2**16 else np.uint32
+    sums: list[list[Floats]] = [[] for _ in weights]
+    step = max(1, backend.block_size * 4 // n_items)
+    for first in shuffles[::width]:
+        count, lanes = min(width, shuffles.stop - first), backend.xp.zeros((n_items, width), dtype)
+        for lane in range(0, count, step):
+            interruption.check()
+            members = draw(first + lane, min(step, count - lane))
+            backend.fill_lanes(members, sizes, lanes, lane)
+            for found, one in zip(sums, weights, strict=True):
+                found.append(backend.download(backend.sum_members(members, sizes, one)))
+        groups.append((lanes, count))
+    return Dealt(groups, sizes, [np.concatenate(found) for found in sums])
+
+
+def given(
+    backend: Backend,
+    members: Codes,
+    sizes: Ints,
+    weights: Sequence[Floats] = (),
+    is_narrow: bool = False,
+) -> Dealt:
+    """One clustering, from its items in slot order. ``inside`` takes none that ``is_narrow``."""
+    resident = backend.upload(members.astype(np.int32, copy=False)[None])
+    width, uploaded = 1 if is_narrow else backend.n_lanes or 1, list(map(backend.upload, weights))
+    return _deal(backend, lambda first, count: resident, range(1), sizes, uploaded, width)
+
+
+def sampler(
+    backend: Backend,
+    values: PairValues,
+    dealing: Dealing,
+    reduce: Reduce,
+    weights: Sequence[Floats] = (),
+    bytes_each: int = 0,
+) -> Sampler:
+    """``bytes_each`` is what ``reduce`` needs for a shuffle, besides a few numbers a cluster."""
+    draw, sizes = backend.draw_members(dealing), dealing.cluster_sizes
+    uploaded, n_items = list(map(backend.upload, weights)), values.n_items
+
+    def run(first: int, count: int) -> Numbers:
+        shuffles, width = range(first, first + count), backend.n_lanes or count
+        return reduce(backend, _deal(backend, draw, shuffles, sizes, uploaded, width))
+
+    each = bytes_each + 4 * n_items + 64 * len(sizes) + 24 * min(n_items, _BLOCK_ROWS)
+    # Enough shuffles to pay for reading the values, which may be on a disk.
+    worthwhile = 512 if values.whole.layout == DENSE else 64
+    wanted = max(worthwhile, 64 * backend.block_size // (values.n_entries + each))
+    if backend.n_lanes:  # Its lanes are there whether or not they are used.
+        each = bytes_each + n_items + 64 * len(sizes)
+    batch = max(1, min(wanted, backend.spare_bytes() // each))
+    return Sampler(run, batch, granule=min(batch, backend.n_lanes or 1))

@@ -1,0 +1,54 @@
+"""Silhouette widths, from distances however they are found."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from dfrb_kernels import interruption
+from dfrb_kernels.backend import Backend, Deal
+from dfrb_kernels.matrices.storage import Strip
+from dfrb_kernels.scalar.primitives import Array
+
+
+def totals(
+    backend: Backend, deal: Deal, distances_to: Callable[[int, int], Array], n_columns: int = 0
+) -> Array:
+    """Each shuffle's sum. ``distances_to`` gives [item, one of a range of items], to be changed.
+
+    It may hold ``n_columns`` numbers for each of that range too.
+    """
+    xp, n_items, width = backend.xp, deal.labels.shape[1], backend.strip_columns
+    total, sizes = xp.zeros(len(deal.labels)), backend.upload(deal.cluster_sizes.astype(float))
+    room = min(16 * backend.block_size, backend.spare_bytes() // 32)
+    step = width * max(1, room // (width * max(n_items, n_columns)))
+    no_centre, no_scales = xp.zeros(width), xp.ones(n_items)
+    for start in range(0, n_items, step):
+        end = min(start + step, n_items)
+        distances = distances_to(start, end)
+        distances[xp.arange(start, end), xp.arange(end - start)] = 0.0
+        for first in range(start, end, width):
+            interruption.check()
+            last = min(first + width, end)
+            strip = Strip(distances, first - start, no_centre[: last - first], no_scales)
+            means = backend.strip_sums(strip, deal) / sizes[:, None]
+            own, rival, size = own_and_rival(xp, means, deal.labels[:, first:last], sizes)
+            total += widths(xp, own * size, rival, size, 0.0)
+    return total
+
+
+def own_and_rival(xp: Any, means: Array, labels: Array, sizes: Array) -> tuple[Array, ...]:
+    """From [shuffle, cluster, item]: an item's own entry, its least other, and its size."""
+    count, n_clusters, n_items = means.shape
+    means = xp.ascontiguousarray(means)
+    places = (xp.arange(count)[:, None] * n_clusters + labels) * n_items + xp.arange(n_items)
+    own = means.reshape(-1)[places]
+    means.reshape(-1)[places] = np.inf
+    return own, means.min(axis=1), sizes[labels]
+
+
+def widths(xp: Any, own_total: Array, rival: Array, size: Array, noise: float) -> Array:
+    """Each shuffle's sum of silhouettes."""
+    own = own_total / xp.maximum(size - 1, 1.0)
+    farther = xp.maximum(own, rival)
+    return ((rival - own) / xp.where((size > 1) & (farther > noise), farther, np.inf)).sum(axis=1)
