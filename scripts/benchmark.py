@@ -13,6 +13,7 @@ SUITES = (
     "headline",
     "shapes",
     "matrices",
+    "pairs",
     "analyses",
     "files",
     "commands",

@@ -16,6 +16,7 @@ from typing import Any
 sys.path[:0] = [str(Path(__file__).resolve().parents[1] / folder) for folder in ("", "kernels")]
 
 import numpy as np
+from scipy.spatial.distance import pdist
 
 import gpu_dfrb as dfrb
 from benchmarks import gpu
@@ -23,7 +24,15 @@ from benchmarks.report import print_rows
 from gpu_dfrb import backends
 from gpu_dfrb.engine import selfcheck
 from gpu_dfrb.engine.selfcheck import Check, differs, measures_of
-from workloads import Array, embeddings, scores, term_counts, zipf_labels, zipf_pair
+from workloads import (
+    Array,
+    embeddings,
+    neighbour_graph,
+    scores,
+    term_counts,
+    zipf_labels,
+    zipf_pair,
+)
 
 _TIME_LIMIT = 300.0
 
@@ -36,7 +45,7 @@ def cases(shrink: int) -> Iterator[Check]:
         return zipf_pair(less(n_items, 60), less(n_clusters, 9), less(n_classes, 7))
 
     def case(name: str, data: Any, n_shuffles: int, measures: Any, **options: Any) -> Check:
-        inexact = "X" in options
+        inexact = not options.keys().isdisjoint({"X", "graph", "distances"})
         run = partial(scores, *data, n_shuffles=less(n_shuffles), measures=measures, **options)
         return Check(name, run, 1e-9 * inexact)
 
@@ -94,12 +103,29 @@ def cases(shrink: int) -> Iterator[Check]:
     for scheme in ("a:smooth_idf:l2", "c:entropy:l1", "bm25:normal:none"):
         parts = dict(zip(("local", "global_weight", "norm"), scheme.split(":"), strict=True))
         yield Check(f"weights {scheme}", partial(_weights, counts, **parts), 1e-9)
+    graph = neighbour_graph(less(100_000, 60))
+    nodes = zipf_labels(graph.shape[0], 20, 6)
+    yield case("graph sums", (None, nodes), 300, measures_of("graph"), graph=graph)
+    yield Check("edge tables", partial(_edge_pvalues, nodes, graph=graph, n_shuffles=less(300)))
+    lengths = graph.copy()
+    lengths.data = rng.random(graph.nnz)
+    yield case("neighbours' labels", (None, nodes), 100, ["lisi"], distances=lengths)
+    items = zipf_labels(less(5000, 30), 9, 7)
+    on_all = [*measures_of("distances", "lisi"), "silhouette"]
+    yield case(
+        "distance sums", (None, items), 100, on_all, distances=pdist(embeddings(len(items), 3))
+    )
     yield Check("arrays that are on the device", partial(_resident, usual, counts), 1e-9)
 
 
 def _batch(*data: Any, **options: Any) -> Array:
     found = dfrb.evaluate_many(*data, **options)
     return np.array([one.null_distribution for each in found.values() for one in each.values()])
+
+
+def _edge_pvalues(labels: Array, **options: Any) -> Array:
+    found = dfrb.enrichment(labels, **options)
+    return np.array([found.counts, found.table("pvalue")])
 
 
 def _weights(counts: Any, **options: Any) -> Array:

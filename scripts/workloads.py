@@ -56,6 +56,16 @@ def embeddings(n_items: int, n_columns: int) -> Array:
     return np.random.default_rng(4).standard_normal((n_items, n_columns), np.float32)
 
 
+def neighbour_graph(n_items: int, n_neighbours: int = 15) -> Any:
+    """Points in a plane, in no order, each joined to its nearest. Undirected and unweighted."""
+    from sklearn.neighbors import kneighbors_graph
+
+    near = kneighbors_graph(np.random.default_rng(0).random((n_items, 2)), n_neighbours)
+    graph = sparse.csr_array(near.maximum(near.T), dtype=np.float32)
+    graph.sort_indices()
+    return graph
+
+
 def inex() -> tuple[str, Array, Array]:
     """INEX 2010 as integer labels, or where its files are absent, made-up data of its shape."""
     if not INEX_TRUTH.exists():

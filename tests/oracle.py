@@ -9,7 +9,7 @@ from sklearn import metrics
 
 LOWER_IS_BETTER = {
     *("entropy", "macro_entropy", "vi", "inex_entropy", "inex_macro_entropy"),
-    *("rmse", "sse", "davies_bouldin"),
+    *("rmse", "sse", "davies_bouldin", "conductance", "lisi"),
 }
 TWO_SIDED = {
     *("nmi", "v_measure", "ami", "vi", "rand", "ari", "fowlkes_mallows", "pair_f1", "bcubed_f1"),

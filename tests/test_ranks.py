@@ -9,8 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.distance import pdist
 from sklearn.base import BaseEstimator
 from sklearn.cluster import KMeans
+from sklearn.neighbors import kneighbors_graph
 
 import gpu_dfrb as dfrb
 import oracle
@@ -74,6 +76,9 @@ def test_a_truth_that_chance_also_finds_ties(truth):
 def test_every_measure_prefers_the_truth_to_noise(measure):
     truth = np.arange(90) % 3
     data = {"X": embeddings(90, 3) + 9 * np.eye(3)[truth], "qrels": {"t": np.arange(0, 30, 3)}}
+    data["graph"] = kneighbors_graph(data["X"], 9, mode="distance")
+    if dfrb.MEASURES[measure].family == "distances":
+        data["distances"] = data["graph"] if measure == "lisi" else pdist(data["X"])
     rivals = {"noise": np.random.default_rng(0).permutation(truth), "truth": truth}
     batch = dfrb.evaluate_many(truth, rivals, measures=measure, n_shuffles=99, **data)
     one, noise = batch["truth"][measure], batch["noise"][measure]

@@ -11,8 +11,8 @@ import numpy as np
 from dfrb_kernels.matrices.geometry import STATISTICS
 from dfrb_kernels.problem import Ints
 from dfrb_kernels.scalar.primitives import Array
-from gpu_dfrb.inference.pair_moments import PairSums, within_deviation
 from gpu_dfrb.measures.facts import Facts, Stats
+from gpu_dfrb.measures.pair_moments import PairSums, within_deviation
 from gpu_dfrb.measures.registry import Undefined, measure
 
 matrix_measure = partial(measure, family="matrix")

@@ -7,8 +7,8 @@ from typing import Any
 
 from dfrb_kernels.problem import Ints
 from dfrb_kernels.scalar.primitives import Array
-from gpu_dfrb.inference.pair_moments import PairSums, within_deviation
 from gpu_dfrb.measures.facts import Facts, Stats
+from gpu_dfrb.measures.pair_moments import PairSums, within_deviation
 from gpu_dfrb.measures.registry import Undefined, measure
 
 graph_measure = partial(measure, family="graph")

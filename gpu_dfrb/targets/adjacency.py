@@ -12,7 +12,7 @@ from dfrb_kernels.problem import Codes, Floats
 from gpu_dfrb.data.between import Between, checked_sparse
 from gpu_dfrb.data.graphs import both_ways
 from gpu_dfrb.errors import InputError, option
-from gpu_dfrb.inference.pair_moments import PairSums
+from gpu_dfrb.measures.pair_moments import PairSums
 
 _BLOCK_ENTRIES = 2**22
 
@@ -43,7 +43,10 @@ def _turned_times(matrix: Any, vector: Floats) -> Floats:
 def is_symmetric(matrix: Any) -> bool:
     """Of a CSR array that is not negative. Its two products with a random vector show that."""
     probe = np.random.default_rng(0).uniform(1, 2, matrix.shape[0])
-    first, second = _times(matrix, probe), _turned_times(matrix, probe)
+    first, second = np.empty(len(probe)), np.zeros(len(probe))
+    for rows, block in _row_blocks(matrix):
+        first[rows] = block @ probe
+        second += block.T @ probe[rows]
     rounding = 4e-7 if matrix.dtype == np.float32 else 1e-12
     return bool((np.abs(first - second) <= rounding * first).all())
 

@@ -13,7 +13,7 @@ from dfrb_kernels.matrices.storage import DENSE, Pairs
 from dfrb_kernels.problem import Codes, Floats, Ints, Numbers, starts_of
 from gpu_dfrb.data.between import Between
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.inference.pair_moments import PairSums
+from gpu_dfrb.measures.pair_moments import PairSums
 
 MAX_RANKED_ITEMS = 30_000
 _BLOCK = 2**17

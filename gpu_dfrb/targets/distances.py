@@ -160,7 +160,7 @@ class LisiProblem(DistanceProblem):
 
     def observe(self, backend: Backend) -> tuple[Numbers, Facts]:
         sizes = self.dealing.cluster_sizes
-        dealt = pairs.given(backend, members_of(self.real), sizes, is_narrow=True)
+        dealt = pairs.given(backend, members_of(self.real), sizes)
         return self._reduce(backend, dealt)[0], DistanceFacts(sizes, 1.0, lambda: None)
 
     def sampler(self, backend: Backend) -> Sampler:

@@ -11,8 +11,8 @@ from dfrb_kernels.matrices import pairs
 from dfrb_kernels.problem import Codes, Floats, Numbers, Sampler, Strata
 from gpu_dfrb.baselines.ranking import members_of
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.inference.pair_moments import PairSums, moments
 from gpu_dfrb.measures.facts import Facts
+from gpu_dfrb.measures.pair_moments import PairSums, moments
 from gpu_dfrb.targets.adjacency import Adjacency
 from gpu_dfrb.targets.graph import GraphTarget
 from gpu_dfrb.targets.plan import Cost
@@ -59,7 +59,7 @@ class EdgeTableProblem(Problem):
 
     def observe(self, backend: Backend) -> tuple[Numbers, Facts]:
         sizes = self.dealing.cluster_sizes
-        dealt = pairs.given(backend, members_of(self.real), sizes, is_narrow=True)
+        dealt = pairs.given(backend, members_of(self.real), sizes)
         return self._reduce(backend, dealt)[0], Facts()
 
     def sampler(self, backend: Backend) -> Sampler:

@@ -17,10 +17,10 @@ from gpu_dfrb.data.labels import Labels
 from gpu_dfrb.data.pairing import best_matches, how_read
 from gpu_dfrb.data.weighting import Weighting, as_weightings
 from gpu_dfrb.errors import InputError, option
-from gpu_dfrb.inference.pair_moments import PairSums
 from gpu_dfrb.measures import Measure
 from gpu_dfrb.measures.facts import Facts
 from gpu_dfrb.measures.geometry import MatrixFacts
+from gpu_dfrb.measures.pair_moments import PairSums
 from gpu_dfrb.options import Input
 from gpu_dfrb.targets.lazy_matrix import LazyMatrix
 from gpu_dfrb.targets.plan import Cost

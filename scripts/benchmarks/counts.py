@@ -11,9 +11,10 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import pdist
 
 import gpu_dfrb as dfrb
-from workloads import embeddings, inex, term_counts, zipf_labels, zipf_pair
+from workloads import embeddings, inex, neighbour_graph, term_counts, zipf_labels, zipf_pair
 
 _HEADINGS = (
     "Work",
@@ -79,6 +80,16 @@ def cases() -> Iterator[Case]:
     yield shuffled(work, rows, 32, n_units, X=counts, measures="cosine_silhouette")
     work, rows = "`rmse`, sparse, K = 500, 1,000 entries", (None, zipf_labels(2000, 500, 5))
     yield shuffled(work, rows, 64, n_units, X=counts, measures="rmse")
+    graph, nodes = neighbour_graph(2000), (None, zipf_labels(2000, 20, 5))
+    n_units = graph.nnz // 1000
+    yield shuffled("`modularity`, 1,000 entries", nodes, 64, n_units, graph=graph)
+    yield shuffled("`lisi`, 1,000 entries", nodes, 64, n_units, distances=graph)
+    run = partial(dfrb.enrichment, nodes[1], graph=graph, n_shuffles=64)
+    yield Case("`enrichment`, 1,000 entries", run, 64 * n_units)
+    distances, items = pdist(embeddings(500, 3)), (None, zipf_labels(500, 20, 5))
+    yield shuffled(
+        "`pseudo_f`, 1,000 pairs", items, 64, len(distances) // 1000, distances=distances
+    )
     for scheme in ("a:smooth_idf:l2", "c:entropy:l1"):
         yield Case(f"`{scheme}`, 1,000 entries", partial(dfrb.weight, counts, scheme), n_units)
 

@@ -11,7 +11,7 @@ from benchmarks import Row, label_peers
 from workloads import Array, seconds, zipf_labels, zipf_pair
 
 
-def _measured(work: str, call: Callable[[], object], input_bytes: int = 0) -> Row:
+def measured(work: str, call: Callable[[], object], input_bytes: int = 0) -> Row:
     time_taken = seconds(call, repeats=1)
     tracemalloc.start()
     call()
@@ -40,7 +40,7 @@ class _OnDemand(Mapping[int, Array]):
 def rows() -> Iterator[Row]:
     for power in (7, 8):
         labels = zipf_pair(10**power, 1000, 100)
-        row = _measured(
+        row = measured(
             f"{10**power:,} items, 1000 x 100",
             partial(dfrb.evaluate, *labels),
             2 * labels[0].nbytes,
@@ -52,17 +52,17 @@ def rows() -> Iterator[Row]:
     for n_items in (10**6, 10**7):
         labels, n_groups = zipf_pair(n_items, n_items // 10, n_items // 10), n_items // 10
         call = partial(dfrb.evaluate, *labels, n_shuffles=100)
-        yield _measured(
+        yield measured(
             f"{n_items:,} items, {n_groups:,} x {n_groups:,}, 100 shuffles",
             call,
             2 * labels[0].nbytes,
         )
     truth = zipf_labels(10**6, 20, 1)
     for count in (100, 1000):
-        yield _measured(
+        yield measured(
             f"{count:,} clusterings of 10⁶ items, 50 x 20",
             partial(dfrb.evaluate_many, truth, _OnDemand(count)),
         )
     for n_shuffles in (10**6, 10**7):
         study = partial(dfrb.variance_study, *zipf_pair(5000, 8, 6), n_shuffles=n_shuffles)
-        yield _measured(f"A study of {n_shuffles:,} shuffles, 8 x 6", study)
+        yield measured(f"A study of {n_shuffles:,} shuffles, 8 x 6", study)

@@ -273,15 +273,24 @@ class CpuBackend(NumpyBackend):
         pair_sums.sum_members(members, sizes, weights, out)
         return out
 
+    def matching_sums(self, pairs: Pairs, lanes: Array, squared: bool) -> Array:
+        out = np.empty((lanes.shape[1], len(pairs.starts)))
+        for labels, sums in zip(np.ascontiguousarray(lanes.T), out, strict=True):
+            pair_sums.sum_matches(pairs, labels, squared or None, sums)
+        return out.T
+
     def inside_sums(self, pairs: Pairs, lanes: Array, k: int, squared: bool) -> Array:
+        if lanes.shape[1] == 1:
+            return super().inside_sums(pairs, lanes, k, squared)
         out = np.zeros((k, LABEL_LANES))
         pair_sums.add_inside(pairs, lanes, squared or None, aligned_zeros(LABEL_LANES), out)
         return out.T
 
     def edge_tables(self, pairs: Pairs, lanes: Array, count: int, k: int, scale: float) -> Array:
-        cells = np.zeros(count * k * k, np.int64)
-        pair_sums.add_edges(pairs, lanes, scale, k, np.empty(count, np.uint32), cells)
-        return cells.reshape(count, k, k)
+        tables = np.zeros((count, k, k), np.int64)
+        edges, cells = np.empty((1024, 3), np.int64), np.empty((1024, LABEL_LANES), np.uint32)
+        pair_sums.add_edges(pairs, lanes, scale, k, edges, cells, tables.reshape(-1))
+        return tables
 
     def simpsons(self, pairs: Pairs, lanes: Array, count: int, k: int) -> Array:
         out = np.empty((len(pairs.starts), count))

@@ -2,9 +2,11 @@
 
 from dfrb_kernels.cpu.compiler import kernel, reordering_kernel
 from dfrb_kernels.cpu.vectors import LABEL_LANES, add_matches
-from dfrb_kernels.matrices.storage import DENSE, Pairs
-from dfrb_kernels.scalar.primitives import U32, U64, Array
+from dfrb_kernels.matrices.storage import DENSE, UPPER, Pairs
+from dfrb_kernels.scalar.primitives import F64, I64, U32, U64, Array
 from dfrb_kernels.serial.pairs import first_counted, simpson, whole_weight
+
+_TALLIED = 8
 
 
 @kernel
@@ -51,21 +53,67 @@ def add_inside(pairs: Pairs, lanes: Array, squared: bool | None, sums: Array, ou
                 sums[lane] = 0.0
 
 
+@reordering_kernel
+def sum_matches(pairs: Pairs, labels: Array, squared: bool | None, out: Array) -> None:
+    """``out[row]``: its sum under one clustering. Vectors lie along the row."""
+    for row in range(len(pairs.starts)):
+        item, start, end = pairs.first_row + row, first_counted(pairs, row), pairs.ends[row]
+        own, values, total = labels[item], pairs.values[start:end], 0.0
+        if pairs.layout == DENSE:
+            later = labels[item + 1 :]
+            for place in range(len(values)):
+                value = F64(values[place]) if later[place] == own else 0.0
+                total += value if squared is None else value * value
+        else:
+            others = pairs.indices[start:end]
+            for place in range(len(values)):
+                value = F64(values[place]) * (labels[U64(others[place])] == own)
+                total += value if squared is None else value * value
+        out[row] = total
+
+
 @kernel
 def add_edges(
-    pairs: Pairs, lanes: Array, scale: float, n_clusters: int, places: Array, cells: Array
+    pairs: Pairs, lanes: Array, scale: float, k: int, edges: Array, cells: Array, flat: Array
 ) -> None:
-    """Add to ``cells``: [lane, cluster, cluster], flat. ``places`` has room for the lanes used."""
+    """Add to ``flat``: [lane, cluster, cluster], with ``k`` clusters.
+
+    Edges wait in ``edges`` as (item, other, weight), and their places in ``cells[edge, lane]``.
+    """
+    n_edges = 0
     for row in range(len(pairs.starts)):
         item = pairs.first_row + row
-        for lane in range(len(places)):
-            places[lane] = (lane * n_clusters + lanes[item, lane]) * n_clusters
-        for entry in range(first_counted(pairs, row), pairs.ends[row]):
-            other = pairs.indices[U64(entry)]
-            weight = whole_weight(pairs.values[U64(entry)], scale) * (other != item)
-            theirs = lanes[U64(other)]
-            for lane in range(len(places)):
-                cells[U64(places[U64(lane)]) + U64(theirs[U64(lane)])] += weight
+        for entry in range(pairs.starts[row], pairs.ends[row]):
+            other, edge = pairs.indices[U64(entry)], edges[U64(n_edges)]
+            edge[0], edge[1], edge[2] = item, other, whole_weight(pairs.values[U64(entry)], scale)
+            n_edges += (other > item) | ((other < item) & (pairs.layout != UPPER))
+            if n_edges == len(edges):
+                _tally(edges, lanes, U32(k), cells, flat)
+                n_edges = 0
+    _tally(edges[:n_edges], lanes, U32(k), cells, flat)
+
+
+@kernel
+def _tally(edges: Array, lanes: Array, k: int, cells: Array, flat: Array) -> None:
+    """A few lanes at a time, so that their tables stay in the nearest cache."""
+    count, first = len(flat) // (I64(k) * k), 0
+    if count >= _TALLIED:
+        for number in range(len(edges)):
+            sources, targets = lanes[U64(edges[number, 0])], lanes[U64(edges[number, 1])]
+            own = cells[number]
+            for lane in range(LABEL_LANES):
+                own[lane] = (U32(lane) * k + sources[lane]) * k + targets[lane]
+    while first + _TALLIED <= count:
+        for number in range(len(edges)):
+            own, weight = cells[number, first:], edges[number, 2]
+            for lane in range(_TALLIED):
+                flat[own[lane]] += weight
+        first += _TALLIED
+    for lane in range(first, count):
+        table, labels = flat[lane * I64(k) * k :], lanes[:, lane]
+        for number in range(len(edges)):
+            item, other, weight = U64(edges[number, 0]), U64(edges[number, 1]), edges[number, 2]
+            table[U64(labels[item]) * k + labels[other]] += weight
 
 
 @kernel

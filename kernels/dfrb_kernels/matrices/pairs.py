@@ -127,17 +127,11 @@ def _deal(
     return Dealt(groups, sizes, [np.concatenate(found) for found in sums])
 
 
-def given(
-    backend: Backend,
-    members: Codes,
-    sizes: Ints,
-    weights: Sequence[Floats] = (),
-    is_narrow: bool = False,
-) -> Dealt:
-    """One clustering, from its items in slot order. ``inside`` takes none that ``is_narrow``."""
+def given(backend: Backend, members: Codes, sizes: Ints, weights: Sequence[Floats] = ()) -> Dealt:
+    """One clustering, from its items in slot order."""
     resident = backend.upload(members.astype(np.int32, copy=False)[None])
-    width, uploaded = 1 if is_narrow else backend.n_lanes or 1, list(map(backend.upload, weights))
-    return _deal(backend, lambda first, count: resident, range(1), sizes, uploaded, width)
+    uploaded = list(map(backend.upload, weights))
+    return _deal(backend, lambda first, count: resident, range(1), sizes, uploaded, 1)
 
 
 def sampler(
