@@ -48,3 +48,12 @@ def test_every_measure_and_public_name_is_documented():
     text = "".join(page.read_text(encoding="utf-8") for page in PAGES if page.stem != "api")
     assert [name for name in dfrb.MEASURES if f"`{name}`" not in text] == []
     assert [name for name in dfrb.__all__ if getattr(dfrb, name) and name not in text] == []
+
+
+def test_guides_on_public_data(data, cli):
+    for name in ("dlpfc", "banking77"):
+        Path(name).symlink_to(data / name)
+    text = (ROOT / "docs/graphs.md").read_text(encoding="utf-8")
+    names = {}
+    exec("".join(re.findall(r"```py\n(.*?)```", text, re.DOTALL)), names)
+    assert len(names["layers"].clusters) == 7 and len(names["ranked"]) == 5
