@@ -195,3 +195,18 @@ def test_executors_and_checkpoints(tmp_path):
     for change in ({"resolution": 2}, {"graph": EDGES}, {"directed": True}):
         with pytest.raises(dfrb.InputError):
             scores(None, PRED, **options | change)
+
+
+def test_a_faint_edge_that_goes_one_way_is_seen():
+    matrix = nx.to_numpy_array(nx.cycle_graph(6), dtype=np.float32)
+    matrix[[3, 4, 5], [0, 1, 2]] = 1e-8
+    labels = [0, 0, 0, 1, 1, 1]
+    assert dfrb.enrichment(labels, graph=matrix).counts.tolist() == [[4, 2], [5, 4]]
+    assert dfrb.enrichment(labels, graph=matrix, directed=False)[0, 1].count == 5
+
+
+def test_repeated_entries_may_outgrow_their_type():
+    weights = np.array([12, 12, 20, 4, 1, 1], np.int32) * 10**8
+    matrix = sparse.csr_array((weights, [1, 1, 0, 0, 2, 1], [0, 2, 5, 6]))
+    found = dfrb.evaluate(None, [0, 0, 1], graph=matrix, n_shuffles=2)
+    assert found["edge_coverage"].score == approx(0.96)

@@ -132,5 +132,7 @@ def checked_sparse(data: Between, what: str) -> Any:
         raise data.invalid(matrix.data[entry], row, int(matrix.indices[entry]), what)
     if not matrix.has_canonical_format:
         matrix = matrix.copy()
+        if matrix.dtype.kind == "i":  # Their sums may outgrow it.
+            matrix.data = matrix.data.astype(float)
         matrix.sum_duplicates()
     return matrix

@@ -42,13 +42,25 @@ def _turned_times(matrix: Any, vector: Floats) -> Floats:
 
 def is_symmetric(matrix: Any) -> bool:
     """Of a CSR array that is not negative. Its two products with a random vector show that."""
+    rounding = 4e-7 if matrix.dtype == np.float32 else 1e-12
+    first, second = _probed(matrix, weighted=True)
+    if (np.abs(first - second) > rounding * first).any():
+        return False
+    if matrix.data.min() > 4 * rounding * first.max():
+        return True
+    first, second = _probed(matrix, weighted=False)  # A faint edge can hide in the rounding.
+    return bool((np.abs(first - second) <= 1e-12 * first).all())
+
+
+def _probed(matrix: Any, weighted: bool) -> tuple[Floats, Floats]:
     probe = np.random.default_rng(0).uniform(1, 2, matrix.shape[0])
     first, second = np.empty(len(probe)), np.zeros(len(probe))
     for rows, block in _row_blocks(matrix):
+        if not weighted:
+            block.data = np.sign(block.data)
         first[rows] = block @ probe
         second += block.T @ probe[rows]
-    rounding = 4e-7 if matrix.dtype == np.float32 else 1e-12
-    return bool((np.abs(first - second) <= rounding * first).all())
+    return first, second
 
 
 class Adjacency:
@@ -71,7 +83,7 @@ class Adjacency:
     def values(self) -> PairValues:
         """Of an undirected graph, each edge once."""
         matrix, layout = self.matrix, EVERY if self.is_directed else UPPER
-        starts = matrix.indptr.astype(np.int64)
+        starts = matrix.indptr
         return PairValues(Pairs(matrix.data, matrix.indices, starts[:-1], starts[1:], 0, layout))
 
     @cached_property
@@ -84,7 +96,7 @@ class Adjacency:
         ones = np.ones(self.n_items)
         if self.is_directed:
             return _times(self.matrix, ones), _turned_times(self.matrix, ones)
-        both = _times(self.matrix, ones) + self.loops
+        both = _times(self.matrix, ones) + self.matrix.diagonal()
         return both, both
 
     @cached_property

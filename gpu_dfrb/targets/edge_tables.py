@@ -51,7 +51,7 @@ class EdgeTableProblem(Problem):
     def _reduce(self, backend: Backend, dealt: pairs.Dealt) -> Floats:
         """Weights are summed in fixed point, so every back end has the same bits."""
         graph = self.shared
-        scale = 2.0 ** (61 - math.frexp(graph.total)[1]) if self.weighted else 0.0
+        scale = 2.0 ** min(61 - math.frexp(graph.total)[1], 1023) if self.weighted else 0.0
         tables = graph.values.tables(backend, dealt, scale)
         if not graph.is_directed:
             tables = tables + tables.transpose(0, 2, 1)

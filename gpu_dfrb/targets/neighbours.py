@@ -33,7 +33,7 @@ class Neighbours:
 
     @cached_property
     def values(self) -> PairValues:
-        matrix, starts = self.matrix, self.matrix.indptr.astype(np.int64)
+        matrix, starts = self.matrix, self.matrix.indptr
         weights, n_items = np.empty(matrix.nnz), matrix.shape[0]
         step = max(1, _BLOCK * n_items // max(matrix.nnz, 1))
         for first in range(0, n_items, step):

@@ -58,12 +58,12 @@ def _graph_rows() -> Iterator[Row]:
     theirs = partial(
         squidpy.gr.nhood_enrichment, cells, "found", copy=True, show_progress_bar=False
     )
-    theirs(n_perms=2)
 
     def in_two_processes() -> None:
         with joblib.parallel_config(max_nbytes=None):  # Its kernel refuses a read-only map.
             theirs(n_jobs=2)
 
+    in_two_processes()  # Starts them, and compiles.
     peers: Peers = {"squidpy": theirs, "squidpy, two processes": in_two_processes}
     table = partial(dfrb.enrichment, labels, graph=graph)
     yield race("`enrichment` on that graph, exact", table, peers, "300x")

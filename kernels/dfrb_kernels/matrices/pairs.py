@@ -1,5 +1,6 @@
 """Sums of a graph's or a distance matrix's values over the pairs of items that clusters make."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -45,6 +46,7 @@ class PairValues:
         self.whole, self.n_items = whole, len(whole.starts)
         self.n_entries = int((whole.ends - whole.starts).sum())
         self._resident: tuple[Backend, list[Pairs]] | None = None
+        self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PairValues, (self.whole,)
@@ -52,29 +54,35 @@ class PairValues:
     def _cut(self, most_entries: int) -> Iterator[Pairs]:
         (values, indices, starts, ends, _, layout), first = self.whole, 0
         while first < self.n_items:
-            last = int(ends.searchsorted(starts[first] + most_entries, "right"))
-            last = min(max(last, first + 1), first + _BLOCK_ROWS)
+            lengths = ends[first : first + _BLOCK_ROWS].astype(np.int64) - starts[first]
+            last = first + max(1, int(lengths.searchsorted(most_entries, "right")))
             part = slice(starts[first], ends[last - 1])
             if part.stop > part.start:  # Kernels take no empty arrays.
                 own = indices if layout == DENSE else indices[part]
-                rows = starts[first:last] - part.start, ends[first:last] - part.start
-                yield Pairs(values[part], own, *rows, first, layout)
+                rows = (one[first:last].astype(np.int64) - part.start for one in (starts, ends))
+                yield Pairs(values[part], own, next(rows), next(rows), first, layout)
             first = last
 
     def _blocks(self, backend: Backend) -> Iterator[Pairs]:
-        blocks: Any = self._cut(max(1, min(_BLOCK_ENTRIES, backend.spare_bytes() // 64)))
-        blocks = map(backend.upload_fields, blocks)
-        n_bytes = self.whole.values.nbytes + self.whole.indices.nbytes
-        if backend.xp is not np:
-            resident = self._resident
-            if resident is not None and resident[0] is backend:
-                blocks = resident[1]
-            elif backend.home_for(n_bytes // 4) is backend:  # No copies are made of it.
-                blocks = list(blocks)
-                self._resident = backend, blocks
-        for block in blocks:
+        for block in self._kept_on(backend) or self._uploaded(backend):
             interruption.check()
             yield block
+
+    def _uploaded(self, backend: Backend) -> Iterator[Pairs]:
+        most_entries = max(1, min(_BLOCK_ENTRIES, backend.spare_bytes() // 64))
+        return map(backend.upload_fields, self._cut(most_entries))
+
+    def _kept_on(self, backend: Backend) -> list[Pairs] | None:
+        """All the blocks, if it is a device with room for them."""
+        with self._lock:
+            if self._resident is None or self._resident[0] is not backend:
+                self._resident = None  # Frees its memory first.
+                # No copies are made of it, so it needs less room than a matrix of features.
+                n_bytes = (self.whole.values.nbytes + self.whole.indices.nbytes) // 4
+                if backend.xp is np or backend.home_for(n_bytes) is not backend:
+                    return None
+                self._resident = backend, list(self._uploaded(backend))
+            return self._resident[1]
 
     def inside(
         self, backend: Backend, dealt: Dealt, by_cluster: bool, squared: bool = False
