@@ -12,7 +12,7 @@ TOTALS = ("none", "row", "column", "both")
 CLUSTER_MEASURES = {
     **dict.fromkeys(("mi", "purity", "entropy"), "labels_true"),
     **dict.fromkeys(("conductance", "modularity", "edge_coverage"), "graph"),
-    **dict.fromkeys(("mean_distance", "lisi"), "distances"),
+    **dict.fromkeys(("mean_distance", "own_share"), "distances"),
 }
 """With the data that each needs."""
 DEFAULT_SHUFFLES = 1000

@@ -15,8 +15,8 @@ FITTED_TO_DISTANCES = (
     "so a p-value tests only groups that were fixed without them"
 )
 MIXING = (
-    "the baseline of lisi is perfect mixing, so well-mixed batches have a divergence near 0, "
-    "and a larger one means that the labels keep apart"
+    "the baseline of lisi is perfect mixing, so a positive divergence means that the labels keep "
+    "apart; it is a median, and one near 0 does not show that every small batch is mixed"
 )
 FIXED_CLUSTERINGS = (
     "the verdict is about these fixed clusterings, not about the methods that made them"

@@ -107,10 +107,17 @@ def test_lisi_of_every_shuffle(backend):
     options = {"distances": near, "n_shuffles": 3, "backend": backend}
     each = [lisi_of_items(near, one, 5) for one in (labels, *dfrb.shuffles(labels, n_shuffles=3))]
     assert scores(None, labels, **options)[0] == approx(np.median(each, axis=1))
-    found = dfrb.per_cluster(None, labels, **options)
-    assert [found[k].score for k in range(3)] == approx(
-        [np.median(each[0][k::3]) for k in range(3)]
-    )
+
+
+def test_a_small_batch_that_keeps_apart_is_reported(backend):
+    batch = np.arange(600) < 15
+    rows = np.random.default_rng(0).normal(size=(600, 5))
+    for shift, is_apart in ((0, False), (100, True)):
+        near = kneighbors_graph(rows + shift * batch[:, None], 14, mode="distance")
+        options = {"distances": near, "n_shuffles": 40, "backend": backend}
+        assert ("1 small group, with 15" in repr(dfrb.evaluate(None, batch, **options))) == is_apart
+        small = list(dfrb.per_cluster(None, batch, **options))[1]
+        assert (small.score == approx(1), small.zscore > 4) == (is_apart, is_apart)
 
 
 def test_lisi_ignores_an_item_itself_and_takes_twins():

@@ -54,6 +54,7 @@ def changed(matrix, row, column, value):
         (PRED, igraph.Graph(EDGES, edge_attrs={"weight": [edge[2] for edge in WEIGHTED]})),
         (PRED, WEIGHTED + [(b, a, weight) for a, b, weight in WEIGHTED[:5]] + WEIGHTED[:2]),
         (dict(enumerate(PRED)), nx.MultiGraph([*GRAPH.edges(data=True)] * 2)),
+        (PRED, GRAPH.edges(data=True)),
         (BY_NAME, NAMED),
         (BY_NAME, FRAME[["weight", "target", "source"]]),
         (BY_NAME, nx.to_pandas_adjacency(NAMED)[NAMES[::-1]]),
@@ -65,7 +66,7 @@ def test_graphs_in_memory(labels, graph):
 
 
 def test_distances_in_memory():
-    for data in (TABLE, TABLE[NAMES[::-1]], cells()):
+    for data in (TABLE, TABLE.reset_index(drop=True), TABLE[NAMES[::-1]], cells()):
         assert first_score(BY_NAME, distances=data) == approx(R_SQUARED)
     assert first_score(distances=squareform(SQUARE).tolist()) == approx(R_SQUARED)
 
@@ -94,6 +95,13 @@ def test_a_one_sided_matrix_asks_and_a_lopsided_one_says():
     assert "taken as directed" in repr(dfrb.evaluate(None, PRED, graph=kneighbors_graph(POINTS, 3)))
 
 
+def test_what_a_list_of_edges_says_is_heeded_or_noted():
+    gephi = FRAME.assign(Type="Directed")
+    assert first_score(BY_NAME, graph=gephi) == first_score(BY_NAME, graph=FRAME, directed=True)
+    assert "2 repeated edges" in repr(dfrb.evaluate(None, PRED, graph=EDGES + EDGES[:2]))
+    assert "weighted=True" in repr(dfrb.enrichment(PRED, graph=WEIGHTED))
+
+
 ONE_BASED = np.array(WEIGHTED) + np.array([1, 1, 0])
 GRAPH_FILES = {
     "pandas.csv": (True, FRAME.to_csv),
@@ -104,6 +112,7 @@ GRAPH_FILES = {
     "networkx.txt": (True, lambda p: nx.write_edgelist(NAMED, p)),
     "networkx.gz": (False, lambda p: nx.write_weighted_edgelist(GRAPH, p)),
     "adjacency.csv": (True, nx.to_pandas_adjacency(NAMED).to_csv),
+    "no-index.csv": (True, lambda p: nx.to_pandas_adjacency(NAMED).to_csv(p, index=False)),
     "cells.h5ad": (True, lambda p: cells().write_h5ad(p)),
     "savetxt.txt": (False, lambda p: np.savetxt(p, WEIGHTED)),
     "snap.txt": (False, lambda p: np.savetxt(p, ONE_BASED, "%d", "\t", header="A graph\nNodes: 9")),
@@ -114,6 +123,8 @@ GRAPH_FILES = {
 DISTANCE_FILES = {
     "qiime.tsv": (True, lambda p: TABLE.to_csv(p, sep="\t")),
     "turned.csv": (True, TABLE[NAMES[::-1]].to_csv),
+    "headed.csv": (True, lambda p: TABLE.to_csv(p, index=False)),
+    "r.txt": (True, lambda p: TABLE.to_csv(p, sep=" ", index_label=False, quoting=2)),
     "counted.csv": (False, pd.DataFrame(SQUARE).to_csv),
     "bare.txt": (False, lambda p: np.savetxt(p, SQUARE)),
     "square.npy": (False, lambda p: np.save(p, SQUARE)),
@@ -163,6 +174,11 @@ def test_the_other_commands(tmp_path, capsys, monkeypatch):
         ({"graph": FRAME}, "has no ids"),
         ({"graph": FRAME, "labels": BY_NAME[1:]}, "node 'n8' in edge 12"),
         ({"graph": nx.Graph(EDGES[::-1])}, "numbers that are not in order"),
+        ({"graph": nx.relabel_nodes(nx.Graph(EDGES[::-1]), str)}, "numbers that are not in order"),
+        ({"graph": pd.DataFrame(EDGES[:6], columns=["a", "b"]).reset_index()}, "Name one source"),
+        ({"graph": pd.DataFrame(np.c_[:6, EDGES[:6]])}, "could number its rows"),
+        ({"graph": nx.MultiGraph(EDGES).edges}, "multigraph's keys"),
+        ({"graph": "edges.csv"}, "read_graph"),
         ({"graph": EDGES, "resolution": -1}, "resolution must be"),
         ({"distances": SQUARE[:, :8]}, "must be square"),
         ({"distances": np.ones(35)}, "not one for each pair"),

@@ -33,7 +33,7 @@ _KINDS: dict[str, type[Target]] = {
     "graph": GraphTarget,
     "distances": DistanceTarget,
 }
-_LOWER_IS_BETTER = ("entropy", "conductance", "mean_distance", "lisi")
+_LOWER_IS_BETTER = ("entropy", "conductance", "mean_distance")
 
 
 @takes_options
@@ -56,8 +56,9 @@ def per_cluster(
     "mi": the Kullback-Leibler divergence of its classes from those of all items. Only "mi" notices
     a cluster that gathers a rare class without being dominated by it. On a graph it is
     "conductance", "edge_coverage" or its term of "modularity". On distances it is "mean_distance"
-    within the cluster, or on sparse ones its items' median "lisi". ``adjust`` is how p-values allow
-    for the number of clusters. The other parameters are those of ``evaluate``.
+    within the cluster, or on sparse ones "own_share", the weight that lisi gives neighbours in it.
+    ``adjust`` is how p-values allow for the number of clusters. The other parameters are those
+    of ``evaluate``.
     """
     check_choice("adjustment", adjust, ADJUSTMENTS)
     data = {"labels_true": labels_true, "graph": graph, "distances": distances}
@@ -102,7 +103,7 @@ def _target(kind: type[Target], given: Given, measure: str | None) -> tuple[Any,
         measure = measure or "conductance"
         return GraphTarget(given, [], measure), measure
     if kind is DistanceTarget:
-        measure = measure or ("lisi" if are_neighbours(given) else "mean_distance")
+        measure = measure or ("own_share" if are_neighbours(given) else "mean_distance")
         return DistanceTarget(given, [], measure), measure
     measure = measure or "mi"
     reducer = Reducer(partial(_cluster_scores, measure), is_dense=False)

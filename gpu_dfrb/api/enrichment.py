@@ -50,7 +50,7 @@ def enrichment(
     planned = whole("n_shuffles", planned if n_shuffles is None else n_shuffles, 2, 2**31 - 1)
     settings = Settings.of(planned, seed, backend, graph=graph, **options)
     settings.refuse("enrichment", "tolerance", "rank_by", "resolution")
-    settings.need_shuffles("n_shuffles")
+    settings.need_shuffles("A p-value")
     inputs = Inputs({"labels": labels}, settings, {"enrichment": GraphTarget})
     target = EdgeTableTarget(inputs.given(GraphTarget), bool(weighted))
     with Run(Request(inputs, [target]), "enrichment") as run:

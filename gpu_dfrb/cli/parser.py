@@ -110,7 +110,7 @@ def build_parser() -> Parser:
         "-m",
         "--measure",
         choices=choices.CLUSTER_MEASURES,
-        help="default: mi, conductance, mean_distance or lisi, by the data",
+        help="default: mi, conductance, mean_distance or own_share, by the data",
     )
     add("--adjust", choices=choices.ADJUSTMENTS, default="bh", help="default: %(default)s")
 
@@ -280,7 +280,7 @@ def _add_analysis(parser: Parser, *inputs: str, n_files: str = "+") -> Any:
         type=int,
         default=choices.DEFAULT_SHUFFLES,
         metavar="N",
-        help="default: %(default)s",
+        help="for p-values (default: none)" if inputs == ("graph",) else "default: %(default)s",
     )
     add("--seed", type=int, default=0, metavar="S", help="default: %(default)s")
     add(

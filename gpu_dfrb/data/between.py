@@ -1,6 +1,7 @@
 """Values between items, as users hold them: a graph's weights, or distances."""
 
 import math
+import os
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,10 +9,10 @@ import numpy as np
 
 from gpu_dfrb.data.devices import to_host
 from gpu_dfrb.data.encoding import library_of
-from gpu_dfrb.data.ids import index_of, positions
-from gpu_dfrb.data.keys import Items, Key, Origin, key_of_index, surest
+from gpu_dfrb.data.ids import Ids, index_of, positions
+from gpu_dfrb.data.keys import HEADER, Items, Key, Kind, Origin, key_of_index, surest
 from gpu_dfrb.data.matrices import Matrix, as_matrix, in_kernel_type
-from gpu_dfrb.errors import InputError
+from gpu_dfrb.errors import InputError, on_command_line, option
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +55,8 @@ def as_square(data: Any, name: str, in_anndata: str) -> Between:
     """``in_anndata`` is the entry of an AnnData's ``obsp`` to take."""
     if isinstance(data, Between):
         return data
+    if isinstance(data, str | os.PathLike):
+        raise InputError(f"{name} is a path. Pass read_{name}(path).")
     if hasattr(type(data), "obs_names"):
         if in_anndata not in data.obsp:
             raise InputError(
@@ -65,16 +68,34 @@ def as_square(data: Any, name: str, in_anndata: str) -> Between:
     columns = data.columns if library_of(data) == "pandas" and data.ndim == 2 else None
     matrix = as_matrix(_on_host(data), name)
     if (n_items := matrix.csr.n_rows) != matrix.csr.n_columns:
+        advice = ""
+        if matrix.origin and abs(n_items - matrix.csr.n_columns) == 1:
+            prefix = f"{name}_" if on_command_line.get() else ""
+            ways = option(f"{prefix}header", True), option(f"{prefix}id_column", "column 1")
+            advice = f" If its ids are numbers, pass {' or '.join(ways)}."
         raise InputError(
             f"{matrix.name} is {n_items:,} x {matrix.csr.n_columns:,}, and must be square, with a "
             "row and a column for each item. Features are a matrix to score on, and edges go in a "
-            "list of tuples, a frame or a table."
+            f"list of tuples, a frame or a table.{advice}"
         )
-    values = _in_row_order(matrix, matrix.column_names if columns is None else columns)
+    names, key = matrix.column_names if columns is None else columns, surest(matrix.keys)
+    is_named = names is not None and list(map(str, names)) != list(map(str, range(n_items)))
+    if is_named and (key is None or key.kind == Kind.DEFAULT):
+        matrix = replace(matrix, keys=(Key(_ids_of(names, matrix), Kind.NAMES, HEADER),))
+    values = _in_row_order(matrix, names)
     origin = matrix.origin and matrix.origin._replace(features="as many columns")
     return Between(
         matrix.name, values, n_items, matrix.keys, matrix.first_number, matrix.remarks, origin
     )
+
+
+def _ids_of(names: Any, matrix: Matrix) -> Ids:
+    if matrix.origin is None:
+        return index_of(names)
+    from gpu_dfrb.data import arrow
+    from gpu_dfrb.data.text_ids import TextIds
+
+    return TextIds(arrow.strings(list(names)))
 
 
 def _on_host(data: Any) -> Any:

@@ -1,6 +1,6 @@
 """Bring a call's inputs together: settle how each is read, and check how they pair."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -82,13 +82,12 @@ class Gathering:
     def _between(
         self, data: Any, name: str, convert: Callable[[Any, str], Any], clustering: Readings
     ) -> Readings:
-        def converted(one: Reading) -> Reading:
-            origin = one.items.origin and one.items.origin._replace(features="as many columns")
-            items = one.items._replace(origin=origin)
-            return replace(one, items=items, load=lambda: convert(one.value, name))
+        def square(one: Reading) -> Iterator[Reading]:
+            found = convert(one.value, name)
+            yield replace(one, items=found.items, load=lambda: found)
 
         if readings := _unsettled(data):
-            return self._readings(Readings(map(converted, readings)))
+            return self._readings(Readings.from_each(readings, square))
         if isinstance(found := convert(data, name), EdgeList):
             if found.how_read:
                 self._account.add_line(found.name, found.how_read)

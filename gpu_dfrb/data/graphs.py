@@ -1,7 +1,7 @@
 """Take a graph from a matrix, another library, or a list of edges."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,11 +11,12 @@ from dfrb_kernels.problem import Codes, Floats
 from gpu_dfrb.data.between import Between, as_square
 from gpu_dfrb.data.encoding import is_frame, library_of, names_of
 from gpu_dfrb.data.ids import Ids, from_file, id_at, index_of, positions
-from gpu_dfrb.data.keys import Items, Key, Kind, key_of_index
+from gpu_dfrb.data.keys import Items, Key, Kind, is_named_like_ids, key_of_index
 from gpu_dfrb.errors import InputError, counted, option
 
 SOURCE = re.compile(r"(?i)#? ?(source|src|from|u|i|(node|vertex|id)[\W_]?[1a])[\W_]?(node)?(id)?")
 TARGET = re.compile(r"(?i)(target|dst|to|v|j|(node|vertex|id)[\W_]?[2b])[\W_]?(node)?(id)?")
+_UNNAMED = r"|Unnamed: \d+"
 _WEIGHT = re.compile(r"(?i)(.*[\W_])?weights?|w|value|count|strength|similarity|connectivity")
 
 
@@ -27,6 +28,7 @@ class EdgeList:
     ends: Ids
     """Every edge's source, and then every edge's target."""
     weights: Floats
+    is_directed: bool
     remarks: tuple[str, ...] = ()
     how_read: str | None = None
 
@@ -59,8 +61,11 @@ class EdgeList:
         entries = self.weights[firsts], (rows[firsts], columns[firsts])
         matrix = csr_array(entries, (items.size, items.size))
         first_number = 0 if keys else int(_whole_numbers(self.ends)[0] - rows[0])
+        remarks = self.remarks
+        if n_repeats := len(rows) - len(firsts):
+            remarks += (f"{self.name} has {counted(n_repeats, 'repeated edge')}, left out",)
         return Between(
-            self.name, matrix, items.size, keys, first_number, self.remarks, is_directed=False
+            self.name, matrix, items.size, keys, first_number, remarks, is_directed=self.is_directed
         )
 
     def _places(self, items: Items) -> tuple[tuple[Key, ...], Codes]:
@@ -87,9 +92,10 @@ class EdgeList:
         try:
             numbers = _whole_numbers(self.ends)
         except ValueError:
+            is_text = ~index_of(self.ends).astype(str).str.fullmatch(r"\d+(\.0)?")
             raise InputError(
-                f"{self.name} names nodes by id, as in {self._edge(0)}, but {items.name} has no "
-                "ids. Give it an id for each item."
+                f"{self.name} names nodes by id, as in {self._edge(int(is_text.argmax()))}, but "
+                f"{items.name} has no ids. Give it an id for each item."
             ) from None
         first = int(from_file(self.ends) and numbers.min() > 0)
         if (is_outside := (numbers < first) | (numbers >= first + items.size)).any():
@@ -121,31 +127,74 @@ def _whole_numbers(ids: Ids) -> Codes:
     return ids.to_numpy(np.int64)
 
 
-def edge_columns(names: Sequence[Any], has_header: bool, name: str) -> tuple[list[int], list[str]]:
-    """The positions of the source, the target and any weight; and remarks on the others."""
-    named = [n for n, one in enumerate(names) if str(one) and not str(one).startswith("Unnamed: ")]
-    is_bare = not has_header or [str(names[n]) for n in named] == list(map(str, range(len(named))))
-    if len(named) < 2 or (is_bare and len(named) > 3):
+def edge_list(
+    name: str,
+    names: Sequence[Any],
+    has_header: bool,
+    cells: Callable[[int], Ids],
+    weights_in: Callable[[int], Floats],
+) -> EdgeList:
+    """From a table whose columns are fetched by their positions."""
+    titles = {n: str(one) for n, one in enumerate(names) if not re.fullmatch(_UNNAMED, str(one))}
+    is_bare = not has_header or list(titles.values()) == list(map(str, range(len(titles))))
+    used = _bare_columns(name, list(titles), cells) if is_bare else _named_columns(name, titles)
+    source, target = cells(used[0]), cells(used[1])
+    weights = weights_in(used[2]) if len(used) > 2 else np.ones(len(source))
+    if 2 * np.count_nonzero(weights) < len(weights):
         raise InputError(
-            f"{name} has {counted(len(named), 'column')}. Give a square matrix, or for each edge a "
-            "source, a target and perhaps a weight."
+            f"Most weights of {name} are 0. Drop those edges, or if they are a multigraph's keys, "
+            "pass the graph itself."
         )
-    if is_bare:
-        return named, []
+    is_directed = False
+    for number in [n for n, title in titles.items() if title.lower() == "type"]:  # As Gephi's.
+        kinds = {str(kind).lower() for kind in index_of(cells(number)).unique()}
+        if kinds == {"directed", "undirected"}:
+            raise InputError(f"{name} has directed and undirected edges. Give one kind.")
+        if kinds <= {"directed", "undirected"}:
+            is_directed = kinds == {"directed"}
+            del titles[number]
+    unused = [
+        title for n, title in titles.items() if n not in used and not is_named_like_ids(title)
+    ]
+    remarks = [f"{name} is unweighted; to use {one!r}, name it weight" for one in unused]
+    how = f"from {titles[used[0]]!r} to {titles[used[1]]!r}; "
+    how += f"weights in {titles[used[2]]!r}" if len(used) > 2 else "no weights"
+    ends = source.followed_by(target) if from_file(source) else source.append(target)
+    return EdgeList(name, ends, weights, is_directed, tuple(remarks[: len(used) == 2]), how)
+
+
+def _bare_columns(name: str, columns: list[int], cells: Callable[[int], Ids]) -> list[int]:
+    if len(columns) not in (2, 3):
+        raise InputError(
+            f"{name} has {counted(len(columns), 'column')}. Give a square matrix, or for each edge "
+            "a source, a target and perhaps a weight."
+        )
+    try:
+        firsts, lasts = (_whole_numbers(cells(columns[n])) for n in (0, -1))
+    except ValueError:
+        return columns
+    counts_rows = len(firsts) > 2 and firsts[0] in (0, 1) and (np.diff(firsts) == 1).all()
+    if len(columns) == 3 and counts_rows and np.ptp(lasts):
+        raise InputError(
+            f"The first column of {name} could number its rows, or be the edges' sources. "
+            "Give it a header that names a source, a target and any weight."
+        )
+    return columns
+
+
+def _named_columns(name: str, titles: dict[int, str]) -> list[int]:
     sources, targets, weights = (
-        [n for n in named if pattern.fullmatch(str(names[n]))]
+        [n for n, title in titles.items() if pattern.fullmatch(title)]
         for pattern in (SOURCE, TARGET, _WEIGHT)
     )
-    ends = sources + targets if len(sources) == len(targets) == 1 else []
-    ends = ends or [n for n in named if n not in weights][:2]
-    if len(ends) < 2 or len(weights) > 1:
+    are_named = len(sources) == len(targets) == 1
+    ends = sources + targets if are_named else [n for n in titles if n not in weights]
+    if len(ends) != 2 or len(weights) > 1:
         raise InputError(
-            f"The columns of {name} are {', '.join(map(str, names[:8]))}. "
+            f"The columns of {name} are {', '.join(list(titles.values())[:8])}. "
             "Name one source, one target, and at most one weight."
         )
-    unused = [names[n] for n in named if n not in ends and not weights]
-    remarks = [f"{name} is unweighted; to use {one!r}, name it weight" for one in unused[:1]]
-    return ends + weights, remarks
+    return ends + weights
 
 
 def as_graph(data: Any, name: str) -> Between | EdgeList:
@@ -155,10 +204,10 @@ def as_graph(data: Any, name: str) -> Between | EdgeList:
         return _from_networkx(data, name)
     if library_of(data) == "igraph":
         return _from_igraph(data, name)
+    if library_of(data) == "networkx":  # A view of its edges.
+        data = list(data)
     if isinstance(data, list) and data and all(isinstance(edge, tuple) for edge in data):
-        import pandas as pd
-
-        return _from_frame(pd.DataFrame(data), name)
+        return _from_tuples(data, name)
     if is_frame(data) and _lists_edges(data):
         return _from_frame(data, name)
     return as_square(data, name, "connectivities")
@@ -168,16 +217,29 @@ def _lists_edges(frame: Any) -> bool:
     names = names_of(frame)
     if library_of(frame) == "pandas" and set(names) == set(frame.index):
         return False
-    return len(names) != len(frame) or any(SOURCE.fullmatch(str(one)) for one in names)
+    is_named = any(SOURCE.fullmatch(str(one)) or _WEIGHT.fullmatch(str(one)) for one in names)
+    return is_named or len(names) != len(frame)
+
+
+def _from_tuples(edges: list[tuple[Any, ...]], name: str) -> EdgeList:
+    import pandas as pd
+
+    if isinstance(edges[0][-1], dict):
+        edges = [(*edge[:2], edge[-1].get("weight", 1)) for edge in edges]
+    frame = pd.DataFrame(edges)
+    if frame.shape[1] == 3:
+        frame.columns = ["source", "target", "weight"]
+    return _from_frame(frame, name)
 
 
 def _from_frame(frame: Any, name: str) -> EdgeList:
     names = names_of(frame)
-    used, remarks = edge_columns(names, True, name)
-    columns = [np.asarray(frame[names[n]]) for n in used]
-    weights = _as_weights(columns[2] if len(used) > 2 else np.ones(len(frame)), name)
-    ends = index_of(columns[0]).append(index_of(columns[1]))
-    return EdgeList(name, ends, weights, tuple(remarks))
+
+    def cells(number: int) -> Ids:
+        return index_of(np.asarray(frame[names[number]]))
+
+    found = edge_list(name, names, True, cells, lambda number: _as_weights(cells(number), name))
+    return replace(found, how_read=None)
 
 
 def _as_weights(values: Any, name: str) -> Floats:
@@ -207,8 +269,10 @@ def _from_igraph(graph: Any, name: str) -> Between:
 
 def _of_nodes(name: str, nodes: Any, ends: Codes, weights: Floats, is_directed: bool) -> Between:
     """Parallel edges add up, as they do in those libraries."""
+    import pandas as pd
     from scipy.sparse import csr_array, triu
 
+    numbers = pd.to_numeric(nodes.astype(str), errors="coerce")  # NetworkX reads them as text.
     ends = ends if is_directed else np.sort(ends, axis=1)
     matrix = csr_array((weights, tuple(ends.T)), (len(nodes), len(nodes)))
     return Between(
@@ -217,7 +281,7 @@ def _of_nodes(name: str, nodes: Any, ends: Codes, weights: Floats, is_directed: 
         len(nodes),
         (key_of_index(nodes),),
         is_directed=is_directed,
-        is_out_of_order=nodes.dtype.kind in "iu" and not nodes.is_monotonic_increasing,
+        is_out_of_order=not numbers.hasnans and not numbers.is_monotonic_increasing,
     )
 
 

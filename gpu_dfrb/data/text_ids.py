@@ -80,6 +80,9 @@ class TextIds:
     def holds(self, text: str) -> bool:
         return bool(pc.any(pc.equal(self.texts, arrow.strings([text])[0])).as_py())
 
+    def followed_by(self, other: "TextIds") -> "TextIds":
+        return TextIds(pa.concat_arrays([self.texts, other.texts]))
+
     def counting_from(self, first: int) -> "TextIds":
         """As many row numbers."""
         return TextIds(arrow.integers(np.arange(len(self)) + first).cast(pa.large_string()))

@@ -36,9 +36,11 @@ def request_for(
         chosen = [_for_data_given(one, settings) for one in look_up(measures)]
         inputs = Inputs(clusterings, settings, {one.name: TARGETS[one.family] for one in chosen})
     if settings.method == "exact" and (inexact := [one.name for one in chosen if not one.exact]):
+        families = {one.family for one in chosen}
+        exact = [name for name, one in MEASURES.items() if one.exact and one.family in families]
         raise InputError(
-            f"The baseline of {', '.join(inexact)} has no closed form. Use the method 'auto', "
-            f"or choose from: {', '.join(name for name, one in MEASURES.items() if one.exact)}."
+            f"The baseline of {', '.join(inexact)} has no closed form. Use the method 'auto'"
+            + (f", or choose from: {', '.join(exact)}." if exact else ".")
         )
     targets: list[Target] = []
     for kind in inputs.kinds:

@@ -111,7 +111,14 @@ class _Top:
         if record[0].startswith(_MARKS) or (self._width == 2 and re.search(r"\s", record[0])):
             return None
         is_numbered = len(record) > 1 and counts_up(record, "", [0, 1])
-        is_named = is_numbered or self._hints.header or (record[0] == "0" and not self._ragged)
+        firsts = [one[0] for one in self._records[number + 1 : number + 4]]
+        is_square = len(firsts) == 3 and list(record[:3]) == firsts  # It lists the rows' own ids.
+        is_named = (
+            is_numbered
+            or is_square
+            or self._hints.header
+            or (record[0] == "0" and not self._ragged)
+        )
         if (self._data.resembles(record) and not is_named) or self._precedes_header(number):
             return None
         is_padded = not any(one[-1] for one in self._records[number + 1 :])

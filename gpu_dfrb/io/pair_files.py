@@ -6,14 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpu_dfrb.data.between import as_distances
-from gpu_dfrb.data.graphs import SOURCE, TARGET, EdgeList, edge_columns
+from gpu_dfrb.data.graphs import SOURCE, TARGET, EdgeList, edge_list
 from gpu_dfrb.data.readings import Readings, Standing
-from gpu_dfrb.data.text_ids import TextIds
-from gpu_dfrb.errors import InputError, counted
+from gpu_dfrb.errors import InputError
 from gpu_dfrb.io import evidence
 from gpu_dfrb.io.formats import format_of
 from gpu_dfrb.io.grid import Grid, GridColumn
@@ -32,6 +30,7 @@ def read_graph(
     *,
     key: str | None = None,
     header: bool | None = None,
+    id_column: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
     skip: int | None = None,
@@ -40,7 +39,7 @@ def read_graph(
 
     ``key`` names one of several matrices in a file. ``docs/graphs.md`` has the formats.
     """
-    hints = Hints(header, sheet=sheet, skip=skip)
+    hints = Hints(header, id_column=id_column, sheet=sheet, skip=skip)
     found = graph_in(MatrixFile(open_source(path, encoding), hints, key=key))
     return found.provisional() if isinstance(found, Readings) else found
 
@@ -50,6 +49,7 @@ def read_distances(
     *,
     key: str | None = None,
     header: bool | None = None,
+    id_column: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
     skip: int | None = None,
@@ -60,7 +60,7 @@ def read_distances(
     """
     if (found := mapped_distances(path)) is not None:
         return found
-    hints = Hints(header, sheet=sheet, skip=skip)
+    hints = Hints(header, id_column=id_column, sheet=sheet, skip=skip)
     file = MatrixFile(open_source(path, encoding), hints, key=key)
     return square_in(file, "distances").provisional()
 
@@ -77,7 +77,14 @@ def mapped_distances(path: FilePath) -> Any:
 def square_in(file: MatrixFile, in_anndata: str) -> Readings:
     is_anndata = file.key is None and format_of(file.source) == "hdf5"
     key = in_anndata if is_anndata else file.key
-    return replace(file, hints=replace(file.hints, layout="table"), key=key).readings()
+    file = replace(file, hints=replace(file.hints, layout="table"), key=key)
+    return file.readings(lambda: read_grids(file.source, file.hints, _judge_square))
+
+
+def _judge_square(body: evidence.Body, record: evidence.Record, is_table: bool) -> evidence.Verdict:
+    """Its header is the rows' own ids, which in another table would mark a row of data."""
+    has_numbers = any(map(evidence.NUMBER.fullmatch, record))
+    return body.judge(record, is_table) if has_numbers else evidence.HEADER
 
 
 def graph_in(file: MatrixFile) -> Readings | EdgeList:
@@ -117,14 +124,15 @@ def _judge(body: evidence.Body, record: evidence.Record, is_table: bool) -> evid
 
 
 def _edges_of(grid: Grid, hints: Hints) -> EdgeList:
-    used, remarks = edge_columns(grid.names, grid.has_header, grid.name)
-    source, target, *weight = (grid.columns[number] for number in used)
-    weights = _weights_in(weight[0], grid, hints) if weight else np.ones(len(grid))
-    ends = TextIds(pa.concat_arrays([source.text, target.text]))
-    header = "a header" if grid.has_header else "no header"
-    how = f"{counted(len(grid), 'edge')}, {header}; "
-    how += f"weights in {weight[0].name!r}" if weight else "no weights"
-    return EdgeList(grid.name, ends, weights, (*grid.remarks, *remarks), how)
+    found = edge_list(
+        grid.name,
+        grid.names,
+        grid.has_header,
+        lambda number: grid.columns[number].ids,
+        lambda number: _weights_in(grid.columns[number], grid, hints),
+    )
+    how = f"{grid.describe_rows()}; edges {found.how_read}"
+    return replace(found, remarks=(*grid.remarks, *found.remarks), how_read=how)
 
 
 def _weights_in(column: GridColumn, grid: Grid, hints: Hints) -> Any:

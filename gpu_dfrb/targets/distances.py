@@ -7,10 +7,10 @@ import numpy as np
 
 from dfrb_kernels.backend import Backend, Deal
 from dfrb_kernels.matrices import geometry, pairs, silhouettes
-from dfrb_kernels.problem import Floats, Ints, Numbers, Sampler
+from dfrb_kernels.problem import Codes, Floats, Numbers, Sampler
 from dfrb_kernels.scalar.primitives import Array
 from gpu_dfrb.baselines.ranking import members_of
-from gpu_dfrb.errors import InputError
+from gpu_dfrb.errors import InputError, counted
 from gpu_dfrb.measures import Measure
 from gpu_dfrb.measures.distances import DistanceFacts
 from gpu_dfrb.measures.facts import Facts
@@ -23,6 +23,7 @@ from gpu_dfrb.targets.rows import RowTarget
 from gpu_dfrb.targets.target import Given
 from gpu_dfrb.wording import FITTED_TO_DISTANCES, MIXING
 
+_ON_NEIGHBOURS = ("lisi", "own_share")
 _MOST_ITEMS = {"anosim": MAX_RANKED_ITEMS, "silhouette": geometry.MAX_SILHOUETTE_ITEMS}
 
 
@@ -39,15 +40,15 @@ class DistanceTarget(RowTarget):
         """``each`` is a measure to give for each cluster, in place of any others."""
         data, self._each, self._is_sparse = given.data, each, are_neighbours(given)
         for name in [each] if each else [measure.name for measure in measures]:
-            if self._is_sparse and name != "lisi":
+            if self._is_sparse and name not in _ON_NEIGHBOURS:
                 raise InputError(
                     f"{name} needs the distance between every two items, and {data.name} is "
                     "sparse. Give them all, or use lisi, or score the neighbours as a graph."
                 )
-            if name == "lisi" and not self._is_sparse:
+            if name in _ON_NEIGHBOURS and not self._is_sparse:
                 raise InputError(
-                    f"lisi needs each item's nearest neighbours, and {data.name} is dense. Give a "
-                    "sparse matrix, such as scikit-learn's kneighbors_graph(mode='distance')."
+                    f"{name} needs each item's nearest neighbours, and {data.name} is dense. Give "
+                    "a sparse matrix, such as scikit-learn's kneighbors_graph(mode='distance')."
                 )
             if data.n_items > _MOST_ITEMS.get(name, data.n_items):
                 raise InputError(
@@ -88,8 +89,29 @@ class DistanceTarget(RowTarget):
         if fields["constant"]:
             needs -= {"silhouette_total", "rank_within"}
         fields["cost"] = cost.times(n_passes).plus(fields["cost"])
-        context["notes"] = (*context["notes"], note)
+        notes = [note]
+        if self._is_sparse:
+            notes = (
+                [] if self._each else [*_small_and_apart(fields["shared"], fields["real"]), note]
+            )
+        context["notes"] = (*context["notes"], *notes)
         return kind(needs=tuple(sorted(needs)), each=self._each, gpu_takes="all", **fields)
+
+
+def _small_and_apart(neighbours: Neighbours, clusters: Codes) -> list[str]:
+    """A median over all the items cannot show those."""
+    weights, sizes = neighbours.values.whole, np.bincount(clusters)
+    own = clusters.repeat(weights.ends - weights.starts)
+    shares = (
+        np.bincount(own, weights.values * (own == clusters[weights.indices]), len(sizes)) / sizes
+    )
+    is_apart = (shares > 0.75) & (sizes >= 5) & (4 * sizes < len(clusters))
+    if not 0 < sizes[is_apart].sum() < len(clusters) / 2:
+        return []
+    return [
+        f"lisi does not show that {counted(int(is_apart.sum()), 'small group')}, with "
+        f"{sizes[is_apart].sum():,} items, mixed with almost no others; score each cluster"
+    ]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -146,14 +168,11 @@ class LisiProblem(DistanceProblem):
 
     def _reduce(self, backend: Backend, dealt: pairs.Dealt) -> Floats:
         """An item whose neighbours were all dropped has no score."""
+        if self.each:
+            return self.shared.values.inside(backend, dealt, True) / dealt.sizes
         simpsons = self.shared.values.simpsons(backend, dealt)
         is_scored = np.diff(self.shared.matrix.indptr) > 0
         scores = 1 / (simpsons if is_scored.all() else simpsons[:, is_scored])
-        if self.each:
-            labels = dealt.labels(backend)[:, is_scored]
-            return np.array(
-                [_medians(*one, dealt.sizes) for one in zip(scores, labels, strict=True)]
-            )
         rows = np.zeros((dealt.count, len(DistanceFacts.columns)))
         rows[:, -1] = np.median(scores, axis=1, overwrite_input=True) if is_scored.any() else np.nan
         return rows
@@ -166,11 +185,3 @@ class LisiProblem(DistanceProblem):
     def sampler(self, backend: Backend) -> Sampler:
         each = 32 * self.dealing.n_items
         return pairs.sampler(backend, self.shared.values, self.dealing, self._reduce, (), each)
-
-
-def _medians(scores: Floats, labels: Numbers, sizes: Ints) -> Floats:
-    """Of each cluster."""
-    counts = np.bincount(labels, minlength=len(sizes))
-    ordered, starts = np.append(scores[np.lexsort((scores, labels))], 0.0), counts.cumsum() - counts
-    middle = (ordered[starts + (counts - 1) // 2] + ordered[starts + counts // 2]) / 2
-    return np.where(counts > 0, middle, np.nan)

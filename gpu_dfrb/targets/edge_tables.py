@@ -10,7 +10,7 @@ from dfrb_kernels.backend import Backend
 from dfrb_kernels.matrices import pairs
 from dfrb_kernels.problem import Codes, Floats, Numbers, Sampler, Strata
 from gpu_dfrb.baselines.ranking import members_of
-from gpu_dfrb.errors import InputError
+from gpu_dfrb.errors import InputError, on_command_line, option
 from gpu_dfrb.measures.facts import Facts
 from gpu_dfrb.measures.pair_moments import PairSums, moments
 from gpu_dfrb.targets.adjacency import Adjacency
@@ -40,6 +40,9 @@ class EdgeTableTarget(GraphTarget):
         n_visits = self.rows.matrix.nnz * (1 + self.settings.n_shuffles)
         fields["cost"] = Cost(2e-8, 5e-10).times(n_visits).plus(fields["cost"])
         context["notes"] = (*context["notes"], *self.notes())
+        if not self._weighted and np.ptp(self.rows.matrix.data):
+            way = option("weighted") if on_command_line.get() else "weighted=True"
+            context["notes"] += (f"edges are counted; to sum their weights, pass {way}",)
         return EdgeTableProblem(weighted=self._weighted, gpu_takes="shares", **fields)
 
 

@@ -150,7 +150,7 @@ class _DensePoints(Points):
             along_mean = xp.concatenate([one[0] for _, one in self.products(self.mean[None])])
             return sum(float((one * one).sum()) for one in products), along_mean
         gram, along_mean = xp.zeros((n_columns, n_columns)), xp.empty(self.n_items)
-        for rows, block in self._blocks(0, 4):
+        for rows, block in self._blocks(0, 12):
             gram += block.T @ block
             along_mean[rows] = (block @ self.mean[:, None])[:, 0]
         return float((gram * gram).sum()), along_mean
