@@ -159,7 +159,7 @@ class DistanceProblem(Problem):
             _ = self.shared.doubled_ranks  # Here, and not by each thread.
         if "silhouette_total" in self.needs:
             each = 24 * (self.dealing.n_items + n_clusters * backend.strip_columns)
-        return pairs.sampler(backend, self.shared.values, self.dealing, self._reduce, (), each)
+        return pairs.sampler(backend, self.shared.values, self.dealing, self._reduce, each)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -184,4 +184,4 @@ class LisiProblem(DistanceProblem):
 
     def sampler(self, backend: Backend) -> Sampler:
         each = 32 * self.dealing.n_items
-        return pairs.sampler(backend, self.shared.values, self.dealing, self._reduce, (), each)
+        return pairs.sampler(backend, self.shared.values, self.dealing, self._reduce, each)

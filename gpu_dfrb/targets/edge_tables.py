@@ -67,7 +67,7 @@ class EdgeTableProblem(Problem):
 
     def sampler(self, backend: Backend) -> Sampler:
         each = 40 * len(self.dealing.cluster_sizes) ** 2
-        return pairs.sampler(backend, self.shared.values, self.dealing, self._reduce, (), each)
+        return pairs.sampler(backend, self.shared.values, self.dealing, self._reduce, each)
 
     def exact(self) -> tuple[Floats, Floats] | None:
         """Each cell's mean and deviation. They add up over groups that no edge joins."""

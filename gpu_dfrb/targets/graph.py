@@ -85,20 +85,14 @@ class GraphProblem(Problem):
     each: str | None
     resolution: float
 
-    @property
-    def _weights(self) -> list[Floats]:
-        graph = self.shared
-        if self.needs == ("edge_coverage",):
-            return []
-        return list(graph.degrees[: 1 + graph.is_directed])
-
     def _reduce(self, backend: Backend, dealt: pairs.Dealt) -> Floats:
         graph, unit = self.shared, self.shared.total or 1.0
         inside = graph.values.inside(backend, dealt, bool(self.each) or "conductance" in self.needs)
         inside *= (1 if graph.is_directed else 2) / unit
-        if not dealt.sums:
+        if self.needs == ("edge_coverage",):
             return np.repeat(inside, len(GraphFacts.columns), axis=1)
-        out, into = dealt.sums[0] / unit, dealt.sums[-1] / unit
+        out = pairs.totals(backend, dealt, graph.degrees[0]) / unit
+        into = pairs.totals(backend, dealt, graph.degrees[1]) / unit if graph.is_directed else out
         predicted, volume = self.resolution * out * into, (out + into) / 2
         if self.each == "modularity":
             return inside - predicted
@@ -116,13 +110,13 @@ class GraphProblem(Problem):
 
     def observe(self, backend: Backend) -> tuple[Numbers, Facts]:
         graph, sizes = self.shared, self.dealing.cluster_sizes
-        dealt = pairs.given(backend, members_of(self.real), sizes, self._weights)
+        dealt = pairs.given(backend, members_of(self.real), sizes)
         shares = partial(_fixed_shares, graph)
         facts = GraphFacts(sizes, self.resolution, graph.total > 0, shares, graph.pair_sums)
         return self._reduce(backend, dealt)[0], facts
 
     def sampler(self, backend: Backend) -> Sampler:
-        return pairs.sampler(backend, self.shared.values, self.dealing, self._reduce, self._weights)
+        return pairs.sampler(backend, self.shared.values, self.dealing, self._reduce)
 
 
 def _fixed_shares(graph: Adjacency) -> tuple[float, float]:

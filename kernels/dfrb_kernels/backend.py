@@ -240,10 +240,6 @@ class Backend(ABC):
         lanes[:, first_lane : first_lane + len(members)] = labels.T
 
     @abstractmethod
-    def sum_members(self, members: Array, sizes: Ints, weights: Array) -> Array:
-        """[shuffle, cluster]: the sum of its items' weights."""
-
-    @abstractmethod
     def matching_sums(self, pairs: Pairs, lanes: Array, squared: bool) -> Array:
         """[row, lane]: the sum of its values, or their squares, to items of its own cluster."""
 

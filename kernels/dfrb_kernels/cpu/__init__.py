@@ -268,11 +268,6 @@ class CpuBackend(NumpyBackend):
             members, sizes, np.empty(members.shape, lanes.dtype), lanes, first_lane
         )
 
-    def sum_members(self, members: Array, sizes: Ints, weights: Array) -> Array:
-        out = np.empty((len(members), len(sizes)))
-        pair_sums.sum_members(members, sizes, weights, out)
-        return out
-
     def matching_sums(self, pairs: Pairs, lanes: Array, squared: bool) -> Array:
         out = np.empty((lanes.shape[1], len(pairs.starts)))
         for labels, sums in zip(np.ascontiguousarray(lanes.T), out, strict=True):

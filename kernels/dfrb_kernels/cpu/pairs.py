@@ -24,18 +24,6 @@ def fill_lanes(members: Array, sizes: Array, labels: Array, lanes: Array, first_
             row[U64(shuffle)] = labels[U64(shuffle), U64(item)]
 
 
-@reordering_kernel
-def sum_members(members: Array, sizes: Array, weights: Array, out: Array) -> None:
-    for shuffle in range(len(members)):
-        slot = 0
-        for cluster in range(len(sizes)):
-            items, total = members[shuffle, slot : slot + sizes[cluster]], 0.0
-            for place in range(len(items)):
-                total += weights[U32(items[place])]
-            out[shuffle, cluster] = total
-            slot += sizes[cluster]
-
-
 @kernel
 def add_inside(pairs: Pairs, lanes: Array, squared: bool | None, sums: Array, out: Array) -> None:
     """Add to ``out[cluster, lane]``, or to its one row. ``sums`` is zero between rows."""

@@ -2,19 +2,13 @@
 
 import numpy as np
 
-from dfrb_kernels.backend import Deal
 from dfrb_kernels.cuda import pair_sums
 from dfrb_kernels.cuda.launching import Launcher
-from dfrb_kernels.matrices.storage import Pairs, Strip
-from dfrb_kernels.problem import Ints
+from dfrb_kernels.matrices.storage import Pairs
 from dfrb_kernels.scalar.primitives import Array
 
 
 class PairHost(Launcher):
-    def sum_members(self, members: Array, sizes: Ints, weights: Array) -> Array:
-        column = Strip(weights.reshape(-1, 1), 0, self.xp.zeros(1), self.xp.ones(len(weights)))
-        return self.strip_sums(column, Deal(members, None, sizes))[:, :, 0]
-
     def matching_sums(self, pairs: Pairs, lanes: Array, squared: bool) -> Array:
         out = self.xp.empty((len(pairs.starts), lanes.shape[1]))
         self.launch_threads(pair_sums.sum_matches, out.size, pairs, lanes, squared, out)

@@ -1,7 +1,7 @@
 """Sums of a graph's or a distance matrix's values over the pairs of items that clusters make."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from dfrb_kernels import interruption
 from dfrb_kernels.backend import Backend
-from dfrb_kernels.matrices.storage import DENSE, Pairs
+from dfrb_kernels.matrices.storage import DENSE, EVERY, Pairs
 from dfrb_kernels.problem import Codes, Dealing, Draw, Floats, Ints, Numbers, Sampler
 from dfrb_kernels.scalar.primitives import Array
 
@@ -23,8 +23,6 @@ class Dealt:
     lanes: list[tuple[Array, int]]
     """Groups of them as [item, shuffle], each with the number of its lanes in use."""
     sizes: Ints
-    sums: list[Floats]
-    """Of each of the items' weights that were asked for, as [shuffle, cluster]."""
 
     @property
     def count(self) -> int:
@@ -89,11 +87,7 @@ class PairValues:
     ) -> Floats:
         """[shuffle, cluster], or one column for all: the sum over pairs within it."""
         k = len(dealt.sizes) if by_cluster else 1
-        sums = [backend.xp.zeros((count, k)) for _, count in dealt.lanes]
-        for block in self._blocks(backend):
-            for total, (lanes, count) in zip(sums, dealt.lanes, strict=True):
-                total += backend.inside_sums(block, lanes, k, squared)[:count]
-        return np.concatenate([backend.download(total) for total in sums])
+        return _inside(backend, self._blocks(backend), dealt, k, squared)
 
     def tables(self, backend: Backend, dealt: Dealt, scale: float) -> Ints:
         """[shuffle, cluster, cluster], as ``Backend.edge_tables`` counts."""
@@ -115,13 +109,33 @@ class PairValues:
         return np.concatenate(parts)
 
 
-def _deal(
-    backend: Backend, draw: Draw, shuffles: range, sizes: Ints, weights: Sequence[Array], width: int
-) -> Dealt:
+def totals(backend: Backend, dealt: Dealt, weights: Floats) -> Floats:
+    """[shuffle, cluster]: the sum of its items' weights. Each is a loop, which is always inside."""
+
+    def loops(first: int) -> Pairs:
+        own = weights[first : first + _BLOCK_ROWS]
+        starts = np.arange(len(own) + 1)
+        items = (first + starts[:-1]).astype(np.int32)
+        return backend.upload_fields(Pairs(own, items, starts[:-1], starts[1:], first, EVERY))
+
+    blocks = map(loops, range(0, len(weights), _BLOCK_ROWS))
+    return _inside(backend, blocks, dealt, len(dealt.sizes), False)
+
+
+def _inside(
+    backend: Backend, blocks: Iterator[Pairs], dealt: Dealt, k: int, squared: bool
+) -> Floats:
+    sums = [backend.xp.zeros((count, k)) for _, count in dealt.lanes]
+    for block in blocks:
+        for total, (lanes, count) in zip(sums, dealt.lanes, strict=True):
+            total += backend.inside_sums(block, lanes, k, squared)[:count]
+    return np.concatenate([backend.download(total) for total in sums])
+
+
+def _deal(backend: Backend, draw: Draw, shuffles: range, sizes: Ints, width: int) -> Dealt:
     """A few at a time, so that only their narrow labels are all held."""
     n_items, groups = int(sizes.sum()), []
     dtype = np.uint8 if len(sizes) <= 2**8 else np.uint16 if len(sizes) <= 2**16 else np.uint32
-    sums: list[list[Floats]] = [[] for _ in weights]
     step = max(1, backend.block_size * 4 // n_items)
     for first in shuffles[::width]:
         count, lanes = min(width, shuffles.stop - first), backend.xp.zeros((n_items, width), dtype)
@@ -129,17 +143,14 @@ def _deal(
             interruption.check()
             members = draw(first + lane, min(step, count - lane))
             backend.fill_lanes(members, sizes, lanes, lane)
-            for found, one in zip(sums, weights, strict=True):
-                found.append(backend.download(backend.sum_members(members, sizes, one)))
         groups.append((lanes, count))
-    return Dealt(groups, sizes, [np.concatenate(found) for found in sums])
+    return Dealt(groups, sizes)
 
 
-def given(backend: Backend, members: Codes, sizes: Ints, weights: Sequence[Floats] = ()) -> Dealt:
+def given(backend: Backend, members: Codes, sizes: Ints) -> Dealt:
     """One clustering, from its items in slot order."""
     resident = backend.upload(members.astype(np.int32, copy=False)[None])
-    uploaded = list(map(backend.upload, weights))
-    return _deal(backend, lambda first, count: resident, range(1), sizes, uploaded, 1)
+    return _deal(backend, lambda first, count: resident, range(1), sizes, 1)
 
 
 def sampler(
@@ -147,16 +158,15 @@ def sampler(
     values: PairValues,
     dealing: Dealing,
     reduce: Reduce,
-    weights: Sequence[Floats] = (),
     bytes_each: int = 0,
 ) -> Sampler:
     """``bytes_each`` is what ``reduce`` needs for a shuffle, besides a few numbers a cluster."""
     draw, sizes = backend.draw_members(dealing), dealing.cluster_sizes
-    uploaded, n_items = list(map(backend.upload, weights)), values.n_items
+    n_items = values.n_items
 
     def run(first: int, count: int) -> Numbers:
         shuffles, width = range(first, first + count), backend.n_lanes or count
-        return reduce(backend, _deal(backend, draw, shuffles, sizes, uploaded, width))
+        return reduce(backend, _deal(backend, draw, shuffles, sizes, width))
 
     each = bytes_each + 4 * n_items + 64 * len(sizes) + 24 * min(n_items, _BLOCK_ROWS)
     # Enough shuffles to pay for reading the values, which may be on a disk.

@@ -22,7 +22,6 @@ from dfrb_kernels.problem import (
     Judgements,
     Sampler,
     Strata,
-    starts_of,
 )
 from dfrb_kernels.reference import draws, expectation, topics, weighing
 from dfrb_kernels.reference import pairs as pair_sums
@@ -172,9 +171,6 @@ class NumpyBackend(Backend):
     def multiplier(self, vectors: Array) -> Callable[[Csr], Array]:
         by_column = self.upload(vectors.T)
         return lambda rows: _as_scipy(rows) @ by_column
-
-    def sum_members(self, members: Array, sizes: Ints, weights: Array) -> Array:
-        return np.add.reduceat(weights[members], starts_of(sizes)[:-1], axis=1)
 
     def matching_sums(self, pairs: Pairs, lanes: Array, squared: bool) -> Array:
         return pair_sums.matching_sums(pairs, lanes, squared)
