@@ -52,13 +52,13 @@ class PairValues:
     def _cut(self, most_entries: int) -> Iterator[Pairs]:
         (values, indices, starts, ends, _, layout), first = self.whole, 0
         while first < self.n_items:
-            lengths = ends[first : first + _BLOCK_ROWS].astype(np.int64) - starts[first]
-            last = first + max(1, int(lengths.searchsorted(most_entries, "right")))
+            own_ends = ends[first : first + _BLOCK_ROWS].astype(np.int64) - starts[first]
+            last = first + max(1, int(own_ends.searchsorted(most_entries, "right")))
             part = slice(starts[first], ends[last - 1])
             if part.stop > part.start:  # Kernels take no empty arrays.
                 own = indices if layout == DENSE else indices[part]
-                rows = (one[first:last].astype(np.int64) - part.start for one in (starts, ends))
-                yield Pairs(values[part], own, next(rows), next(rows), first, layout)
+                own_starts = starts[first:last].astype(np.int64) - part.start
+                yield Pairs(values[part], own, own_starts, own_ends[: last - first], first, layout)
             first = last
 
     def _blocks(self, backend: Backend) -> Iterator[Pairs]:
@@ -92,11 +92,11 @@ class PairValues:
     def tables(self, backend: Backend, dealt: Dealt, scale: float) -> Ints:
         """[shuffle, cluster, cluster], as ``Backend.edge_tables`` counts."""
         k = len(dealt.sizes)
-        sums = [backend.xp.zeros((count, k, k), np.int64) for _, count in dealt.lanes]
-        for block in self._blocks(backend):
-            for total, (lanes, count) in zip(sums, dealt.lanes, strict=True):
-                total += backend.edge_tables(block, lanes, count, k, scale)
-        return np.concatenate([backend.download(total) for total in sums])
+
+        def of_block(block: Pairs, lanes: Array, count: int) -> Array:
+            return backend.edge_tables(block, lanes, count, k, scale)
+
+        return _summed(backend, self._blocks(backend), dealt, of_block, (k, k), np.int64)
 
     def simpsons(self, backend: Backend, dealt: Dealt) -> Floats:
         """[shuffle, item]. An item with no values has 0."""
@@ -125,10 +125,25 @@ def totals(backend: Backend, dealt: Dealt, weights: Floats) -> Floats:
 def _inside(
     backend: Backend, blocks: Iterator[Pairs], dealt: Dealt, k: int, squared: bool
 ) -> Floats:
-    sums = [backend.xp.zeros((count, k)) for _, count in dealt.lanes]
+    def of_block(block: Pairs, lanes: Array, count: int) -> Array:
+        return backend.inside_sums(block, lanes, k, squared)[:count]
+
+    return _summed(backend, blocks, dealt, of_block, (k,), np.float64)
+
+
+def _summed(
+    backend: Backend,
+    blocks: Iterator[Pairs],
+    dealt: Dealt,
+    of_block: Callable[[Pairs, Array, int], Array],
+    shape: tuple[int, ...],
+    dtype: Any,
+) -> Array:
+    """[shuffle, *shape], on the host. Each block is read once for all the shuffles."""
+    sums = [backend.xp.zeros((count, *shape), dtype) for _, count in dealt.lanes]
     for block in blocks:
         for total, (lanes, count) in zip(sums, dealt.lanes, strict=True):
-            total += backend.inside_sums(block, lanes, k, squared)[:count]
+            total += of_block(block, lanes, count)
     return np.concatenate([backend.download(total) for total in sums])
 
 
