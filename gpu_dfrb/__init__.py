@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from gpu_dfrb.api.evaluation import evaluate_many as evaluate_many
     from gpu_dfrb.api.evaluation import shuffles as shuffles
     from gpu_dfrb.api.recall import recall_curve as recall_curve
+    from gpu_dfrb.api.structure import structure_test as structure_test
     from gpu_dfrb.api.variance import variance_study as variance_study
     from gpu_dfrb.api.variance import variance_sweep as variance_sweep
     from gpu_dfrb.api.weighting import weight as weight
@@ -50,6 +51,7 @@ _HOMES = {
     "per_cluster": "api.breakdown",
     "enrichment": "api.enrichment",
     "recall_curve": "api.recall",
+    "structure_test": "api.structure",
     "weight": "api.weighting",
     "Weighting": "data.weighting",
     "TermWeighter": "estimators",

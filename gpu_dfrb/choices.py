@@ -15,6 +15,8 @@ CLUSTER_MEASURES = {
     **dict.fromkeys(("mean_distance", "own_share"), "distances"),
 }
 """With the data that each needs."""
+REFERENCES = ("unimodal", "box", "swap")
+DEFAULT_REFERENCES = 99
 DEFAULT_SHUFFLES = 1000
 DEFAULT_STUDY_SHUFFLES = 10_000
 DEFAULT_MAX_SHUFFLES = 10_000_000

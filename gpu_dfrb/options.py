@@ -27,6 +27,7 @@ class Options(TypedDict, total=False):
     directed: bool | None
     perplexity: float | None
     strata: Any
+    coordinates: Any
     method: str
     unassigned: str | None
     noise: Any
@@ -50,7 +51,7 @@ class Input(NamedTuple):
     """Its option on the command line."""
     what: str
     """What messages call it."""
-    form: Literal["labels", "matrix", "graph", "distances"] | None
+    form: Literal["labels", "matrix", "coordinates", "graph", "distances"] | None
     """How it is checked and paired with the items. None hands it over as it is."""
 
 

@@ -13,7 +13,14 @@ from gpu_dfrb.data.weighting import LETTERS
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.inference.distribution import Distribution
 from gpu_dfrb.inference.summary import Observed
-from gpu_dfrb.results.findings import Breakdown, Comparison, Enrichment, RecallCurve, Sweep
+from gpu_dfrb.results.findings import (
+    Breakdown,
+    Comparison,
+    Enrichment,
+    RecallCurve,
+    Structure,
+    Sweep,
+)
 from gpu_dfrb.results.formatting import printable
 from gpu_dfrb.results.layouts import figure_title
 from gpu_dfrb.results.ranks import ranking_figure
@@ -78,7 +85,7 @@ def histogram(one: Any, ax: Any = None) -> Any:
         ax.axvline(one.score, color=_SCORE, linewidth=2, label=label)
         ax.legend(frameon=False, loc="upper center")
     ax.set(
-        xlabel=f"{_text(one.measure)} of random assignments to clusters of the same sizes",
+        xlabel=f"{_text(one.measure)} of the baseline's random clusterings",
         ylabel="shuffles",
         ylim=(0, 1.2 * max(bins["counts"])),
     )
@@ -168,13 +175,43 @@ def by_cluster_count(batch: BatchResult, measure: Any = None, ax: Any = None) ->
         ax.axvspan(
             near[0] / 1.04, near[-1] * 1.04, color=_DIVERGENCE, alpha=0.1, linewidth=0, label=label
         )
-    if counts[-1] > 10 * counts[0]:
+    _count_axis(ax, counts)
+    ax.set(xlabel="clusters", ylabel=_standing(results))
+    ax.legend(frameon=False, ncols=4, loc="lower center", bbox_to_anchor=(0.5, 1), columnspacing=1)
+    return ax.figure
+
+
+def _count_axis(ax: Any, counts: Any) -> None:
+    if counts.max() > 10 * counts.min() > 0:
         ax.set_xscale("log")
         ax.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
     else:
         ax.locator_params(axis="x", integer=True)
-    ax.set(xlabel="clusters", ylabel=_standing(results))
-    ax.legend(frameon=False, ncols=4, loc="lower center", bbox_to_anchor=(0.5, 1), columnspacing=1)
+
+
+def structure(found: Structure, ax: Any = None) -> Any:
+    """Each candidate's divergence from the references, within one error. The best is ringed."""
+    rows = sorted((row for row in found if np.isfinite(row.divergence)), key=lambda r: r.n_clusters)
+    sizes, values, errors = np.array([[r.n_clusters, r.divergence, r.error] for r in rows]).T
+    ax, places = _axes(ax, 3.6), sizes
+    if len(rows) > 1 and all(row.candidate == str(row.n_clusters) for row in rows):
+        ax.fill_between(sizes, values - errors, values + errors, color=_DIVERGENCE, alpha=0.2, lw=0)
+        ax.plot(sizes, values, "o-", color=_DIVERGENCE, markersize=4)
+        _count_axis(ax, sizes)
+        ax.set_xlabel("clusters")
+    else:
+        places = np.arange(len(rows))
+        ax.errorbar(places, values, errors, fmt="o", color=_DIVERGENCE, markersize=4)
+        names = [f"{_text(row.candidate, 16)} ({row.n_clusters:,})" for row in rows]
+        ax.set_xticks(places, names, rotation=45 * (len(rows) > 4), fontsize=9)
+        ax.set(xlabel="candidate (clusters found)", xlim=(-0.5, len(rows) - 0.5))
+    ax.axhline(0, color=_BASELINE, linewidth=1, label="references with no clusters")
+    if found.best is not None:
+        best = rows.index(found[found.best])
+        ring = {"markersize": 12, "fillstyle": "none", "color": _SCORE}
+        ax.plot(places[best], values[best], "o", **ring, label=f"best (p = {found.pvalue:.2g})")
+    ax.set_ylabel(f"divergence in {rows[0].measure} ± 1 error")
+    ax.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
     return ax.figure
 
 
@@ -205,7 +242,7 @@ def heat_map(found: Breakdown | Enrichment, ax: Any = None) -> Any:
         order = np.lexsort((-values.max(axis=1), values.argmax(axis=1)))
         values, clusters = values[order], found.clusters
         rows, columns = [clusters[row] for row in order], found.classes[:_MOST_SIDE]
-        across, meaning = "class", "share less a random assignment's"
+        across, meaning = "class", "share less the baseline's"
     ax = _axes(ax, 2.0 + 0.16 * len(rows), max(5.0, 2.5 + 0.16 * len(columns)))
     reach = np.abs(np.nan_to_num(values)).max() or 1.0
     image = ax.imshow(

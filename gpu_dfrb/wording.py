@@ -4,11 +4,13 @@ from typing import Any
 
 FITTED = (
     "a clustering fitted to this matrix beats a random assignment even on pure noise, "
-    "so its divergence is no evidence that the matrix has clusters"
+    "so its divergence is no evidence that the matrix has clusters; structure_test "
+    "(gpu-dfrb structure) tests that"
 )
 FITTED_TO_GRAPH = (
     "a clustering fitted to this graph beats a random assignment even on a random graph, "
-    "so its divergence is no evidence that the graph has communities"
+    "so its divergence is no evidence that the graph has communities; structure_test "
+    "(gpu-dfrb structure) tests that"
 )
 FITTED_TO_DISTANCES = (
     "a clustering fitted to these distances beats a random assignment even on pure noise, "

@@ -7,6 +7,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
+from scipy.special import ndtri
 
 import gpu_dfrb as dfrb
 
@@ -43,6 +45,32 @@ class Scenario(NamedTuple):
         )
 
 
+class Slide(NamedTuple):
+    """Four layers on a square grid. Each clustering is wrong in patches, on a share of it."""
+
+    patch: float
+    """The deviation of the Gaussian that smooths the errors, in grid steps."""
+    wrong: tuple[float, ...] = (0.3, 0.35)
+    side: int = 40
+
+    @property
+    def coordinates(self) -> Any:
+        return np.indices((self.side, self.side)).reshape(2, -1).T
+
+    def draw(self, seed: int) -> tuple[Any, dict[int, Any]]:
+        rng, truth = np.random.default_rng(seed), self.coordinates[:, 0] * 4 // self.side
+
+        def smooth(noise: Any) -> Any:
+            return gaussian_filter(noise.reshape(self.side, -1), self.patch, mode="wrap").ravel()
+
+        def clustering(wrong: float) -> Any:
+            first, *others = (smooth(rng.normal(size=len(truth))) for _ in range(5))
+            deviation = np.linalg.norm(smooth(np.eye(1, len(truth))))
+            return np.where(first < ndtri(wrong) * deviation, np.argmax(others, axis=0), truth)
+
+        return truth, dict(enumerate(map(clustering, self.wrong)))
+
+
 PAIRS = (
     Scenario(600, 4, ((4, 0.6), (4, 0.55))),
     Scenario(600, 4, ((4, 0.6), (200, 0.7))),
@@ -63,19 +91,24 @@ MEASURES = ("nmi", "ari", "purity")
 _ONE_CORE: dict[str, Any] = {"backend": "cpu", "n_threads": 1, "progress": False}
 
 
-def _comparisons(measure: str, n_trials: int, scenario: Scenario, **options: Any) -> list[Any]:
+def _comparisons(measure: str, n_trials: int, scenario: Any, **options: Any) -> list[Any]:
     return [
         dfrb.compare(truth, batch, measure=measure, seed=seed, **_ONE_CORE, **options)
         for seed, (truth, batch) in enumerate(map(scenario.draw, range(n_trials)))
     ]
 
 
-def coverage(measure: str, n_trials: int, scenario: Scenario, **options: Any) -> float:
+def coverage(measure: str, n_trials: int, scenario: Any, **options: Any) -> float:
     """The true difference is the mean over ten times as many other samples."""
-    differences = []
+    differences, baseline = [], {"coordinates": options.get("coordinates")}
     for seed in range(n_trials, 11 * n_trials):
         found = dfrb.evaluate_many(
-            *scenario.draw(seed), measures=measure, n_shuffles=32, seed=seed, **_ONE_CORE
+            *scenario.draw(seed),
+            measures=measure,
+            n_shuffles=32,
+            seed=seed,
+            **baseline,
+            **_ONE_CORE,
         )
         first, second = (getattr(r[measure], r[measure].ranked_by) for r in found.values())
         differences.append(first - second)
@@ -83,7 +116,7 @@ def coverage(measure: str, n_trials: int, scenario: Scenario, **options: Any) ->
     return sum(pair.low <= float(np.mean(differences)) <= pair.high for pair in pairs) / n_trials
 
 
-def false_verdicts(measure: str, n_trials: int, scenario: Scenario, **options: Any) -> float:
+def false_verdicts(measure: str, n_trials: int, scenario: Any, **options: Any) -> float:
     """The share of batches of equally good clusterings in which any is called worse."""
     compared = _comparisons(measure, n_trials, scenario, **options)
     return sum(len(one.tied) < len(one) for one in compared) / n_trials
@@ -103,14 +136,34 @@ def print_table(rate: Callable[..., float], scenarios: Sequence[Scenario], n_tri
             )
 
 
+def print_spatial(n_trials: int) -> None:
+    print("| Patches | With coordinates | Without |\n" + "| --- " * 3 + "|")
+    with ProcessPoolExecutor() as pool:
+        rows = {
+            slide: [
+                pool.submit(coverage, "ari", n_trials, slide, coordinates=coordinates)
+                for coordinates in (slide.coordinates, None)
+            ]
+            for slide in map(Slide, (0, 1, 2, 4))
+        }
+        for slide, shares in rows.items():
+            cells = " | ".join(f"{share.result():.1%}" for share in shares)
+            print(f"| {slide.patch} | {cells} |", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=400)
-    n_trials = parser.parse_args().trials
-    print("Batches of equals in which any is called worse:\n")
-    print_table(false_verdicts, EQUALS, n_trials)
-    print("\nCoverage of one pair's 95% interval:\n")
-    print_table(coverage, PAIRS, n_trials)
+    tables: dict[str, Callable[[int], None]] = {
+        "equals": partial(print_table, false_verdicts, EQUALS),
+        "pairs": partial(print_table, coverage, PAIRS),
+        "spatial": print_spatial,
+    }
+    parser.add_argument("--only", choices=tables)
+    options = parser.parse_args()
+    for name in [options.only] if options.only else tables:
+        print(f"\n## {name}\n")
+        tables[name](options.trials)
 
 
 if __name__ == "__main__":

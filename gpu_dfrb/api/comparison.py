@@ -88,8 +88,7 @@ def compare(
             "Score the clusterings as a batch, which ranks them."
         )
     shared, own_counts = _shared_items(request)
-    is_smooth = not any(one.picks_largest or one.function for one in request.measures)
-    subsamples = Subsamples(target.n_units_among(shared), n_triples, settings.seed, is_smooth)
+    subsamples = Subsamples(target, shared, n_triples)
     effort = 1 + 3 * n_triples * SHUFFLES_EACH / settings.n_shuffles
     with Run(request, "compare", effort) as run:
         rivals = [_rival(run, *observed, subsamples) for observed in run.each(shared)]
@@ -115,9 +114,8 @@ def compare(
         for a, b in combinations(range(len(rows)), 2)
         if len(rows) <= MOST_PAIRED or a == 0
     ]
-    return Comparison(
-        record, rows, pairs=pairs, notes=[*_doubts(rows, confidence), FIXED_CLUSTERINGS]
-    )
+    notes = [*_doubts(rows, confidence), *subsamples.notes, FIXED_CLUSTERINGS]
+    return Comparison(record, rows, pairs=pairs, notes=notes)
 
 
 def _shared_items(request: Request) -> tuple[Codes | None, list[tuple[int, int]]]:
@@ -171,7 +169,7 @@ def _doubts(rows: list[Row], confidence: float) -> list[str]:
     if best["pvalue"] * len(rows) <= 1 - confidence:
         return []
     return [
-        f"even the best does not clearly beat a random assignment (p = {best['pvalue']:.2g}, "
+        f"even the best does not clearly beat the baseline (p = {best['pvalue']:.2g}, "
         f"as the best of {len(rows)})"
     ]
 

@@ -14,7 +14,7 @@ from gpu_dfrb.engine.run import Run
 from gpu_dfrb.errors import InputError, check_choice
 from gpu_dfrb.inference.adjustment import adjust_pvalues
 from gpu_dfrb.inference.summary import Observed, Summary
-from gpu_dfrb.options import Options, Settings, takes_options, whole
+from gpu_dfrb.options import BASELINE_DATA, Options, Settings, takes_options, whole
 from gpu_dfrb.results.findings import Enrichment
 from gpu_dfrb.targets.edge_tables import EdgeTableProblem, EdgeTableTarget
 from gpu_dfrb.targets.graph import GraphTarget
@@ -38,15 +38,15 @@ def enrichment(
 
     Edges are counted, or with ``weighted`` their weights are summed. Loops are left out, and an
     undirected edge inside a cluster counts twice. Means and deviations are exact, unless edges join
-    strata. ``n_shuffles`` adds two-sided p-values, and ``adjust`` is how they allow for the number
-    of cells. The other parameters are those of ``evaluate``.
+    strata or there are coordinates. ``n_shuffles`` adds two-sided p-values, and ``adjust`` is how
+    they allow for the number of cells. The other parameters are those of ``evaluate``.
     """
     check_choice("adjustment", adjust, ADJUSTMENTS)
     if (method := options.pop("method", "auto")) == "shuffle" and n_shuffles is None:
         n_shuffles = DEFAULT_SHUFFLES
     if method != "exact" or n_shuffles is not None:
         options["method"] = method
-    planned = DEFAULT_SHUFFLES if options.get("strata") is not None else 2
+    planned = DEFAULT_SHUFFLES if any(options.get(one) is not None for one in BASELINE_DATA) else 2
     planned = whole("n_shuffles", planned if n_shuffles is None else n_shuffles, 2, 2**31 - 1)
     settings = Settings.of(planned, seed, backend, graph=graph, **options)
     settings.refuse("enrichment", "tolerance", "rank_by", "resolution")
@@ -58,7 +58,9 @@ def enrichment(
         problem = observation.problem
         assert isinstance(problem, EdgeTableProblem)
         if (exact := problem.exact()) is None and method == "exact":
-            raise InputError("The method 'exact' needs strata that no edge joins. Use 'auto'.")
+            raise InputError(
+                "The method 'exact' needs no coordinates, and no edge between strata. Use 'auto'."
+            )
         is_drawn = n_shuffles is not None or exact is None
         figures = _drawn(run, observation) if is_drawn else {}
         record = run.record() | {"adjust": adjust, "n_shuffles": planned * is_drawn}

@@ -73,6 +73,9 @@ def evaluate(
         A scheme such as "l:idf:l2", or a list of them, to apply to the counts in ``X``.
     strata
         A group for each item, such as its batch or site. Items are shuffled within groups only.
+    coordinates
+        Each item's position on a slide, map or time line: 1 to 4 numbers, or an AnnData. The
+        baseline is then a random tiling by compact clusters of the same sizes.
     unassigned, noise
         Items with no cluster are an error, unless ``unassigned`` is "drop", "singletons" or
         "cluster". ``noise`` is a cluster label such as -1, or several, that means no cluster.
@@ -187,5 +190,7 @@ def shuffles(
     def deal(loaded: Backend) -> None:
         run_chunks(loaded, [loaded.assignment_sampler(dealing)], range(len(out)), store)
 
-    start(settings, Workload(plan.dealing_cost(len(clustering), len(out)))).attempt(deal)
+    cost = plan.dealing_cost(len(clustering), len(out))
+    cost = cost.plus(plan.Cost(*baseline.host_seconds).times(out.size))
+    start(settings, Workload(cost)).attempt(deal)
     return out

@@ -6,6 +6,8 @@ bootstrap would repeat items, and repeats agree with themselves, which flatters 
 A figure varies through single items, and where clusters are small through pairs of items too.
 Subsamples count the second part more than twice (Efron and Stein 1981). So they come in threes,
 without S, without T and without both, whose interaction measures that part so it can be corrected.
+
+Neighbours are not independent, so where items have coordinates, whole blocks of them are left out.
 """
 
 import math
@@ -22,9 +24,15 @@ from gpu_dfrb.engine.run import Run
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.targets.counted import LabelProblem
 from gpu_dfrb.targets.problem import Problem
+from gpu_dfrb.targets.target import Target
 
 LEAST_UNITS = 20
 SHUFFLES_EACH = 64
+N_BLOCKS = 13
+_BY_BLOCKS = (
+    f"the intervals take {N_BLOCKS} compact blocks of the items as independent, and are too narrow "
+    "if errors come in patches as large as a block"
+)
 _LEFT_OUT = 0.15
 # A largest cell that changes hands looks like interaction, even if single items cause the spread.
 _MOST_ROUGH_DISCOUNT = 1 / 3
@@ -51,29 +59,36 @@ class Telling(NamedTuple):
 
 
 class Subsamples:
-    """Of some units: items, or topics."""
+    """Of a target's items or topics, or of only its ``shared`` items."""
 
-    def __init__(self, n_units: int, n_triples: int, seed: int, is_smooth: bool = True) -> None:
+    def __init__(self, target: Target, shared: Codes | None, n_triples: int) -> None:
+        self._n_units = n_units = target.n_units_among(shared)
         if n_units < LEAST_UNITS:
             raise InputError(
                 f"An interval needs at least {LEAST_UNITS} items or topics, not {n_units}."
             )
-        self._n_units, self._n_removed = n_units, round(_LEFT_OUT * n_units)
-        self._masks = list(self._draw(n_triples, seed))
-        self._most_discount = 1.0 if is_smooth else _MOST_ROUGH_DISCOUNT
-        self._most_freedom = min(n_triples, n_units - 1)
+        self._blocks = target.blocks_among(shared, N_BLOCKS)
+        self._n_drawn = n_units if self._blocks is None else N_BLOCKS
+        self._n_removed = round(_LEFT_OUT * self._n_drawn)
+        self._masks = list(self._draw(n_triples, target.settings.seed))
+        is_rough = any(one.picks_largest or one.function for one in target.measures)
+        self._most_discount = _MOST_ROUGH_DISCOUNT if is_rough else 1.0
+        self._most_freedom = min(n_triples, self._n_drawn - 1)
+        self.notes = [] if self._blocks is None else [_BY_BLOCKS]
 
     def _draw(self, n_triples: int, seed: int) -> Iterator[Codes]:
         """Which units each keeps, as packed bits."""
-        slots, domain = np.arange(2 * self._n_removed, dtype=np.uint32), domain_for(self._n_units)
+        slots, domain = np.arange(2 * self._n_removed, dtype=np.uint32), domain_for(self._n_drawn)
         step = max(1, 2**16 // len(slots))
         for first in range(0, n_triples, step):
             triples = np.arange(first, min(first + step, n_triples))
-            for removed in follow(slots, domain, seed, triples, _SUBSAMPLE_STREAM):
+            drawn = follow(slots, domain, seed, triples, _SUBSAMPLE_STREAM)
+            for triple, removed in zip(triples.tolist(), drawn, strict=True):
+                units = slice(None) if self._blocks is None else self._blocks(triple)
                 for part in (removed[: self._n_removed], removed[self._n_removed :], removed):
-                    keep = np.ones(self._n_units, bool)
+                    keep = np.ones(self._n_drawn, bool)
                     keep[part] = False
-                    yield np.packbits(keep)
+                    yield np.packbits(keep[units])
 
     def score(self, run: Run, whole: Observation, aligned: Any, figure: str) -> Floats:
         """[subsample, shuffle]: the figure by each of its shuffles, or by its exact baseline."""
@@ -112,7 +127,7 @@ class Subsamples:
     def variances(self, figures: Floats) -> Floats:
         """From [clustering, subsample, shuffle] to the variance of each pair's difference."""
         n_clusterings, n_subsamples, n_shuffles = figures.shape
-        left_out = self._n_removed / self._n_units
+        left_out = self._n_removed / self._n_drawn
         kept, both_kept = 1 - left_out, 1 - 2 * left_out
         means, noise = figures.mean(axis=2), np.zeros((n_clusterings, n_clusterings))
         if n_shuffles > 1:

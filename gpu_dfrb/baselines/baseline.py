@@ -12,8 +12,8 @@ from gpu_dfrb.data.keys import Items
 from gpu_dfrb.options import BASELINE_DATA, Input
 from gpu_dfrb.wording import baseline_of
 
-BASELINES: dict[Input, Callable[[Any], "Baseline"]] = {}
-"""Each is made from the data of the keyword that asks for it."""
+BASELINES: dict[Input, Any] = {}
+"""Each is a class, made from the data of the keyword that asks for it."""
 
 
 class Baseline(ABC):
@@ -23,6 +23,10 @@ class Baseline(ABC):
     """
 
     takes: ClassVar[Input]
+    keeps: ClassVar[tuple[str, ...]] = ()
+    """Other baselines' keywords that it takes too, as keywords of its own."""
+    host_seconds = 0.0, 0.0
+    """If the host must deal: for each item of a shuffle, on NumPy and on one core."""
     description: str
     """What a positive divergence has beaten."""
     constraint: str | None = None
@@ -59,6 +63,10 @@ class Baseline(ABC):
         self, dealing: Dealing, margins: Margins, classes: Callable[[], ItemClasses]
     ) -> Floats:
         """[cluster, class]: the share of a cluster's items in a class, over all shuffles."""
+
+    def blocks(self, n_blocks: int, seed: int) -> Callable[[int], Codes] | None:
+        """From a number to each item's block, if items vary together with their neighbours."""
+        return None
 
 
 class Shuffled(Baseline):

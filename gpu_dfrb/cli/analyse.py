@@ -1,29 +1,19 @@
 """The commands that read clusterings: score, compare, study, clusters, enrich and curve."""
 
-import os
-import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import pyarrow
 
 import gpu_dfrb as dfrb
+from gpu_dfrb.cli.delivery import check_outputs, deliver
 from gpu_dfrb.cli.files import Files
-from gpu_dfrb.cli.measure_options import files_named_in, measures_of, weightings_of
-from gpu_dfrb.errors import BackendError, InputError, option
-from gpu_dfrb.io.output import check_destinations, replacing
-from gpu_dfrb.results import formatting
+from gpu_dfrb.cli.measure_options import measures_of, weightings_of
+from gpu_dfrb.cli.scheduler import connected
+from gpu_dfrb.errors import InputError, option
 from gpu_dfrb.results.base import Reportable
 
-_READ = ("truth", "matrix", "graph", "distances", "qrels", "strata", "row_ids")
-_FORMATS = {"": "table", ".txt": "table", ".json": "json", ".csv": "csv"}
-_RENDERERS = {
-    "table": formatting.render_text,
-    "json": formatting.render_json,
-    "csv": formatting.render_csv,
-}
+_READ = ("truth", "matrix", "graph", "distances", "qrels", "strata", "coordinates", "row_ids")
 _SWEPT = {"items": "n_items", "clusters": "n_clusters", "classes": "n_classes", "skew": "skew"}
 _FOR_TARGETS = ("directed", "resolution", "perplexity", "as_features")
 _PASSED_ON = (
@@ -41,10 +31,9 @@ _PASSED_ON = (
 
 
 def run(options: Namespace) -> int:
-    read = [*options.clusterings, *(getattr(options, name, None) for name in _READ)]
-    read += files_named_in(options)
-    check_destinations([options.output, options.report, options.save, options.checkpoint], read)
-    form = _format_of(options)
+    check_outputs(
+        options, [*options.clusterings, *(getattr(options, name, None) for name in _READ)]
+    )
     if (options.threads or 0) > 0:
         pyarrow.set_cpu_count(options.threads)
     measures, inputs = measures_of(options), Files(options)
@@ -53,63 +42,15 @@ def run(options: Namespace) -> int:
         "n_shuffles": options.shuffles,
         "n_threads": options.threads,
         "strata": inputs.strata,
+        "coordinates": inputs.coordinates(),
     }
-    with _cluster(options.scheduler) as client:
+    with connected(options.scheduler) as client:
         result = _analyse(options, inputs, measures, settings | {"executor": client})
-    document = result.to_dict()
-    text = _RENDERERS[form](document)
-
-    def write_output() -> None:
-        with replacing(options.output) as file:
-            file.write(f"{text}\n".encode())
-
-    def write_report() -> None:
-        clusters = _best_in_detail(result, inputs, settings) if options.command == "score" else None
-        dfrb.write_report(result, options.report, clusters=clusters, command=options.command_line)
-
-    # Files come first, since whoever reads a pipe may be gone, or never read on.
-    steps = [
-        (options.save, lambda: result.save(options.save)),
-        (options.output, write_output),
-        (options.report, write_report),
-        (options.output is None, lambda: print(text, flush=True)),
-        (
-            form != "table" or options.output or not _errors_go_with_output(),
-            lambda: _remark(document),
-        ),
-    ]
-    _attempt_all([step for is_wanted, step in steps if is_wanted])
+    is_batch = options.command == "score"
+    deliver(
+        options, result, lambda: _best_in_detail(result, inputs, settings) if is_batch else None
+    )
     return 0
-
-
-def _format_of(options: Namespace) -> str:
-    """Refuse a suffix that promises another format than the one written."""
-    if options.report and options.report.suffix.lower() not in ("", ".html", ".htm"):
-        raise InputError(f"--report writes HTML, so name a .html file, not {options.report}.")
-    suffix = options.output.suffix.lower() if options.output else ""
-    if options.format is None and suffix not in _FORMATS:
-        raise InputError(
-            f"No format goes with the suffix of {options.output}. Use .json, .csv or .txt, or name "
-            "a --format. For HTML, use --report."
-        )
-    return options.format or _FORMATS[suffix]
-
-
-def _attempt_all(steps: list[Callable[[], None]]) -> None:
-    """One output that fails costs none of the others. A closed pipe is the least of failures."""
-    errors: list[Exception] = []
-    for step in steps:
-        try:
-            step()
-        except (InputError, OSError) as error:
-            errors.append(error)
-    if errors:
-        raise min(errors, key=lambda error: isinstance(error, BrokenPipeError))
-
-
-def _remark(document: dict[str, Any]) -> None:
-    for line in (*formatting.readings(document), *formatting.notes(document)):
-        print(line, file=sys.stderr)
 
 
 def _analyse(
@@ -181,30 +122,3 @@ def _best_in_detail(batch: Any, inputs: Files, settings: dict[str, Any]) -> Any:
         return dfrb.per_cluster(inputs.truth, inputs.clusterings()[name], **settings)
     except InputError:  # Other measures ranked it, and it cannot be held against the truth alone.
         return None
-
-
-@contextmanager
-def _cluster(address: str | None) -> Iterator[Any]:
-    if address is None:
-        yield None
-        return
-    try:
-        from distributed import Client
-
-        client = Client(address, timeout=10, set_as_default=False)
-    except ImportError:
-        raise BackendError(
-            "--scheduler needs Dask. Install this package with the extra dask."
-        ) from None
-    except (OSError, ValueError) as error:
-        raise BackendError(f"Cannot reach a Dask scheduler at {address}: {error}.") from None
-    with client:
-        yield client
-
-
-def _errors_go_with_output() -> bool:
-    """As on a terminal, where the notes under a table need no repeating."""
-    try:
-        return os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
-    except OSError:
-        return False

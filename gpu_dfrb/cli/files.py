@@ -30,6 +30,16 @@ def given_for(options: Namespace, prefix: str) -> dict[str, Any]:
     return {name: value for name, value in found.items() if value is not None}
 
 
+def coordinates_in(options: Namespace) -> tuple[Path | None, list[str]]:
+    """The file of the coordinates if one is named, and the columns that hold them."""
+    path, columns = options.coordinates, options.coordinates_columns
+    if path is None and columns:
+        raise InputError("--coordinates-columns is for a file. Pass --coordinates too.")
+    if path is not None and not (columns or str(path) == "-" or os.path.exists(path)):
+        path, columns = None, str(path)
+    return path, [name.strip() for name in (columns or "").split(",") if name.strip()]
+
+
 def matrix_file(options: Namespace, source: Source, hints: Hints, **more: Any) -> Any:
     from gpu_dfrb.io.feature_tables import Wanted
     from gpu_dfrb.io.matrix_files import MatrixFile
@@ -54,19 +64,37 @@ class Files:
             "matrix": options.text_column,
             "strata": options.strata_column,
         }
-        self._other_columns = [name for name in self._columns.values() if name]
+        places, self._axes = coordinates_in(options)
+        self._other_columns = [name for name in (*self._columns.values(), *self._axes) if name]
         """Columns of a shared table that hold something other than a clustering."""
         self._roles: dict[str, Path | None] = {
             "truth": options.truth or self._own_table("--truth", options.truth_column),
             "matrix": options.matrix or self._own_table("--matrix", options.text_column),
             "strata": options.strata,
+            "coordinates": places,
         }
-        truth = self._roles["truth"]
         if options.strata is None and options.strata_column:
-            self._roles["strata"] = truth
-            if truth is None or options.strata_column not in self._file(truth).names:
-                self._roles["strata"] = self._own_table("--strata", True)
+            self._roles["strata"] = self._table_with(options.strata_column, "--strata")
+        if self._axes and places is None:
+            self._roles["coordinates"] = table = self._table_with(self._axes[0], "--coordinates")
+            if self._axes[0] not in (names := self._file(table).names):
+                raise InputError(
+                    f"--coordinates takes a file, or columns as X,Y. {self._axes[0]!r} is no file, "
+                    f"and {table} has the columns: {offer(names)}."
+                )
         self.truth, self.strata = self._labels("truth"), self._labels("strata")
+
+    def _table_with(self, column: str, option: str) -> Path:
+        """The truth's table if it has the column, and else the clusterings'."""
+        truth = self._roles["truth"]
+        if truth is not None and column in self._file(truth).names:
+            return truth
+        if len(self._paths) != 1:
+            raise InputError(
+                f"No truth has the column {column!r}, and there are several clustering files. "
+                f"Name a file that exists for {option}."
+            )
+        return self._paths[0]
 
     def _own_table(self, option: str, is_needed: object) -> Path | None:
         if is_needed and len(self._paths) != 1:
@@ -87,7 +115,9 @@ class Files:
         options, plain = self._options, given_for(self._options, "")
         roles = [role for role, other in self._roles.items() if other == path]
         is_clustering = path in self._paths
-        shared = PER_FILE if is_clustering or roles == ["strata"] else ("sheet",)
+        shared = (
+            PER_FILE if is_clustering or set(roles) <= {"strata", "coordinates"} else ("sheet",)
+        )
         given = {name: value for name, value in plain.items() if name in shared}
         usual = plain.get("id_column")
         if usual and usual != NO_IDS and not usual.startswith("column "):
@@ -95,7 +125,9 @@ class Files:
             given["usual_id_column"] = usual
         for role in reversed(roles):
             given |= given_for(options, f"{role}_")
-        columns = [self._columns[role] for role in roles if self._columns[role]]
+        columns = [name for role in roles if (name := self._columns.get(role))]
+        if "coordinates" in roles:
+            columns += self._axes
         if is_clustering:
             columns += options.columns or ()
         prefix = "" if is_clustering else f"{roles[0]}_"
@@ -192,6 +224,24 @@ class Files:
                 ]
         table = matrix_file(options, source, self._hints(path), labels=labels, row_ids=row_ids)
         return table.readings(lambda: file.grids)
+
+    def coordinates(self) -> Readings | None:
+        """From a file, or from columns of the truth's table or else the clusterings'."""
+        from gpu_dfrb.io.feature_tables import Wanted
+        from gpu_dfrb.io.matrix_files import MatrixFile
+
+        path, names = self._roles["coordinates"], self._axes
+        if path is None:
+            return None
+        source, hints = self.source(path), replace(self._hints(path), layout="table")
+        if format_of(source) == "hdf5" and not names:
+            return MatrixFile(source, hints, key="spatial", noun="coordinate").readings()
+        file = MatrixFile(source, hints, wanted=Wanted(names), noun="coordinate")
+        if path in (*self._paths, self._roles["truth"], self._roles["strata"]):
+            if not names:
+                raise InputError(f"{path} holds labels too. Name the axes: --coordinates X,Y.")
+            return file.of_grids(self._file(path).grids)
+        return file.readings()
 
     def graph(self) -> Any:
         if self._options.graph is None:

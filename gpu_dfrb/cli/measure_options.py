@@ -21,18 +21,24 @@ def measures_of(options: Namespace) -> list[Measure] | None:
 
 
 def files_named_in(options: Namespace) -> list[Path]:
-    """By --custom and --k, which no output may replace."""
+    """By --custom, --clusterer and --k, which no output may replace."""
     specs = map(_CUSTOM.fullmatch, getattr(options, "custom", None) or ())
     named = [spec[1] for spec in specs if spec] + [getattr(options, "k", None)]
+    named.append((getattr(options, "clusterer", None) or "").rpartition(":")[0])
     return [Path(name) for name in named if name and Path(name).exists()]
+
+
+def defined_in(path: str, name: str) -> Any:
+    if (found := runpy.run_path(path).get(name)) is None:
+        raise InputError(f"{path} defines no {name!r}. Name one of its functions.")
+    return found
 
 
 def _custom(text: str) -> Measure:
     spec = _CUSTOM.fullmatch(text)
     if spec is None or not Path(spec[1]).is_file():
         raise InputError(f"--custom takes an existing FILE.py:NAME:higher or :lower, not {text!r}.")
-    if (function := runpy.run_path(spec[1]).get(spec[2])) is None:
-        raise InputError(f"{spec[1]} defines no {spec[2]!r}. Name one of its functions.")
+    function = defined_in(spec[1], spec[2])
     takes = "tables" if spec[4] else "labels"
     return custom_measure(
         function, greater_is_better=spec[3] == "higher", takes=takes, name=spec[2]

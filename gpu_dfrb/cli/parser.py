@@ -28,6 +28,11 @@ _EXAMPLES = {
     "clusters": ["kmeans.txt --truth labels.txt --report clusters.html"],
     "enrich": ["layers.csv --graph edges.csv --shuffles 10000 --report neighbours.html"],
     "curve": ["kmeans.txt --qrels qrels.txt --output curve.csv"],
+    "structure": [
+        "--matrix embeddings.npy --clusters 2 3 5 8 13 --report structure.html",
+        "--matrix counts.mtx --weighting l:idf:l2 --clusters 2 4 8 16",
+        "--graph edges.csv --clusterer mine.py:louvain",
+    ],
     "weight": ["counts.mtx --weighting l:idf:l2 --output weights.npz"],
 }
 
@@ -122,6 +127,8 @@ def build_parser() -> Parser:
 
     add = _add_analysis(command("curve", "recall against the share of the items searched"), "qrels")
     add("--shares", type=float, nargs="+", metavar="S", help="default: 0, 0.01, ..., 1")
+
+    _add_structure(command("structure", "test whether there are clusters at all, and how many"))
 
     weight = command("weight", "weight a matrix of term counts")
     weight.add_argument(
@@ -252,7 +259,7 @@ def _add_analysis(parser: Parser, *inputs: str, n_files: str = "+") -> Any:
         add("--row-ids", type=Path, metavar="FILE", help="a matrix's rows' ids, one a line")
     own = parser.add_argument_group(parser.prog.split()[-1]).add_argument
 
-    roles = [*(role for role in _EVERY_INPUT[:4] if role in inputs), "strata"]
+    roles = [*(role for role in _EVERY_INPUT[:4] if role in inputs), "strata", "coordinates"]
     prefixes = ", ".join(f"--{role}-" for role in roles)
     add = parser.add_argument_group(
         "reading files",
@@ -295,12 +302,58 @@ def _add_analysis(parser: Parser, *inputs: str, n_files: str = "+") -> Any:
         metavar="NAME",
         help="of --strata, or else of the truth's or clusterings' table",
     )
+    add(
+        "--coordinates",
+        type=Path,
+        metavar="FILE|COLUMNS",
+        help="draw compact clusters on these positions: a file, or X,Y of the truth's or "
+        "clusterings' table",
+    )
+    add("--coordinates-columns", metavar="X,Y", help="of that file, if it has others too")
 
+    _add_running_and_output(parser)
+    return own
+
+
+def _add_structure(parser: Parser) -> None:
+    add = parser.add_argument_group("what to cluster").add_argument
+    add("--matrix", type=Path, metavar="FILE", help="a row for each item")
+    add("--graph", type=Path, metavar="FILE", help="a list of edges, or a square matrix")
+    add("--directed", **YES_OR_NO, help="default: only a matrix that is not symmetric")
+    add = parser.add_argument_group("structure").add_argument
+    add("--clusters", type=int, nargs="+", metavar="K", help="the numbers of clusters to try")
+    add(
+        "--clusterer",
+        metavar="FILE.py:NAME",
+        help="an estimator, a function of the data (and of K), or a dict of them; "
+        "default: scikit-learn's k-means",
+    )
+    add("-m", "--measure", help="default: log_sse for a matrix, modularity for a graph")
+    add("--resolution", type=float, metavar="X", help="of modularity (default: 1)")
+    add("--reference", choices=choices.REFERENCES, help="default: by the data")
+    add(
+        "--references",
+        type=int,
+        default=choices.DEFAULT_REFERENCES,
+        metavar="N",
+        help="default: %(default)s",
+    )
+    add("--alpha", type=float, default=0.05, metavar="P", help="false alarms to allow (0.05)")
+    add("--seed", type=int, default=0, metavar="S", help="default: %(default)s")
+    add = parser.add_argument_group("the matrix").add_argument
+    _add_matrix_options(add)
+    add("--as-features", action="store_true", default=None, help="even if it looks like a graph")
+    add_reading_options(add, ("matrix", "graph"), for_labels=False)
+    _add_running_and_output(parser, has_device=False)
+
+
+def _add_running_and_output(parser: Parser, has_device: bool = True) -> None:
     add = parser.add_argument_group("running").add_argument
     _add_hardware(add)
-    add("--device", type=int, metavar="N", help="which GPU")
+    if has_device:
+        add("--device", type=int, metavar="N", help="which GPU")
     add("--memory-limit", metavar="SIZE", help="working memory, such as 2GB")
-    add("--scheduler", metavar="ADDRESS", help="draw the shuffles on this Dask cluster")
+    add("--scheduler", metavar="ADDRESS", help="draw the baselines on this Dask cluster")
     add("--checkpoint", type=Path, metavar="FILE", help="keep progress here, and resume from it")
 
     add = parser.add_argument_group("output").add_argument
@@ -310,4 +363,3 @@ def _add_analysis(parser: Parser, *inputs: str, n_files: str = "+") -> Any:
     add("-o", "--output", type=Path, metavar="FILE", help="default: standard output")
     add("--report", type=Path, metavar="FILE.html", help="also write a page with pictures")
     add("--save", type=Path, metavar="FILE", help="also write everything, for gpu_dfrb.load")
-    return own

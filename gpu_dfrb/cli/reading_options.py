@@ -26,13 +26,14 @@ PER_FILE: dict[str, dict[str, Any]] = {
     "blank_lines": {"choices": choices.BLANK_LINES, "help": "in a file of one label a line"},
 }
 _FOR_LABELS = ("layout", "blank_lines")
+_OF_NUMBERS = ("matrix", "graph", "distances", "coordinates")
 
 
 def add_reading_options(add: Any, roles: Sequence[str], for_labels: bool = True) -> None:
     """Each option, and unlisted, the same with each role as a prefix."""
     for role in ("", *roles):
         for name, details in PER_FILE.items():
-            if name in _FOR_LABELS and (role in ("matrix", "graph", "distances") or not for_labels):
+            if name in _FOR_LABELS and (role in _OF_NUMBERS or not for_labels):
                 continue
             flag = "--" + f"{role}_{name}".strip("_").replace("_", "-")
             add(flag, **(details | {"help": argparse.SUPPRESS} if role else details))

@@ -6,6 +6,7 @@ from typing import Any
 
 from gpu_dfrb.data.account import Account
 from gpu_dfrb.data.between import as_distances
+from gpu_dfrb.data.coordinates import as_coordinates
 from gpu_dfrb.data.graphs import EdgeList, as_graph
 from gpu_dfrb.data.ids import from_file
 from gpu_dfrb.data.keys import Items
@@ -38,8 +39,9 @@ class Gathering:
             data = settings.given[one.keyword]
             if one.form == "labels":
                 readings.append(self._labels(data, one.keyword))
-            elif one.form == "matrix":
-                readings.append(self._matrix(data, one.keyword))
+            elif one.form in ("matrix", "coordinates"):
+                as_rows = as_matrix if one.form == "matrix" else as_coordinates
+                readings.append(self._readings(_unsettled(data) or as_rows(data, one.keyword)))
             else:
                 convert = as_graph if one.form == "graph" else as_distances
                 readings.append(self._between(data, one.keyword, convert, readings[0]))
@@ -75,9 +77,6 @@ class Gathering:
 
     def _labels(self, data: Any, name: str) -> Readings:
         return self._readings(_unsettled(data) or as_labels(data, name, self._n_threads))
-
-    def _matrix(self, data: Any, name: str) -> Readings:
-        return self._readings(_unsettled(data) or as_matrix(data, name))
 
     def _between(
         self, data: Any, name: str, convert: Callable[[Any, str], Any], clustering: Readings

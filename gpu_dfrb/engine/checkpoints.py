@@ -139,11 +139,12 @@ class Checkpoint:
         shuffles: range,
         fill: Callable[[range], None],
         progress: Progress,
+        n_workers: int,
     ) -> None:
         """Copy stored scores to ``out``, and ``fill`` and store the rest."""
         assert observation.record is not None
         task, function = observation.record, _function_of(observation.target)
-        done, step = 0, 64
+        done, step = 0, 2 * max(observation.problem.granule, n_workers)
         while done < len(shuffles):
             if (part := self._load(task, shuffles[done], len(out))) is not None:
                 if function and shuffles[done] == 0:

@@ -48,6 +48,7 @@ class Inputs:
         self._first: Any = self._clusterings[self.names[0]]
         self._tabulated = isinstance(self._first, ContingencyTable)
         asked = [one for one in BASELINES if one.keyword in settings.given]
+        asked.sort(key=lambda one: -len(BASELINES[one].keeps))
         self._check(needs or {}, asked)
         self.kinds = [k for k in KINDS if self._has(k) and (needs is None or k in needs.values())]
         self.account, self._data = Account(), dict(settings.given)
@@ -65,7 +66,10 @@ class Inputs:
             self._data |= self._gathering.data
         self.baseline: Baseline = Shuffled()
         if asked:
-            self.baseline = BASELINES[asked[0]](self._data[asked[0].keyword])
+            own, *kept = asked
+            self.baseline = BASELINES[own](
+                self._data[own.keyword], **{one.keyword: self._data[one.keyword] for one in kept}
+            )
 
     def _has(self, kind: type[Target]) -> bool:
         if self._tabulated:
@@ -89,7 +93,7 @@ class Inputs:
         for kind in KINDS:
             if kind.options and not self._has(kind):
                 settings.refuse(f"Scoring with no {kind.takes.flag}", *kind.options)
-        if len(baselines) > 1:
+        if any(one.keyword not in BASELINES[baselines[0]].keeps for one in baselines[1:]):
             both = " and ".join(map(describe, baselines))
             raise InputError(f"A run has one baseline, and {both} each ask for theirs. Give one.")
 

@@ -9,9 +9,9 @@ _QUIET_SECONDS = 1.0
 
 
 class Progress:
-    def __init__(self, total: int | None, enabled: bool | None) -> None:
+    def __init__(self, total: int | None, enabled: bool | None, unit: str = "shuffles") -> None:
         self._enabled = bool(sys.stderr and sys.stderr.isatty()) if enabled is None else enabled
-        self._total, self._done = total, 0
+        self._total, self._done, self._unit = total, 0, unit
         self._began, self._lock = time.monotonic(), threading.Lock()
         self._bar: Any = None
 
@@ -24,7 +24,7 @@ class Progress:
                 from tqdm import tqdm
 
                 self._bar = tqdm(
-                    total=self._total, initial=self._done, unit=" shuffles", leave=False
+                    total=self._total, initial=self._done, unit=f" {self._unit}", leave=False
                 )
 
     def close(self) -> None:

@@ -61,6 +61,12 @@ class RemoteRunner:
         self._folder.cleanup()
         forget(self._run)
 
+    @property
+    def n_workers(self) -> int:
+        if self._is_dask:
+            return max(1, sum(self._executor.nthreads().values()))
+        return getattr(self._executor, "_max_workers", 8)
+
     def _parcel(self, contents: Any) -> _Parcel:
         parcel = self._parcels.pop(id(contents), None) or _Parcel(contents)
         self._parcels[id(contents)] = parcel
@@ -90,18 +96,13 @@ class RemoteRunner:
         executor = self._executor
         shared, own = self._parcel(batch[0].shared), self._parcel(self._sent[1])
         seconds_each = sum(one.cost.cpu for one in batch) / self._settings.n_shuffles
-        n_workers = (
-            sum(executor.nthreads().values())
-            if self._is_dask
-            else getattr(executor, "_max_workers", 8)
-        )
-        n_workers = max(n_workers, 1)
+        n_workers = self.n_workers
         step = min(
             -(-len(shuffles) // (4 * n_workers)),
             _MOST_ROWS_A_TASK // len(batch),
             int(_LONGEST_TASK_SECONDS / seconds_each),
         )
-        step = 32 * max(1, step // 32)
+        step = batch[0].granule * max(1, step // batch[0].granule)
         waiting = deque((first, False) for first in shuffles[::step])
         running: dict[Any, int] = {}
         finished: queue.SimpleQueue[Any] = queue.SimpleQueue()

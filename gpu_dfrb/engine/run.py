@@ -61,7 +61,9 @@ class Run:
     ``effort`` is how many times its own shuffles each clustering will cost.
     """
 
-    def __init__(self, request: Request, purpose: str, effort: float = 1.0) -> None:
+    def __init__(
+        self, request: Request, purpose: str, effort: float = 1.0, unit: str = "shuffles"
+    ) -> None:
         self.request, self.settings = request, request.settings
         self._n_passes = len(request.names) * effort
         self._local: LocalRunner | None = None
@@ -71,7 +73,9 @@ class Run:
         self._stack = ExitStack()
         self._checkpoint = self._open_checkpoint(purpose)
         total = round(self._n_passes * len(request.targets) * self.settings.n_shuffles)
-        self.progress = Progress(None if self.settings.tolerance else total, self.settings.progress)
+        self.progress = Progress(
+            None if self.settings.tolerance else total, self.settings.progress, unit
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -139,8 +143,12 @@ class Run:
         settings = self.settings
         cost = reduce(Cost.plus, (problem.cost for problem in problems)).times(self._n_passes)
         seconds: dict[str, float] = defaultdict(float)
-        for problem in problems if settings.method != "exact" else ():
-            seconds[problem.gpu_takes] += problem.cost.cpu * self._n_passes
+        n_dealt = sum(problem.dealing.n_items for problem in problems) * settings.n_shuffles
+        on_host = Cost(*self.request.inputs.baseline.host_seconds).times(n_dealt * self._n_passes)
+        if settings.method != "exact" and cost.cpu > on_host.cpu:  # Or else a GPU would only wait.
+            for problem in problems:
+                seconds[problem.gpu_takes] += problem.cost.cpu * self._n_passes
+        cost = cost.plus(on_host)
         work = Workload(cost, seconds["shares"], seconds["all"])
         devices = [target.device for target in self.request.targets if target.device is not None]
         if settings.executor is not None:
@@ -247,9 +255,10 @@ class Run:
         if self._checkpoint is None or not wanted or wanted[0].record is None:
             self._fill(wanted, out, shuffles.start, shuffles)
         else:
+            n_workers = self._remote.n_workers if self._remote else self.settings.threads
             for one in wanted:
                 fill = partial(self._fill, [one], out, shuffles.start)
-                self._checkpoint.resume(one, out[one], shuffles, fill, self.progress)
+                self._checkpoint.resume(one, out[one], shuffles, fill, self.progress, n_workers)
         return list(out.values())
 
     def first_scores(self, observations: Sequence[Observation], count: int) -> list[Floats]:

@@ -82,6 +82,8 @@ class MatrixFile:
     text_column: str | None = None
     wanted: Wanted = Wanted()  # noqa: RUF009
     row_ids: Source | None = None
+    noun: str = "feature"
+    """What its account calls a column."""
 
     def readings(self, grids: Callable[[], list[Grid]] | None = None) -> Readings:
         """``grids`` gives the file as a table, if it has been read as one already."""
@@ -97,9 +99,11 @@ class MatrixFile:
             return Readings([whole])
         names = [self.text_column or "", *self.wanted.features, *self.wanted.ignored]
         hints = replace(self.hints, columns=tuple(name for name in names if name.strip("*")))
-        found = grids() if grids else read_grids(self.source, hints)
+        return self.of_grids(grids() if grids else read_grids(self.source, hints))
+
+    def of_grids(self, grids: list[Grid]) -> Readings:
         return Readings.from_each(
-            (g for g in found if g.standing is not Standing.BY_IDS), self._of_grid
+            (grid for grid in grids if grid.standing is not Standing.BY_IDS), self._of_grid
         )
 
     def _of_numbers(self) -> Reading | None:
@@ -133,7 +137,7 @@ class MatrixFile:
     def _origin_of(self, values: Any, *details: str) -> Origin:
         check_shape(self.source.name, values.shape, getattr(values, "nnz", values.size))
         rows = ", ".join([counted(values.shape[0], "row"), *details])
-        return Origin(self.source.name, rows, features=counted(values.shape[1], "feature"))
+        return Origin(self.source.name, rows, features=counted(values.shape[1], self.noun))
 
     def _keys_beside(self, kind: str, n_items: int) -> tuple[Key, ...]:
         """A .npz or MATLAB file may have a vector of ids too."""
@@ -173,13 +177,26 @@ class MatrixFile:
         table = FeatureTable(grid, self.hints, self.wanted)
         for sorting in table.sortings():
             names = [column.name for column in sorting.features]
-            described = origin._replace(features=_describe_features(grid, sorting, self.wanted))
+            described = origin._replace(features=self._describe(grid, sorting))
             shape = len(grid), len(names)
             items = self._items(shape, names if grid.has_header else None, sorting.keys, described)
             contents = partial(_contents, table, sorting, grid.has_header)
             standing = sorting.standing if grid.standing is Standing.LIKELY else grid.standing
             load = partial(self._matrix, items, contents, grid.remarks)
             yield Reading(items, load, standing, (*grid.choices, *sorting.choices))
+
+    def _describe(self, grid: Grid, sorting: Sorting) -> str:
+        used, labels = set(sorting.features), self.wanted.labels
+        others = [grid.title_of(c) for c in grid.columns if c not in used and c.name not in labels]
+        names = [column.name for column in sorting.features]
+        text = (
+            f"{self.noun}s in {listed(names)}"
+            if grid.has_header
+            else counted(len(names), self.noun)
+        )
+        return (
+            f"{text}, leaving out {listed(others)}" if others and self.noun == "feature" else text
+        )
 
     def _items(
         self,
@@ -234,16 +251,6 @@ def _contents(table: FeatureTable, sorting: Sorting, has_header: bool) -> Conten
     values = table.values(sorting.features)
     are_named = has_header and values.shape[1] == len(sorting.features)
     return values, [column.name for column in sorting.features] if are_named else None
-
-
-def _describe_features(grid: Grid, sorting: Sorting, wanted: Wanted) -> str:
-    used = set(sorting.features)
-    others = [
-        grid.title_of(c) for c in grid.columns if c not in used and c.name not in wanted.labels
-    ]
-    names = [column.name for column in sorting.features]
-    text = f"features in {listed(names)}" if grid.has_header else counted(len(names), "feature")
-    return f"{text}, leaving out {listed(others)}" if others else text
 
 
 def _keys_of_cells(grid: Grid, hints: Hints) -> tuple[Key, ...]:

@@ -13,7 +13,7 @@ from dfrb_kernels.problem import Ints
 from dfrb_kernels.scalar.primitives import Array
 from gpu_dfrb.measures.facts import Facts, Stats
 from gpu_dfrb.measures.pair_moments import PairSums, within_deviation
-from gpu_dfrb.measures.registry import Undefined, measure
+from gpu_dfrb.measures.registry import Measure, Undefined, measure
 
 matrix_measure = partial(measure, family="matrix")
 SQUARES = ("within", "between")
@@ -127,3 +127,12 @@ def cosine_silhouette(stats: Stats, facts: MatrixFacts) -> Array:
     """Mean silhouette width by cosine distance, computed exactly from centroids."""
     facts.require_rivals()
     return stats.cosine_silhouette_total / facts.n_items
+
+
+def _log_sse(stats: Stats, facts: MatrixFacts) -> Array:
+    within = np.maximum(stats.within, 1e-15 * (stats.within + stats.between) + 1e-300)
+    return np.log(within) + 2 * math.log(facts.unit)
+
+
+LOG_SSE = Measure("log_sse", _log_sse, SQUARES, False, -math.inf, "matrix")
+"""For structure tests, where its divergence is the gap statistic."""

@@ -91,3 +91,16 @@ def as_json(value: Any) -> Any:
     if isinstance(value, dict):
         return {name: as_json(one) for name, one in value.items()}
     return [as_json(one) for one in value] if isinstance(value, list | tuple) else value
+
+
+def storable(key: Any) -> Any:
+    """Numbers and tuples of them come back as such, and other keys as their text."""
+    key = key.item() if isinstance(key, np.generic) else key
+    if isinstance(key, tuple):
+        return [storable(part) for part in key]
+    is_number = isinstance(key, int) or (isinstance(key, float) and np.isfinite(key))
+    return key if is_number else str(key)
+
+
+def restored(key: Any) -> Any:
+    return tuple(map(restored, key)) if isinstance(key, list) else key

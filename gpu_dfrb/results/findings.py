@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.results.base import Record, Reportable, as_json
+from gpu_dfrb.results.base import Record, Reportable, as_json, restored
 from gpu_dfrb.results.layouts import Row
 
 
@@ -22,12 +22,23 @@ class Findings(Reportable):
 
     naming: ClassVar[tuple[str, ...]]
 
-    def __init__(self, run: dict[str, Any], rows: list[Row], **parts: Any) -> None:
+    def __init__(
+        self, run: Row, rows: list[Row], arrays: dict[str, Any] | None = None, **parts: Any
+    ) -> None:
         super().__init__(run, **as_json(parts))
+        self._arrays = arrays or {}
         self._records = [Record.from_json(row) for row in as_json(rows)]
 
     def _rows(self) -> list[Row]:
         return [as_json(vars(record)) for record in self._records]
+
+    def arrays(self) -> dict[str, Any]:
+        return self._arrays
+
+    def _array(self, name: str) -> Any:
+        if name not in self._arrays:
+            raise InputError(f"JSON does not hold a result's {name}. Use save, or --save.")
+        return self._arrays[name]
 
     def __iter__(self) -> Iterator[Record]:
         return iter(self._records)
@@ -175,3 +186,36 @@ class RecallCurve(Findings):
     """``curve[0.1]``, or ``curve["kmeans", 0.1]`` for a batch."""
 
     kind, naming = "recall_curve", ("clustering", "share")
+
+
+class Structure(Findings):
+    """``found[5]`` is the candidate with that key."""
+
+    kind, naming = "structure", ("candidate",)
+
+    def __getitem__(self, key: Any) -> Record:
+        return super().__getitem__(str(key))
+
+    def _by_key(self, values: Any) -> dict[Any, Any]:
+        return dict(zip(map(restored, self._parts["keys"]), values, strict=True))
+
+    @property
+    def pvalue(self) -> float:
+        """For the whole search: how often a reference does as well with its best candidate."""
+        return self._parts["pvalue"]
+
+    @property
+    def best(self) -> Any:
+        """The key of the simplest candidate within an error of the largest divergence, or None."""
+        rows = self._by_key(self).items()
+        return next((key for key, row in rows if row.candidate == self._parts["best"]), None)
+
+    @property
+    def labels(self) -> dict[Any, Any]:
+        """Each candidate's clustering of the data, numbered by first appearance. -1 is noise."""
+        return self._by_key(self._array("labels"))
+
+    @property
+    def null_distribution(self) -> dict[Any, Any]:
+        """Each candidate's scores on the references."""
+        return self._by_key(self._array("null"))

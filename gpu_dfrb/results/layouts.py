@@ -210,7 +210,32 @@ def _recall_curve(document: Document) -> list[Table]:
     return [Table("", [*columns, _BASELINE, _STD, _DIVERGENCE, _P], document["results"])]
 
 
+def _structure(document: Document) -> list[Table]:
+    rows = [row | {"n_shuffles": row["n_references"]} for row in document["results"]]
+    best = next((row for row in rows if row["candidate"] == document["best"]), None)
+    pvalue = f"p = {document['pvalue']:.2g} for the whole search"
+    verdict = f"No evidence of clusters: nothing beats the references ({pvalue})"
+    if best is not None:
+        verdict = (
+            f"There is structure ({pvalue}). "
+            f"The best candidate is {best['candidate']}, with {best['n_clusters']:,} clusters"
+        )
+    columns = [
+        Column("candidate", "candidate"),
+        _SIZES[0],
+        Column("n_noise", "noise", ",", usual=0),
+        _DIVERGENCE,
+        Column("error", "error", ".2g"),
+        _SCORE._replace(heading=rows[0]["measure"]),
+        _BASELINE,
+        _Z,
+        _P_ADJUSTED._replace(bound=None),
+    ]
+    return [Table(verdict, columns, rows)]
+
+
 _LAYOUTS = {
+    "structure": _structure,
     "scores": _scores,
     "study": _study,
     "sweep": _sweep,
@@ -228,7 +253,7 @@ def tables(document: Document) -> list[Table]:
             or column.usual is ...
         )
 
-    drawn = {"n_shuffles": document["run"]["n_shuffles"]}
+    drawn = {"n_shuffles": document["run"].get("n_shuffles")}
     document = document | {"results": [drawn | row for row in document["results"]]}
     found = _LAYOUTS[document.get("kind", "scores")](document)
     return [
@@ -240,6 +265,11 @@ def tables(document: Document) -> list[Table]:
 def footer(document: Document) -> list[str]:
     """How the baselines were made, what was beaten, and what ranks."""
     run, rows, kind = document["run"], document["results"], document.get("kind", "scores")
+    if kind == "structure":
+        return [
+            f"{run['n_references']:,} references, seed {run['seed']}.",
+            f"Positive divergence beats {run['baseline']}.",
+        ]
     methods = sorted({row["method"] for row in rows})
     drawn = f"{run['n_shuffles']:,} shuffles"
     if run["tolerance"]:
@@ -268,10 +298,14 @@ def notes(document: Document) -> list[str]:
             fields = [name for name, why in reasons.items() if why == reason]
             remarks.append(f"no {_what_is_missing(fields, row['measure'])}: {reason}")
         for remark in remarks:
-            about[remark][row.get("clustering")] = None
-    n_clusterings = len({row.get("clustering") for row in rows})
+            about[remark][_name_of(row)] = None
+    n_clusterings = len(set(map(_name_of, rows)))
     lines = [f"{_subject(list(names), n_clusterings)}{text}" for text, names in about.items()]
     return [f"Note: {line}." for line in (*lines, *document.get("notes", ()))]
+
+
+def _name_of(row: Row) -> str | None:
+    return row.get("clustering", row.get("candidate"))
 
 
 def _what_is_missing(fields: list[str], measure: str) -> str:

@@ -4,11 +4,9 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import numpy as np
-
 from dfrb_kernels.problem import Floats
 from gpu_dfrb.inference.adjustment import adjust_pvalues
-from gpu_dfrb.results.base import Record, Reportable, as_json
+from gpu_dfrb.results.base import Record, Reportable, as_json, storable
 from gpu_dfrb.results.layouts import Row
 from gpu_dfrb.results.ranks import best_first
 
@@ -122,7 +120,7 @@ class BatchResult(_Scores, Mapping[Any, Result]):
         return len(self._results)
 
     def _stored(self) -> dict[str, Any]:
-        return self.to_dict() | {"keys": [[_storable(key), one.name] for key, one in self.items()]}
+        return self.to_dict() | {"keys": [[storable(key), one.name] for key, one in self.items()]}
 
     def _contests(self) -> Iterator[tuple[tuple[str, MeasureResult], ...]]:
         return zip(*(result.ranked() for result in self.values()), strict=True)
@@ -158,12 +156,3 @@ class BatchResult(_Scores, Mapping[Any, Result]):
             for name, (_, one), pvalue in zip(self, rivals, pvalues, strict=True):
                 found[name].append(MeasureResult(**vars(one) | {"pvalue_adjusted": pvalue}))
         return BatchResult({key: Result(self[key].name, found[key], run) for key in self}, run)
-
-
-def _storable(key: Any) -> Any:
-    """Numbers and tuples of them come back as such, and other keys as their text."""
-    key = key.item() if isinstance(key, np.generic) else key
-    if isinstance(key, tuple):
-        return [_storable(part) for part in key]
-    is_number = isinstance(key, int) or (isinstance(key, float) and np.isfinite(key))
-    return key if is_number else str(key)

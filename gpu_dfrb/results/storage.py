@@ -9,14 +9,10 @@ from typing import Any
 import numpy as np
 
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.results.base import DOCUMENT, FORMAT_VERSION
+from gpu_dfrb.results.base import DOCUMENT, FORMAT_VERSION, restored
 from gpu_dfrb.results.findings import Findings
 from gpu_dfrb.results.scores import BatchResult, MeasureResult, Result
 from gpu_dfrb.results.upgrades import upgraded
-
-
-def _restored(key: Any) -> Any:
-    return tuple(map(_restored, key)) if isinstance(key, list) else key
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -46,7 +42,7 @@ def from_document(document: dict[str, Any], arrays: dict[str, Any]) -> Any:
     if "kind" in document:
         kind = {one.kind: one for one in Findings.__subclasses__()}[document["kind"]]
         parts = {k: v for k, v in document.items() if k not in ("format", "kind", "run", "results")}
-        return kind(document["run"], document["results"], **parts)
+        return kind(document["run"], document["results"], arrays, **parts)
     grouped: dict[str, list[MeasureResult]] = {}
     for number, row in enumerate(document["results"]):
         null = arrays[f"null_{number}"] if arrays else np.empty(0)
@@ -58,4 +54,4 @@ def from_document(document: dict[str, Any], arrays: dict[str, Any]) -> Any:
     if document.get("single"):
         return results.popitem()[1]
     keys = document.get("keys") or [[name, name] for name in results]
-    return BatchResult({_restored(key): results[name] for key, name in keys}, document["run"])
+    return BatchResult({restored(key): results[name] for key, name in keys}, document["run"])

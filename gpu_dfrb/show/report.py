@@ -138,13 +138,16 @@ def _sections(result: Any, subject: str = "") -> Iterator[Section]:
     elif isinstance(result, findings.Comparison):
         yield "Against the best", [(plots.intervals(result), "Blue rows tie with the best.")]
     elif isinstance(result, findings.Enrichment):
-        caption = "Red clusters are neighbours more often than a random assignment makes them."
+        caption = "Red clusters are neighbours more often than in the baseline."
         yield "Neighbours", [(plots.heat_map(result), caption)]
+    elif isinstance(result, findings.Structure):
+        caption = "Above the line, the data clusters better than references with no clusters do."
+        yield "Against the references", [(plots.structure(result), caption)]
     elif isinstance(result, findings.RecallCurve):
         yield "Recall", [(plots.recall(result), "Each topic searches its best clusters first.")]
     else:
         with suppress(InputError):  # Too many shares to hold.
-            caption = "Red classes are commoner in a cluster than a random assignment makes them."
+            caption = "Red classes are commoner in a cluster than in the baseline."
             yield f"Cluster by cluster{subject}", [(plots.heat_map(result), caption)]
 
 

@@ -82,6 +82,9 @@ class QrelsTarget(Target):
         part.counted = self.counted & keep[self.qrels.topics]
         return part
 
+    def blocks_among(self, shared: Codes | None, n_blocks: int) -> None:
+        return None
+
     def n_units_among(self, shared: Codes | None) -> int:
         return self.n_units
 

@@ -31,6 +31,8 @@ class Problem(ABC):
     has_closed_forms: bool = False
     """Whether its facts' ``expected`` holds for its shuffles."""
     uses_blas: bool = False
+    granule: int = 32
+    """Workers and checkpoints take no fewer shuffles at a time."""
     gpu_takes: Literal["nothing", "shares", "all"] = "nothing"
     """Under "auto". Only statistics with the same bits on every back end can be shared."""
     baseline_key: Hashable | None = None

@@ -101,6 +101,10 @@ class Target(ABC):
         """Why subsets of its units would not show how a score varies, if they would not."""
         return None
 
+    def blocks_among(self, shared: Codes | None, n_blocks: int) -> Callable[[int], Codes] | None:
+        """The baseline's blocks of those items, if they are its units."""
+        return self.baseline.subset(shared).blocks(n_blocks, self.settings.seed)
+
     def n_units_among(self, shared: Codes | None) -> int:
         """How many are left once it is restricted to some items."""
         return self.n_units if shared is None else int(np.count_nonzero(shared))

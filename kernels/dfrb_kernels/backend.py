@@ -20,6 +20,7 @@ from dfrb_kernels.problem import (
     Judgements,
     Sampler,
     Strata,
+    Tiling,
     slot_clusters,
 )
 from dfrb_kernels.scalar.primitives import Array
@@ -137,6 +138,10 @@ class Backend(ABC):
 
     @abstractmethod
     def draw_strata(self, strata: Strata, dealing: Dealing) -> Draw: ...
+
+    @abstractmethod
+    def draw_tiles(self, tiling: Tiling, dealing: Dealing) -> Draw:
+        """Back ends agree on each cluster's items, but not on their order."""
 
     @abstractmethod
     def label_members(self, members: Array, clusters: Array) -> Array:

@@ -193,6 +193,23 @@ class Strata(NamedTuple):
         return backend.draw_strata(self, dealing)
 
 
+class Tiling(NamedTuple):
+    """Points to cut into compact pieces. A piece is one cluster's items in one stratum."""
+
+    points: Floats
+    """[place, axis], stratum by stratum."""
+    items: NDArray[np.int32]
+    """The item at each place."""
+    starts: Ints
+    """Stratum g has the pieces from ``starts[g]`` on."""
+    sizes: Ints
+    slots: Ints
+    """Each piece's first."""
+
+    def draw_members(self, backend: Any, dealing: "Dealing") -> Draw:
+        return backend.draw_tiles(self, dealing)
+
+
 class Dealing(NamedTuple):
     """What defines the item shuffles. Clusters own consecutive slots, the largest first."""
 

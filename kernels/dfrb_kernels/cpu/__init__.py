@@ -9,7 +9,15 @@ import numpy as np
 from dfrb_kernels import interruption
 from dfrb_kernels.backend import Deal
 from dfrb_kernels.cells import Cells
-from dfrb_kernels.cpu import centroid_sums, expectation, shuffling, tables, weighing
+from dfrb_kernels.cpu import (
+    centroid_sums,
+    cutting,
+    expectation,
+    shuffling,
+    swapping,
+    tables,
+    weighing,
+)
 from dfrb_kernels.cpu import pairs as pair_sums
 from dfrb_kernels.cpu.dealer import (
     GUIDES,
@@ -23,6 +31,7 @@ from dfrb_kernels.cpu.dealer import (
 from dfrb_kernels.cpu.matching import match_tables
 from dfrb_kernels.cpu.topics import sum_topics
 from dfrb_kernels.cpu.vectors import LABEL_LANES, VECTOR, aligned_zeros
+from dfrb_kernels.cuts import plan_cuts
 from dfrb_kernels.matrices.storage import Csr, Pairs, Strip, Survey
 from dfrb_kernels.parallel import in_parallel
 from dfrb_kernels.problem import (
@@ -38,6 +47,7 @@ from dfrb_kernels.problem import (
     Sampler,
     StoredTables,
     Strata,
+    Tiling,
     dense_layout,
     starts_of,
 )
@@ -169,6 +179,33 @@ class CpuBackend(NumpyBackend):
 
     def draw_strata(self, strata: Strata, dealing: Dealing) -> Draw:
         return _members_by(deal_strata, dealing, strata)
+
+    def draw_tiles(self, tiling: Tiling, dealing: Dealing) -> Draw:
+        def draw(first: int, count: int) -> Codes:
+            members = np.empty((count, len(tiling.items)), np.int32)
+            cuts = plan_cuts(tiling, dealing.seed, first, count)
+            bench = cutting.Workbench.allocate(len(tiling.items))
+            cutting.cut_points(tiling, cuts, np.uint64(dealing.seed), first, bench, members)
+            return members
+
+        return draw
+
+    def swap_ends(
+        self, edges: Codes, bands: Ints, is_directed: bool, seed: int, n_sweeps: int
+    ) -> int:
+        """Rewire uint32 [edge, 2] in place, keeping every degree. Returns the swaps that were made.
+
+        Edges swap only with others of their band, which begins at ``bands[b]``. Only this back end
+        has it, since each swap depends on those before it.
+        """
+        table = swapping.table_of(edges, is_directed)
+        ahead, n_swaps = np.empty((2, swapping.AHEAD), np.uint32), 0
+        for sweep in range(n_sweeps):
+            interruption.check()
+            n_swaps += swapping.sweep(
+                edges, bands, is_directed, np.uint64(seed), sweep, ahead, table
+            )
+        return n_swaps
 
     def label_members(self, members: Array, clusters: Array) -> Array:
         labels = np.empty_like(members)

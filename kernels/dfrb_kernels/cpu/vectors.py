@@ -94,3 +94,21 @@ def aligned_zeros(size: int, dtype: Any = np.float64) -> Any:
     array = np.zeros(size + 64, dtype)
     start = -array.ctypes.data % 64 // array.itemsize
     return array[start : start + size]
+
+
+@intrinsic
+def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    """Start to fetch an element of a contiguous array, counted as if it were flat."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        place = context.cast(builder, arguments[1], signature.args[1], numba.uintp)
+        address, flag = (
+            builder.bitcast(builder.gep(data, [place]), cgutils.voidptr_t),
+            ir.IntType(32),
+        )
+        kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, flag(0), flag(3), flag(1)])
+
+    return numba.void(array, index), generate

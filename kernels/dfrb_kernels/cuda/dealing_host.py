@@ -5,7 +5,8 @@ import numpy as np
 from dfrb_kernels.cuda import dealer
 from dfrb_kernels.cuda.launching import Launcher
 from dfrb_kernels.cuda.layout import TILE_SLOTS, cut_runs
-from dfrb_kernels.problem import Codes, Dealing, Draw, Judgements, Strata, starts_of
+from dfrb_kernels.parallel import in_parallel, split
+from dfrb_kernels.problem import Codes, Dealing, Draw, Judgements, Strata, Tiling, starts_of
 from dfrb_kernels.scalar.bijection import domain_for
 from dfrb_kernels.scalar.primitives import Array
 from dfrb_kernels.scalar.retrieval import topic_scale
@@ -47,6 +48,16 @@ class DealingHost(Launcher):
                 arguments = strata, n_large, seed, first, members
                 self.launch_threads(dealer.deal_small_strata, count * n_small, *arguments)
             return members
+
+        return draw
+
+    def draw_tiles(self, tiling: Tiling, dealing: Dealing) -> Draw:
+        on_host, n_cores = self.host.draw_tiles(tiling, dealing), self.n_cores
+
+        def draw(first: int, count: int) -> Array:
+            parts = split(count, n_cores, least=1 + 2**16 // dealing.n_items)
+            found = in_parallel(lambda p: on_host(first + p.start, p.stop - p.start), parts)
+            return self.upload(np.concatenate(found))
 
         return draw
 

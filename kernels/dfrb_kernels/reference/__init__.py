@@ -8,6 +8,7 @@ import numpy as np
 from dfrb_kernels import host_memory
 from dfrb_kernels.backend import Backend, Deal
 from dfrb_kernels.cells import Cells, dealt_cells, drawn_cells
+from dfrb_kernels.cuts import plan_cuts
 from dfrb_kernels.matrices.storage import Csr, Pairs, Strip, Survey
 from dfrb_kernels.permutations import follow
 from dfrb_kernels.problem import (
@@ -22,9 +23,11 @@ from dfrb_kernels.problem import (
     Judgements,
     Sampler,
     Strata,
+    Tiling,
 )
 from dfrb_kernels.reference import draws, expectation, topics, weighing
 from dfrb_kernels.reference import pairs as pair_sums
+from dfrb_kernels.reference.cutting import cut_points
 from dfrb_kernels.reference.dealing import deal_strata, deal_whole
 from dfrb_kernels.reference.folding import fold, match_with_scipy
 from dfrb_kernels.scalar.bijection import domain_for
@@ -97,6 +100,13 @@ class NumpyBackend(Backend):
 
     def draw_strata(self, strata: Strata, dealing: Dealing) -> Draw:
         return lambda first, count: deal_strata(strata, dealing.seed, first + np.arange(count))
+
+    def draw_tiles(self, tiling: Tiling, dealing: Dealing) -> Draw:
+        def draw(first: int, count: int) -> Codes:
+            cuts = plan_cuts(tiling, dealing.seed, first, count)
+            return cut_points(tiling, cuts, dealing.seed, first)
+
+        return draw
 
     def label_members(self, members: Array, clusters: Array) -> Array:
         labels = np.empty_like(members)

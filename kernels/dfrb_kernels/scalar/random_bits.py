@@ -1,7 +1,8 @@
 """Counter-based random bits: Philox4x32-10 (Salmon, Moraes, Dror and Shaw 2011).
 
-The key is the seed. The counter is (shuffle, cluster, class, attempt) for a table's cell and
-(shuffle, round, stratum, ROUND_KEYS) for the bijection, so no two uses share bits.
+The key is the seed. The counter is (shuffle, cluster, class, attempt) for a table's cell. Every
+other use has a last word of its own, such as (shuffle, round, stratum, ROUND_KEYS) for the
+bijection, so no two share bits.
 """
 
 from dfrb_kernels.scalar.primitives import (
@@ -16,7 +17,7 @@ from dfrb_kernels.scalar.primitives import (
     wrapping_mul,
 )
 
-ROUND_KEYS = 0xFFFFFFFF
+ROUND_KEYS, CUTS, TIES, SWAPS = 0xFFFFFFFF, 0xFFFFFFFE, 0xFFFFFFFD, 0xFFFFFFFC
 
 FourWords = tuple[Number, Number, Number, Number]
 
@@ -68,6 +69,13 @@ def walk_uniform(
     w0, w1, w2, w3 = philox(seed, shuffle, cluster, place, attempt)
     is_second = (attempt == 0) & (label & 1 == 1)
     return uniform(select(is_second, w2, w0), select(is_second, w3, w1))
+
+
+@inlined
+def tie_breaker(seed: Number, shuffle: Number, place: Number) -> Number:
+    """What orders points that a cut cannot tell apart."""
+    w0, w1, _, _ = philox(seed, shuffle, place, 0, TIES)
+    return uniform(w0, w1)
 
 
 @inlined
