@@ -14,6 +14,7 @@ SUITES = (
     "shapes",
     "matrices",
     "pairs",
+    "structure",
     "analyses",
     "files",
     "commands",

@@ -71,6 +71,8 @@ def cases(shrink: int) -> Iterator[Check]:
     yield case("shuffles, strata", zipf_pair(len(strata), 50, 30), 200, unmatched, strata=strata)
     yield Check("assignments", partial(dfrb.shuffles, many[1], n_shuffles=less(50)))
     rng = np.random.default_rng(0)
+    places = rng.random((len(usual[0]), 2))
+    yield case("compact clusters", usual, 50, unmatched, coordinates=places)
     qrels = {t: rng.choice(len(many[1]), 2 + t % 50, replace=False) for t in range(less(2000))}
     yield case("retrieval", (None, many[1]), 2000, ["nccg"], qrels=qrels)
 

@@ -100,14 +100,16 @@ def _comparisons(measure: str, n_trials: int, scenario: Any, **options: Any) -> 
 
 def coverage(measure: str, n_trials: int, scenario: Any, **options: Any) -> float:
     """The true difference is the mean over ten times as many other samples."""
-    differences, baseline = [], {"coordinates": options.get("coordinates")}
+    differences = []
     for seed in range(n_trials, 11 * n_trials):
+        truth, batch = scenario.draw(seed)
         found = dfrb.evaluate_many(
-            *scenario.draw(seed),
+            truth,
+            batch,
             measures=measure,
             n_shuffles=32,
             seed=seed,
-            **baseline,
+            **options,
             **_ONE_CORE,
         )
         first, second = (getattr(r[measure], r[measure].ranked_by) for r in found.values())

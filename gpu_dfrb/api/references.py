@@ -55,7 +55,7 @@ def graph_subject(given: Any, reference: Any, settings: Settings) -> Subject:
     graph = graph_alone(given, "graph")
     adjacency = adjacency_of(graph, settings.given.get("directed"))
     values, is_directed = adjacency.matrix, adjacency.is_directed
-    form = GraphForm(given, graph, is_directed)
+    form = GraphForm(given, is_directed)
     options = {"directed": is_directed, "resolution": settings.given.get("resolution")}
     subject = partial(Subject, graph, values, form, options)
     if callable(reference):

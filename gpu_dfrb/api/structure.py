@@ -13,12 +13,12 @@ from dfrb_kernels.problem import MAX_SHUFFLES, Floats
 from gpu_dfrb.api.references import Subject, graph_subject, matrix_subject
 from gpu_dfrb.api.verdicts import judge
 from gpu_dfrb.choices import DEFAULT_REFERENCES
-from gpu_dfrb.data.clusterers import Found, as_clusterers
+from gpu_dfrb.data.clusterers import as_clusterers
 from gpu_dfrb.engine.cores import Cores
 from gpu_dfrb.engine.inputs import Inputs
 from gpu_dfrb.engine.request import Request
 from gpu_dfrb.engine.run import Run
-from gpu_dfrb.engine.search import Refits, Search, fit_real, scored_labels
+from gpu_dfrb.engine.search import Refits, Search, centres_of, fit_real
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.measures import MEASURES, Measure, look_up
 from gpu_dfrb.measures.geometry import LOG_SSE
@@ -105,12 +105,15 @@ def structure_test(
         )
         began = time.perf_counter()
         fits = fit_real(search, subject.values)
-        scores = search.scores(subject.values, list(map(scored_labels, fits)), -1)
-        refits = Refits(search, subject.draw, fits, _centres(subject, fits))
+        scores = search.scores(
+            subject.values, [search.completed(subject.values, one) for one in fits], -1
+        )
+        is_boxed = subject.reference in ("unimodal", "box")
+        centres = [centres_of(subject.values, one) for one in fits if is_boxed]
+        refits = Refits(search, subject.draw, fits, centres)
         rows, record = _refit(refits, subject, scores, time.perf_counter() - began, settings)
         record |= {"alpha": alpha, "reference": subject.reference, "weighting": subject.weighting}
-        notes = [*subject.data.remarks, *subject.notes]
-        return judge(list(clusterers), refits, scores, rows, record, notes)
+        return judge(list(clusterers), refits, scores, rows, record, subject)
 
 
 def _measure(given: Any, family: str) -> Measure:
@@ -122,22 +125,6 @@ def _measure(given: Any, family: str) -> Measure:
         names = [LOG_SSE.name, *own] if family == "matrix" else own
         raise InputError(f"A structure test of a {family} takes one of: {', '.join(names)}.")
     return measure
-
-
-def _centres(subject: Subject, fits: list[Found]) -> list[Floats] | None:
-    if subject.reference not in ("unimodal", "box"):
-        return None
-    from scipy.sparse import csr_array
-
-    centres = []
-    for labels, n_clusters in fits:
-        items = np.flatnonzero(labels >= 0)
-        shares = 1 / np.bincount(labels[items])[labels[items]]
-        means = (
-            csr_array((shares, (labels[items], items)), (n_clusters, len(labels))) @ subject.values
-        )
-        centres.append(means.toarray() if hasattr(means, "toarray") else means)
-    return centres
 
 
 def _refit(

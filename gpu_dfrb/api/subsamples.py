@@ -28,7 +28,7 @@ from gpu_dfrb.targets.target import Target
 
 LEAST_UNITS = 20
 SHUFFLES_EACH = 64
-N_BLOCKS = 13
+N_BLOCKS = 7
 _BY_BLOCKS = (
     f"the intervals take {N_BLOCKS} compact blocks of the items as independent, and are too narrow "
     "if errors come in patches as large as a block"

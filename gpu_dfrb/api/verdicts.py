@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from dfrb_kernels.problem import Codes, Floats
+from gpu_dfrb.api.references import Subject
 from gpu_dfrb.data.clusterers import NOISE
+from gpu_dfrb.data.keys import id_array
 from gpu_dfrb.engine.search import Outcome, Refits
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.inference.searches import search_pvalues, simplest_of_best
@@ -19,12 +21,12 @@ _FIELDS = ("score", "baseline_mean", "baseline_std", "divergence", "zscore", "pv
 _SHORTFALLS = {
     Outcome.NO_CLUSTERS: "it found no clusters in {} references, which score as one cluster does",
     Outcome.STOOD_IN_FOR: "it found fewer clusters, or noise, in {} references, which score as "
-    "they do when cut around the real clusters' centres",
+    "they do under k-means with as many clusters as the data has",
 }
 
 
 def judge(
-    keys: list[Any], refits: Refits, real: Floats, rows: Floats, run: Row, notes: list[str]
+    keys: list[Any], refits: Refits, real: Floats, rows: Floats, run: Row, subject: Subject
 ) -> Structure:
     """``real`` has the scores of one cluster and of each candidate, as each of ``rows`` begins."""
     measure, n_candidates = refits.search.measure, len(keys)
@@ -64,13 +66,16 @@ def judge(
             "notes": [*remarks[place], *_shortfalls(found.n_clusters, outcomes[:, place])],
         }
         results.append(row)
-    notes = [*_doubts(best, divergences[passes], sizes, passes, len(null), run["alpha"]), *notes]
+    notes = [*_doubts(best, divergences[passes], sizes, passes, len(null), run["alpha"])]
+    notes += [*subject.data.remarks, *subject.notes]
+    arrays = {"labels": np.array([one.labels for one in refits.real]), "null": null.T.copy()}
+    arrays["ids"] = id_array(subject.data.items)
     if not kept.all():
         notes.append(f"left out {np.count_nonzero(~kept):,} references on which a clusterer failed")
     return Structure(
         run,
         results,
-        {"labels": np.array([one.labels for one in refits.real]), "null": null.T.copy()},
+        arrays,
         pvalue=float(np.nanmin(adjusted)),
         best=None if best is None else str(keys[best]),
         keys=list(map(storable, keys)),

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from dfrb_kernels.problem import Floats
+from dfrb_kernels.problem import Codes, Floats
 
-_ROUNDS, _MODES_TRIED = 3, 17
+_ROUNDS, _SLIGHT, _MODES_TRIED = 3, 0.01, 17
 _MOST_UNMIXED_COLUMNS, _MOST_UNMIXED_ROWS = 64, 4000
 
 
@@ -50,26 +50,46 @@ class FittedBox:
     def draw(self, generator: np.random.Generator) -> Floats:
         """Columns are held as [column, row]."""
         columns = self._axes @ generator.random(self._quantiles.shape)
-        n_rows = columns.shape[1]
-        places = np.sort(generator.random(columns.shape), axis=1) * (n_rows - 1)
-        below = places.astype(np.int64)
-        low, high = (np.take_along_axis(self._quantiles, at, 1) for at in (below, below + 1))
-        values = low + (places - below) * (high - low)
-        for _ in range(_ROUNDS):  # Each step undoes a little of the other.
-            np.put_along_axis(columns, columns.argsort(axis=1), values, 1)
-            columns = self._with_covariance(columns)
+        values = [_sample(quantiles, generator) for quantiles in self._quantiles]
+        for _ in range(_ROUNDS):  # Each of the two steps undoes a little of the other.
+            for column, ordered in zip(columns, values, strict=True):
+                column[_order_of(column)] = ordered
+            columns, mixing = self._with_covariance(columns)
+            if mixing < _SLIGHT:
+                break
         if self._unmixing is None:
             return self._rows(columns)
         for _ in range(_ROUNDS):
-            columns = self._with_covariance(self._unmixing.T @ _unit(self._rows(columns)).T)
+            columns, _ = self._with_covariance(self._unmixing.T @ _unit(self._rows(columns)).T)
         return _unit(self._rows(columns))
 
-    def _with_covariance(self, columns: Floats) -> Floats:
+    def _with_covariance(self, columns: Floats) -> tuple[Floats, float]:
+        """With the largest share of a column's variance that this takes from the others."""
         columns -= columns.mean(axis=1, keepdims=True)
-        return (self._colouring @ _power(columns @ columns.T, -0.5)) @ columns
+        change = self._colouring @ _power(columns @ columns.T, -0.5)
+        return change @ columns, float(((change**2).sum(axis=1) - change.diagonal() ** 2).max())
 
     def _rows(self, columns: Floats) -> Floats:
-        return columns.T @ self._mixing + self._mean
+        rows = columns.T @ self._mixing
+        rows += self._mean
+        return rows
+
+
+def _sample(quantiles: Floats, generator: np.random.Generator) -> Floats:
+    """As many values, in order."""
+    places = generator.random(len(quantiles))
+    places.sort()
+    places *= len(quantiles) - 1
+    below = places.astype(np.int64)
+    return quantiles[below] + (places - below) * np.diff(quantiles)[below]
+
+
+def _order_of(column: Floats) -> Codes:
+    """Sorting values with their places in the last bits is several times as fast as ``argsort``."""
+    mask = (1 << len(column).bit_length()) - 1
+    keys = (column - column.min()).view(np.int64) & ~mask | np.arange(len(column))
+    keys.sort()
+    return keys & mask
 
 
 def _unit(rows: Floats) -> Floats:

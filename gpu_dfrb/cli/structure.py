@@ -61,7 +61,7 @@ def _clusterers(options: Namespace) -> Any:
             raise InputError(
                 "Name a --clusterer FILE.py:NAME, or for k-means on a matrix, some --clusters."
             )
-        return {k: KMeans(k) for k in sizes}
+        return {k: KMeans(k, n_init=3) for k in sizes}
     path, _, name = options.clusterer.rpartition(":")
     if not Path(path).is_file():
         raise InputError(f"--clusterer takes an existing FILE.py:NAME, not {options.clusterer!r}.")

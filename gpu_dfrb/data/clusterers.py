@@ -2,6 +2,7 @@
 
 import os
 import random
+import sys
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -105,6 +106,8 @@ def _seeded(seed: int) -> Iterator[None]:
     """NetworkX and igraph draw from the global generators, so functions take turns at them."""
     with _locks.setdefault(os.getpid(), threading.RLock()):
         states = random.getstate(), np.random.get_state()  # noqa: NPY002
+        if "igraph" in sys.modules and threading.current_thread() is not threading.main_thread():
+            sys.modules["igraph"].set_random_number_generator(random)  # Each thread has its own.
         random.seed(seed)
         np.random.seed(seed)  # noqa: NPY002
         try:

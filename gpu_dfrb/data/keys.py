@@ -131,3 +131,11 @@ def surest(keys: tuple[Key, ...]) -> Key | None:
 def ids_of(keys: tuple[Key, ...]) -> Ids | None:
     key = surest(keys)
     return None if key is None else key.ids
+
+
+def id_array(items: Items) -> Any:
+    """Whole numbers or text, which can be saved. Items with no ids have their positions."""
+    if items.ids is None:
+        return np.arange(items.size)
+    ids = np.asarray(index_of(items.ids))
+    return ids if ids.dtype.kind in "iu" else np.array(list(map(str, ids)))

@@ -55,9 +55,10 @@ class MatrixForm:
     """Each call makes a copy, which a clusterer is free to change."""
 
     def __init__(self, given: Any, matrix: Matrix) -> None:
-        self.ids = None if matrix.items.ids is None else index_of(matrix.items.ids)
         self._is_sparse = not matrix.csr.is_dense
         self._columns = given.columns if library_of(given) == "pandas" and given.ndim == 2 else None
+        self.ids = None if self._columns is None else given.index
+        """What the clusterer knows the items by, if not their positions."""
 
     def __call__(self, values: Any) -> Any:
         if self._is_sparse:
@@ -73,14 +74,15 @@ class MatrixForm:
 class GraphForm:
     """A NetworkX or igraph graph with the same nodes, or else a sparse matrix."""
 
-    def __init__(self, given: Any, graph: Between, is_directed: bool) -> None:
-        self.ids = None if graph.items.ids is None else index_of(graph.items.ids)
+    def __init__(self, given: Any, is_directed: bool) -> None:
         self._is_directed, self._nodes = is_directed, None
+        self.ids = None
         if hasattr(given, "is_multigraph"):
             import networkx
 
             self._nodes = networkx.DiGraph() if is_directed else networkx.Graph()
             self._nodes.add_nodes_from(given.nodes(data=True))
+            self.ids = index_of(list(given))
         elif library_of(given) == "igraph":
             self._nodes = given.as_directed() if is_directed else given.as_undirected()
             self._nodes.delete_edges()

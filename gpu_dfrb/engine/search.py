@@ -58,8 +58,20 @@ class Search:
             return error
         return clusterer.read(returned, values.shape[0], self.form.ids)
 
+    def completed(self, values: Any, found: Found) -> Codes:
+        """The labels to score. A row of noise joins the nearest cluster, and nodes form their own.
+
+        Leaving noise out would reward a clusterer for giving up.
+        """
+        is_noise, labels = found.labels == NOISE, found.labels.copy()
+        if found.n_clusters < 2:
+            return np.zeros_like(labels)
+        if self.keyword == "X" and is_noise.any():
+            labels[is_noise] = _nearest(values[is_noise], centres_of(values, found))
+        return labels
+
     def scores(self, values: Any, clusterings: list[Codes], number: int) -> Floats:
-        """Of one cluster, and then of each. Noise counts as one more cluster.
+        """Of one cluster, and then of each.
 
         Where the measure is undefined, a clustering scores what a split at random does.
         """
@@ -77,9 +89,26 @@ class Search:
             return np.array([one.scores.get(self.measure.name, np.nan) for one, _ in run.each()])
 
 
-def scored_labels(found: Found) -> Codes:
-    """Parting one cluster from its noise finds no clusters."""
-    return found.labels if found.n_clusters > 1 else np.zeros_like(found.labels)
+def centres_of(rows: Any, found: Found) -> Floats:
+    from scipy.sparse import csr_array
+
+    items = np.flatnonzero(found.labels != NOISE)
+    clusters = found.labels[items]
+    shares = 1 / np.bincount(clusters)[clusters], (clusters, items)
+    centres = csr_array(shares, (found.n_clusters, rows.shape[0])) @ rows
+    return centres.toarray() if hasattr(centres, "toarray") else centres
+
+
+def _nearest(rows: Any, centres: Floats) -> Codes:
+    from sklearn.metrics import pairwise_distances_argmin
+
+    return pairwise_distances_argmin(rows.astype(float), centres)
+
+
+def _k_means(rows: Floats, centres: Floats) -> Codes:
+    from sklearn.cluster import KMeans
+
+    return KMeans(len(centres), init=centres, max_iter=20).fit_predict(rows)
 
 
 @dataclass(frozen=True)
@@ -89,8 +118,12 @@ class Refits:
     search: Search
     draw: Callable[[np.random.Generator], Any]
     real: list[Found]
-    centres: list[Floats] | None
-    """Of the real clusters, if references are spread more evenly than data with no clusters."""
+    centres: list[Floats]
+    """Of the real clusters, if references are boxes.
+
+    A clusterer that looks for dense spots finds none in a box, but does in any bell curve. So that
+    this alone proves nothing, a box in which it finds less is also cut by k-means, from these.
+    """
 
     def reference(self, number: int) -> Any:
         return self.draw(self.search.generator(number))
@@ -109,11 +142,11 @@ class Refits:
                 continue
             outcomes[place] = _outcome(found, real)
             owners.append(place)
-            clusterings.append(scored_labels(found))
+            clusterings.append(search.completed(values, found))
             is_less = found.n_clusters < real.n_clusters or (found.labels == NOISE).any()
-            if self.centres is not None and real.n_clusters > 1 and is_less:
+            if self.centres and real.n_clusters > 1 and is_less:
                 stand_ins.append(place)
-        clusterings += [self._nearest(values, place) for place in stand_ins]
+        clusterings += [_k_means(values, self.centres[place]) for place in stand_ins]
         whole, *found_scores = search.scores(values, clusterings, number)
         scores = np.full(n_candidates, np.nan)
         scores[owners] = found_scores[: len(owners)]
@@ -121,16 +154,6 @@ class Refits:
             if search.measure.sign * (score - scores[place]) > 0:
                 scores[place], outcomes[place] = score, Outcome.STOOD_IN_FOR
         return np.r_[whole, scores, outcomes]
-
-    def _nearest(self, values: Floats, place: int) -> Codes:
-        """A clusterer that looks for dense spots finds none in a box, but does in any bell curve.
-
-        So that this alone proves nothing, the reference is also cut where the data was.
-        """
-        from sklearn.metrics import pairwise_distances_argmin
-
-        assert self.centres is not None
-        return pairwise_distances_argmin(values, self.centres[place].astype(values.dtype))
 
     def failure(self, place: int, number: int) -> str:
         """Why a candidate failed on a reference, found by trying again."""

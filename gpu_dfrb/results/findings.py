@@ -216,6 +216,11 @@ class Structure(Findings):
         return self._by_key(self._array("labels"))
 
     @property
+    def ids(self) -> Any:
+        """Of the items, in the order of ``labels``."""
+        return self._array("ids")
+
+    @property
     def null_distribution(self) -> dict[Any, Any]:
         """Each candidate's scores on the references."""
         return self._by_key(self._array("null"))
