@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from gpu_dfrb import metrics as metrics
     from gpu_dfrb import plots as plots
+    from gpu_dfrb.api.agreement import agreement as agreement
     from gpu_dfrb.api.breakdown import per_cluster as per_cluster
     from gpu_dfrb.api.comparison import compare as compare
     from gpu_dfrb.api.enrichment import enrichment as enrichment
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from gpu_dfrb.api.variance import variance_study as variance_study
     from gpu_dfrb.api.variance import variance_sweep as variance_sweep
     from gpu_dfrb.api.weighting import weight as weight
+    from gpu_dfrb.data.covers import from_members as from_members
+    from gpu_dfrb.data.hierarchies import cuts as cuts
     from gpu_dfrb.data.weighting import Weighting as Weighting
     from gpu_dfrb.engine.catalogue import MEASURES as MEASURES
     from gpu_dfrb.errors import BackendError as BackendError
@@ -53,6 +56,9 @@ _HOMES = {
     "recall_curve": "api.recall",
     "structure_test": "api.structure",
     "weight": "api.weighting",
+    "from_members": "data.covers",
+    "agreement": "api.agreement",
+    "cuts": "data.hierarchies",
     "Weighting": "data.weighting",
     "TermWeighter": "estimators",
     "make_scorer": "estimators",

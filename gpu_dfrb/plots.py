@@ -13,12 +13,12 @@ from gpu_dfrb.data.weighting import LETTERS
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.inference.distribution import Distribution
 from gpu_dfrb.inference.summary import Observed
+from gpu_dfrb.results.families import Agreement, Structure
 from gpu_dfrb.results.findings import (
     Breakdown,
     Comparison,
     Enrichment,
     RecallCurve,
-    Structure,
     Sweep,
 )
 from gpu_dfrb.results.formatting import printable
@@ -230,8 +230,50 @@ def intervals(comparison: Comparison, ax: Any = None) -> Any:
     return ax.figure
 
 
-def heat_map(found: Breakdown | Enrichment, ax: Any = None) -> Any:
-    """Observed less baseline share, for the largest clusters and classes; or z-scores of edges."""
+def stability(found: Agreement, ax: Any = None) -> Any:
+    """Each group's stability within two errors, or with no groups, the spread of the items'."""
+    if groups := list(found.groups.values()):
+        ax = _ladder(ax, [f"{one.group} ({one.n_clusters:,.3g} clusters)" for one in groups])
+        values, errors = np.array([(one.stability, one.error) for one in groups]).T
+        ax.errorbar(
+            values, range(len(groups)), xerr=2 * np.nan_to_num(errors), fmt="o", color=_DIVERGENCE
+        )
+        ax.set_xlabel(f"mean {figure_title(vars(next(iter(found))))} between runs ± 2 errors")
+        return ax.figure
+    ax = _axes(ax)
+    ax.hist(found.item_stability, np.linspace(0, 1, 41), color=_DIVERGENCE)
+    ax.set(
+        xlabel="stability: 1 if every clustering gives the item the same company", ylabel="items"
+    )
+    return ax.figure
+
+
+def _pairs_map(found: Agreement, ax: Any) -> Any:
+    from scipy.cluster.hierarchy import leaves_list, linkage
+    from scipy.spatial.distance import pdist
+
+    rows = list(found)
+    values = found.adjusted if rows[0].ranked_by == "adjusted" else found.divergences
+    order = leaves_list(
+        linkage(pdist(np.nan_to_num(values)[:, :: 1 + len(values) // 200]), "average")
+    )
+    if found.groups:
+        order = sorted(order, key=lambda number: list(found.groups).index(rows[number].group))
+    side = 2.5 + 0.14 * min(len(rows), _MOST_SIDE)
+    ax = _axes(ax, side, side + 1)
+    image = ax.imshow(values[np.ix_(order, order)], cmap="viridis", interpolation="nearest")
+    ticks = range(0, len(rows), -(-len(rows) // _MOST_SIDE))
+    names = [_text(rows[order[tick]].clustering, 20) for tick in ticks]
+    ax.set_yticks(ticks, names, fontsize=8)
+    ax.set_xticks(ticks, names, rotation=90, fontsize=8)
+    ax.figure.colorbar(image, ax=ax, label=figure_title(vars(rows[0])), shrink=0.8)
+    return ax.figure
+
+
+def heat_map(found: Breakdown | Enrichment | Agreement, ax: Any = None) -> Any:
+    """Observed less baseline share of the largest clusters and classes, edges' z, or agreement."""
+    if isinstance(found, Agreement):
+        return _pairs_map(found, ax)
     if isinstance(found, Enrichment):
         busiest = np.sort(np.argsort(-found.counts.sum(axis=1), kind="stable")[:_MOST_SIDE])
         values = found.zscores[np.ix_(busiest, busiest)]

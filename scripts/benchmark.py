@@ -15,6 +15,7 @@ SUITES = (
     "matrices",
     "pairs",
     "structure",
+    "families",
     "analyses",
     "files",
     "commands",

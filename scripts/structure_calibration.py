@@ -62,6 +62,10 @@ DENSE: dict[str, Callable[[Rng], Array]] = {
     "Uniform triangle": lambda rng: rng.dirichlet([1, 1, 1], N_ITEMS),
     "Student's t, 3 degrees": lambda rng: rng.standard_t(3, SHAPE),
     "Log-normal": lambda rng: rng.lognormal(size=SHAPE),
+    "Log-normal, correlated": lambda rng: np.exp(
+        rng.normal(size=(N_ITEMS, 1)) + rng.normal(size=SHAPE) / 2
+    ),
+    "Gaussian, with one outlier": lambda rng: rng.normal(size=SHAPE) + 15 * np.eye(N_ITEMS, 1),
     "Exponential, mixed linearly": lambda rng: _mixed(rng, rng.exponential(size=SHAPE)),
     "Unit length, 32 columns": partial(_on_a_sphere, offset=0),
     "Unit length, off centre": partial(_on_a_sphere, offset=0.5),
@@ -71,6 +75,9 @@ OTHER: dict[str, Callable[[Rng], dict[str, Any]]] = {
     "Bursty one-topic corpus, `l:idf:l2`": lambda rng: {"X": corpus(rng), "weighting": "l:idf:l2"},
     "The same, as raw counts": lambda rng: {"X": corpus(rng)},
     "The same, weighted beforehand": lambda rng: {"X": dfrb.weight(corpus(rng), "l:idf:l2")},
+    "Five one-hot variables": lambda rng: {
+        "X": np.eye(4)[rng.integers(4, size=(N_ITEMS, 5))].reshape(N_ITEMS, -1)
+    },
     "Random graph, skewed degrees": lambda rng: {"graph": skewed_graph(rng)},
     "The same, with repeats as weights": lambda rng: {"graph": skewed_graph(rng, is_weighted=True)},
 }

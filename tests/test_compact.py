@@ -64,7 +64,13 @@ def test_every_kind_of_measure_scores_those_shuffles(backend):
 
 
 def test_ties_do_not_favour_the_order(backend):
-    dealt = dfrb.shuffles([0, 0, 1, 2], coordinates=[5] * 4, n_shuffles=1200, backend=backend)
+    dealt = dfrb.shuffles(
+        [0, 0, 1, 2, 3],
+        coordinates=[5, 5, 5, 5, 6],
+        strata=[0, 0, 0, 0, 1],
+        n_shuffles=1200,
+        backend=backend,
+    )
     counts = Counter(map(tuple, dealt.tolist()))
     assert len(counts) == 12 and chisquare(list(counts.values())).pvalue > 0.001
 
@@ -90,6 +96,12 @@ def test_blind_tilings_beat_only_the_plain_shuffle():
     assert np.mean(np.array(compact[:-1]) <= 0.05) <= 0.15
 
 
+def test_slides_that_share_a_layout_do_not_help_a_blind_tiling():
+    quarters = 2 * (XY[:, 0] > 0.5) + (XY[:, 1] > 0.5)
+    found = dfrb.evaluate(LAYERS, quarters, coordinates=XY, strata=np.arange(300) % 4)
+    assert found["ari"].pvalue > 0.1
+
+
 def test_forms_of_coordinates():
     def mean(coordinates, labels=LABELS):
         found = dfrb.evaluate(pd.Series(LAYERS, ids), labels, coordinates=coordinates, n_shuffles=9)
@@ -100,7 +112,7 @@ def test_forms_of_coordinates():
     assert mean(frame[::-1], pd.Series(LABELS, ids)) == expected == mean(XY.tolist())
     assert mean(dict(zip(ids, XY, strict=True)), pd.Series(LABELS, ids)) == expected
     days = pd.Series(pd.to_datetime(XY[:, 0] * 1e4, unit="D"), ids)
-    assert mean(days) == mean(XY[:, 0]) == mean(days.to_numpy())
+    assert mean(days) == mean(XY[:, 0]) == mean(days.to_numpy()) == mean(days.astype(str))
 
 
 def test_bad_coordinates():
@@ -114,6 +126,8 @@ def test_bad_coordinates():
         dfrb.evaluate(pd.Series(LAYERS), LABELS, coordinates=pd.DataFrame(XY)[2:])
     with raises(dfrb.InputError, match="299 items but"):
         call(coordinates=XY[1:])
+    with raises(dfrb.InputError, match="every item in one place"):
+        call(coordinates=XY * 0)
     with raises(dfrb.InputError, match="1 to 4 axes"):
         call(coordinates=np.ones((300, 9)))
     with raises(dfrb.InputError, match="must be compact"):
@@ -156,5 +170,11 @@ def test_the_command(cli):
         status, out, err = cli(*start, *way, "--format", "json")
         assert status == 0, err
         assert json.loads(out)["results"][0]["baseline_mean"] == approx(expected)
+    table.assign(slide=np.arange(300) % 2).to_csv("more.csv", index=False)
+    assert "Name the axes" in cli(*start, "more.csv")[2]
+    table.assign(day=pd.to_datetime(XY[:, 0] * 1e4, unit="D")).to_csv("t.csv", index=False)
+    out = cli(*start, "t.csv", "--coordinates-columns", "day", "--format", "json")[1]
+    by_x = dfrb.evaluate(LAYERS, LABELS, coordinates=XY[:, 0])["nmi"].baseline_mean
+    assert json.loads(out)["results"][0]["baseline_mean"] == approx(by_x)
     assert "'z' is no file" in cli(*start, "z,y")[2]
     assert "one of the inputs" in cli(*start, "xy.csv", "-o", "xy.csv")[2]

@@ -85,7 +85,7 @@ def test_the_edges_of_a_search_are_named():
     assert "edge" not in str(run(SEARCH, X=BLOBS))
     assert "has not turned" in str(run({k: KMeans(k) for k in (2, 3)}, X=BLOBS))
     assert "try fewer" in str(run({k: KMeans(k) for k in (4, 9)}, X=BLOBS))
-    assert "draw at least 19" in str(run(SEARCH, X=BLOBS, n_references=5))
+    assert "Inconclusive: p cannot reach 0.05" in str(run(SEARCH, X=BLOBS, n_references=5))
 
 
 @pytest.mark.parametrize("shape", [(200, 5), (20, 60), (50, 1)])
@@ -122,6 +122,8 @@ def test_swaps_reach_every_graph_evenly(is_directed):
         one = np.zeros((6, 6))
         one[tuple(np.transpose(edges))] = 1
         one = one if is_directed else one + one.T
+        if is_directed and (one * one.T).any():
+            continue
         if (one.sum(0) == graph.sum(0)).all() and (one.sum(1) == graph.sum(1)).all():
             possible.add(one.tobytes())
     swaps, rng = SwappedEdges("g", sparse.csr_array(graph), is_directed), np.random.default_rng(0)
@@ -264,3 +266,20 @@ def test_the_command_and_its_files(cli):
 
 def test_shuffled_results_point_here():
     assert "gpu-dfrb structure" in str(dfrb.evaluate(None, BLOB, X=BLOBS, n_shuffles=9))
+
+
+def test_mutual_edges_are_no_communities():
+    louvain = nx.community.louvain_communities
+    graphs = [nx.gnp_random_graph(60, 0.1, seed=seed).to_directed() for seed in range(3)]
+    assert sum(run(louvain, graph=graph).best is not None for graph in graphs) <= 1
+    rng = np.random.default_rng(0)
+    graph = rng.random((40, 40)) * (rng.random((40, 40)) < 0.2)
+    drawn = SwappedEdges("g", sparse.csr_array(graph), True).draw(rng).toarray()
+    for count in (lambda g: (g > 0).sum(0), lambda g: (g * g.T > 0).sum(0), np.diag):
+        assert (count(drawn) == count(graph)).all()
+    assert np.sort(drawn.ravel()) == approx(np.sort(graph.ravel()))
+
+
+def test_labels_that_follow_length_are_not_refused():
+    counts = calibration.corpus(np.random.default_rng(0))
+    assert run(lambda rows: (rows > 0).sum(axis=1) > 30, X=counts).pvalue > 0

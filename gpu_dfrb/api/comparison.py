@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 
 from dfrb_kernels.problem import Codes, Floats
+from gpu_dfrb.api.groups import runs_by_group
 from gpu_dfrb.api.scoring import results_of
 from gpu_dfrb.api.subsamples import (
     LEAST_UNITS,
@@ -26,6 +27,7 @@ from gpu_dfrb.engine.run import Run
 from gpu_dfrb.errors import InputError, check_choice, option
 from gpu_dfrb.inference.adjustment import adjust_pvalues
 from gpu_dfrb.options import Options, Settings, between, takes_any_target, whole
+from gpu_dfrb.results.base import as_json
 from gpu_dfrb.results.findings import Comparison
 from gpu_dfrb.results.layouts import Row
 from gpu_dfrb.results.ranks import add_ranks, best_first, ranking_figure
@@ -33,6 +35,8 @@ from gpu_dfrb.results.scores import MeasureResult
 from gpu_dfrb.wording import FIXED_CLUSTERINGS, unassigned_note
 
 MOST_PAIRED = 100
+_FEW_RUNS = 5
+_AVERAGED = ("score", "baseline_mean", "divergence", "adjusted", "coverage")
 
 
 class _Rival(NamedTuple):
@@ -41,6 +45,8 @@ class _Rival(NamedTuple):
     """Its ranking figure by each of its shuffles."""
     by_subsample: Floats
     telling: Telling
+    n_runs: int = 1
+    run_variance: float = 0.0
 
 
 @takes_any_target
@@ -53,6 +59,7 @@ def compare(
     distances: Any = None,
     qrels: Any = None,
     measure: Any = None,
+    groups: Any = None,
     confidence: float = 0.95,
     adjust: str = "bonferroni",
     n_resamples: int = DEFAULT_RESAMPLES,
@@ -65,7 +72,8 @@ def compare(
 
     An interval covers the difference in the ranking figure expected on a fresh sample of as many
     items (for nccg, topics). The rows' intervals hold all at once. The verdict is about these
-    clusterings, and not about the methods that made them.
+    clusterings, unless ``groups`` maps each one's name to the method that it is a run of. Methods
+    are then ranked by their runs' mean, and intervals cover fresh runs too.
 
     ``measure`` defaults to the first default measure of ``evaluate``, which describes the other
     parameters. ``adjust`` is how p-values, and so verdicts, allow for the number of pairs:
@@ -81,6 +89,9 @@ def compare(
     n_triples = -(-whole("n_resamples", n_resamples, 30, 10**6) // 3)
     if len(request.names) < 2 or len(request.targets) > 1 or len(request.measures) > 1:
         raise InputError("compare takes two or more clusterings, and one measure and weighting.")
+    runs = None if groups is None else runs_by_group(groups, request.names)
+    if runs is not None and len(runs) < 2:
+        raise InputError("compare takes two or more groups. All these clusterings are in one.")
     target = request.targets[0]
     if obstacle := target.obstacle_to_subsets():
         raise InputError(
@@ -98,10 +109,21 @@ def compare(
             "adjust": adjust,
             "n_resamples": 3 * n_triples,
         }
-    add_ranks([one.row for one in rivals])
     if shared is not None:
         for rival, counts in zip(rivals, own_counts, strict=True):
             _describe_sharing(rival.row, *counts, settings.unassigned)
+    each_run = [
+        {
+            "clustering": rivals[n].row["clustering"],
+            "group": name,
+            "figure": ranking_figure(rivals[n].row),
+        }
+        for name, own in (runs or {}).items()
+        for n in own
+    ]
+    if runs is not None:
+        rivals = [_method(name, [rivals[n] for n in own]) for name, own in runs.items()]
+    add_ranks([one.row for one in rivals])
     rivals.sort(key=lambda one: best_first(one.row["rank"]))
     gaps = _Gaps(rivals, subsamples, confidence, adjust)
     rows = [one.row | gaps.against_best(number) for number, one in enumerate(rivals)]
@@ -114,8 +136,12 @@ def compare(
         for a, b in combinations(range(len(rows)), 2)
         if len(rows) <= MOST_PAIRED or a == 0
     ]
-    notes = [*_doubts(rows, confidence), *subsamples.notes, FIXED_CLUSTERINGS]
-    return Comparison(record, rows, pairs=pairs, notes=notes)
+    notes = [*_doubts(rows, confidence), *subsamples.notes]
+    if runs is None:
+        return Comparison(record, rows, pairs=pairs, notes=[*notes, FIXED_CLUSTERINGS])
+    if min(map(len, runs.values())) < _FEW_RUNS:
+        notes.append(f"with under {_FEW_RUNS} runs, a method's runs can all be lucky; add more")
+    return Comparison(record, rows, pairs=pairs, notes=notes, runs=each_run)
 
 
 def _shared_items(request: Request) -> tuple[Codes | None, list[tuple[int, int]]]:
@@ -124,7 +150,8 @@ def _shared_items(request: Request) -> tuple[Codes | None, list[tuple[int, int]]
     if not target.may_differ_in_items:
         return None, []
     for name in request.names:
-        aligned = target.align(request.inputs.clustering(name))
+        clustering = request.inputs.clustering(name)
+        aligned = target.for_clustering(clustering).align(clustering)
         if (scored := target.scored(aligned)) is not None:
             shared = scored if shared is None else shared & scored
         counts.append((len(aligned.clustering), aligned.clustering.n_missing()))
@@ -161,6 +188,54 @@ def _rival(run: Run, observation: Observation, aligned: Any, subsamples: Subsamp
     return _Rival(row, by_shuffle, by_subsample, Telling.of(observation.problem))
 
 
+def _method(name: str, runs: list[_Rival]) -> _Rival:
+    """The mean of its runs. It beats the baseline only as surely as its worst run does."""
+    rows, n_shuffles = [one.row for one in runs], min(len(one.by_shuffle) for one in runs)
+    figures = np.array([ranking_figure(row) for row in rows])
+
+    def column(field: str) -> Floats:
+        return np.array([row[field] for row in rows], float)
+
+    row = {
+        field: rows[0][field]
+        for field in ("measure", "ranked_by", "method", "n_items", "n_shuffles")
+    }
+    row |= {"weighting": rows[0]["weighting"]} if "weighting" in rows[0] else {}
+    row = {"clustering": name, "rank": None, **row} | {
+        field: column(field).mean() for field in _AVERAGED
+    }
+    row |= {
+        row["ranked_by"]: figures.mean(),
+        "n_runs": len(runs),
+        "run_std": figures.std(ddof=1),
+        "n_clusters": round(column("n_clusters").mean()),
+        "pvalue": column("pvalue").max(),
+        "undefined": {field: why for one in rows for field, why in one["undefined"].items()},
+        "notes": list(dict.fromkeys(note for one in rows for note in one["notes"])),
+    }
+    return _Rival(
+        as_json(row),
+        np.mean([one.by_shuffle[:n_shuffles] for one in runs], axis=0),
+        np.mean(np.broadcast_arrays(*(one.by_subsample for one in runs)), axis=0),
+        Telling(*np.mean([one.telling for one in runs], axis=0)),
+        len(runs),
+        figures.var(ddof=1),
+    )
+
+
+def _with_runs(errors: Floats, freedom: Floats, rivals: list[_Rival]) -> tuple[Floats, Floats]:
+    """Add the luck of the runs, with Welch's degrees of freedom.
+
+    A few runs may agree by chance, so each method is taken to vary at least as much as the mean.
+    """
+    counts, variances = np.array([(one.n_runs, one.run_variance) for one in rivals]).T
+    of_means = np.fmax(variances, np.nan_to_num(variances).mean()) / counts
+    total = np.hypot(errors, np.sqrt(np.add.outer(of_means, of_means)))
+    shares = of_means[:, None] / total / total
+    doubts = shares**2 / (counts[:, None] - 1)
+    return total, 1 / (doubts + doubts.T + (errors / total) ** 4 / freedom)
+
+
 def _doubts(rows: list[Row], confidence: float) -> list[str]:
     """Being the best of a batch is no achievement if the whole batch is noise."""
     best = rows[0]
@@ -187,6 +262,8 @@ class _Gaps:
         self._differences = figures[:, None] - figures
         self._errors = np.where(np.isnan(self._differences), np.nan, _errors(rivals, subsamples))
         self._freedom = subsamples.freedom([one.telling for one in rivals])
+        if rivals[0].n_runs > 1:
+            self._errors, self._freedom = _with_runs(self._errors, self._freedom, rivals)
         self._pvalues = 2 * stdtr(self._freedom, -np.abs(self._differences) / self._errors)
         pairs = np.triu_indices(len(rivals), 1)
         self._adjusted = self._pvalues.copy()

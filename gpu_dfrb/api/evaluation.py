@@ -10,6 +10,7 @@ from dfrb_kernels.backend import Backend
 from dfrb_kernels.problem import Codes
 from gpu_dfrb.api.scoring import Fields, results_of
 from gpu_dfrb.choices import DEFAULT_SHUFFLES
+from gpu_dfrb.engine.derived import by_finest_cut
 from gpu_dfrb.engine.inputs import Inputs
 from gpu_dfrb.engine.request import Request, request_for
 from gpu_dfrb.engine.run import Run, allocate
@@ -133,7 +134,7 @@ def evaluate_many(
     settings = Settings.of(
         n_shuffles, seed, backend, labels_true=labels_true, qrels=qrels, **data, **options
     )
-    return score_all(request_for(clusterings, measures, settings))
+    return score_all(by_finest_cut(request_for(clusterings, measures, settings), clusterings))
 
 
 def score_all(request: Request, ranked: bool = True) -> BatchResult:
@@ -174,6 +175,7 @@ def shuffles(
     """
     settings = Settings.of(n_shuffles, seed, backend, pair=pair, n_threads=n_threads, **options)
     inputs = Inputs({"labels_pred": labels_pred}, settings, {"shuffles": LabelsFunctionTarget})
+    inputs.need_partitions = []
     clustering = inputs.clustering("labels_pred").on_host()
     if clustering.has_missing:
         first = clustering.describe_item(int(np.argmin(clustering.known())))

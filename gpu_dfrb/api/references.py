@@ -6,12 +6,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from dfrb_kernels.matrices.weighting import tally_for
 from gpu_dfrb import backends
 from gpu_dfrb.api.weighting import run_weighting
 from gpu_dfrb.baselines.boxes import Box, FittedBox
-from gpu_dfrb.baselines.swaps import SwappedEdges, SwappedEntries
+from gpu_dfrb.baselines.swaps import SwappedEdges, SwappedEntries, count_variables
 from gpu_dfrb.choices import REFERENCES
 from gpu_dfrb.data.between import Between
 from gpu_dfrb.data.matrices import Matrix, as_matrix, move, surveyed
@@ -81,12 +82,13 @@ def matrix_subject(given: Any, reference: Any, settings: Settings) -> Subject:
         return subject("supplied", _SUPPLIED, partial(_then, draw, weigh))
     n_entries = raw.nnz if hasattr(raw, "nnz") else np.count_nonzero(raw)
     if reference is None:
-        is_mostly_zero = 3 * n_entries <= raw.shape[0] * raw.shape[1]
-        reference = "swap" if weighting or is_mostly_zero else "unimodal"
+        share = n_entries / (raw.shape[0] * raw.shape[1])
+        is_counts = (
+            weighting or share <= 1 / 3 or (share <= 1 / 2 and count_variables(csr_array(raw)))
+        )
+        reference = "swap" if is_counts else "unimodal"
     check_choice("reference", reference, REFERENCES)
     if reference == "swap":
-        from scipy.sparse import csr_array
-
         counts = csr_array(raw)
         are_unit = weighting is None and _are_unit(counts)
         by_length = weighting is None or weighting.scheme().norm == "none"
@@ -161,7 +163,13 @@ def _supplied(
     read: Callable[[Any], Any],
     generator: np.random.Generator,
 ) -> Any:
-    found = read(function(form(values), generator))
+    try:
+        returned = function(form(values), generator)
+    except Exception as error:
+        raise InputError(
+            f"reference(data, generator) raised {error!r}. Mend it, or name a reference."
+        ) from error
+    found = read(returned)
     if found.shape != values.shape:
         raise InputError(
             f"A supplied reference has the shape {found.shape}, and the data has {values.shape}. "

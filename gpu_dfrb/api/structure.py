@@ -23,7 +23,7 @@ from gpu_dfrb.errors import InputError
 from gpu_dfrb.measures import MEASURES, Measure, look_up
 from gpu_dfrb.measures.geometry import LOG_SSE
 from gpu_dfrb.options import Settings, between, whole
-from gpu_dfrb.results.findings import Structure
+from gpu_dfrb.results.families import Structure
 from gpu_dfrb.targets.refitted import RefitTarget
 from gpu_dfrb.targets.target import Given
 

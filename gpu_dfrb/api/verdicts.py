@@ -14,7 +14,7 @@ from gpu_dfrb.errors import InputError
 from gpu_dfrb.inference.searches import search_pvalues, simplest_of_best
 from gpu_dfrb.inference.summary import Observed, Summary, undefined
 from gpu_dfrb.results.base import storable
-from gpu_dfrb.results.findings import Structure
+from gpu_dfrb.results.families import Structure
 from gpu_dfrb.results.layouts import Row
 
 _FIELDS = ("score", "baseline_mean", "baseline_std", "divergence", "zscore", "pvalue")
@@ -31,7 +31,7 @@ def judge(
     """``real`` has the scores of one cluster and of each candidate, as each of ``rows`` begins."""
     measure, n_candidates = refits.search.measure, len(keys)
     wholes, raw, outcomes = np.split(rows, [1, 1 + n_candidates], axis=1)
-    _refuse_fixed_labels(refits, outcomes)
+    _refuse_fixed_labels(refits, subject, outcomes)
     usable, kept, remarks = _without_failures(refits, outcomes)
     raw, outcomes = raw[kept], outcomes[kept]
     # A reference that is merely wider than the data would lose at every number of clusters.
@@ -61,12 +61,13 @@ def judge(
             "gap": measure.sign * (scores[place] - raw[:, place].mean()),
             "gap_error": raw[:, place].std(ddof=1) * widening,
             "n_items": len(found.labels),
+            "smallest": int(np.bincount(found.labels[found.labels != NOISE], minlength=1).min()),
             "n_noise": int(np.count_nonzero(found.labels == NOISE)),
             "n_references": len(null),
             "notes": [*remarks[place], *_shortfalls(found.n_clusters, outcomes[:, place])],
         }
         results.append(row)
-    notes = [*_doubts(best, divergences[passes], sizes, passes, len(null), run["alpha"])]
+    notes = [*_doubts(best, divergences[passes], sizes, passes)]
     notes += [*subject.data.remarks, *subject.notes]
     arrays = {"labels": np.array([one.labels for one in refits.real]), "null": null.T.copy()}
     arrays["ids"] = id_array(subject.data.items)
@@ -83,9 +84,17 @@ def judge(
     )
 
 
-def _refuse_fixed_labels(refits: Refits, outcomes: Floats) -> None:
-    for clusterer, own in zip(refits.search.clusterers, outcomes.T, strict=True):
-        if (own == Outcome.AS_ON_THE_DATA).all():
+def _refuse_fixed_labels(refits: Refits, subject: Subject, outcomes: Floats) -> None:
+    """Labels that never change may only follow what references keep, such as documents' lengths."""
+    search, values = refits.search, subject.values
+    for clusterer, real, own in zip(search.clusterers, refits.real, outcomes.T, strict=True):
+        if not (own == Outcome.AS_ON_THE_DATA).all():
+            continue
+        order = search.generator(-1).permutation(values.shape[0])
+        found = search.fit(
+            clusterer, values[order] if search.keyword == "X" else values[order][:, order], -1
+        )
+        if not isinstance(found, Exception) and np.array_equal(found.labels, real.labels):
             raise InputError(
                 f"{clusterer.name} gave every reference the very labels that it gave the data. "
                 "It must cluster what it is given, and not data or labels that it holds."
@@ -123,15 +132,8 @@ def _shortfalls(n_clusters: int, outcomes: Floats) -> list[str]:
     return [words.format(f"{count:,}") for words, count in counts.items() if count]
 
 
-def _doubts(
-    best: int | None, passing: Floats, sizes: Codes, passes: Codes, n_references: int, alpha: float
-) -> list[str]:
-    if alpha * (1 + n_references) < 1:
-        return [
-            f"with {n_references} references no p-value can reach {alpha:g}, so nothing can pass; "
-            f"draw at least {math.ceil(1 / alpha) - 1}"
-        ]
-    if best is None or sizes.min() == sizes.max():
+def _doubts(best: int | None, passing: Floats, sizes: Codes, passes: Codes) -> list[str]:
+    if best is None or np.ptp(sizes[sizes > 1]) == 0:
         return []
     if sizes[best] == sizes.max():
         return [

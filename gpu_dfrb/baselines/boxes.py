@@ -34,22 +34,30 @@ class FittedBox:
 
     Of all shapes with one peak, a box is about the easiest to cut up. But a clusterer gains more
     from skewed columns than from any box, and a bounding box is too wide wherever tails are long.
-    So each column takes the data's own distribution with its valleys filled in.
+    So each column takes the data's own distribution with its valleys filled in. The few rows
+    that lie farthest out are kept as they are, since giving one a cluster always gains much.
     """
 
     description = "rows with the data's covariance, skew and tails, but only one peak"
 
     def __init__(self, rows: Floats, are_unit: bool) -> None:
+        rows, self._outliers = _without_farthest(rows)
         self._mean, self._are_unit = rows.mean(axis=0), are_unit
         columns, self._mixing = _as_columns(rows - self._mean, np.ptp(rows, axis=0) > 0)
         self._quantiles = np.array([_one_peak(np.sort(column)) for column in columns])
         self._colouring = _power(columns @ columns.T, 0.5)
+        # Far out in long tails, columns rise together, which those of a box do not.
+        self._is_skewed = np.median(np.abs((columns * columns * columns).mean(axis=1))) > 1
         self._unmixing = np.linalg.pinv(self._mixing) if are_unit else None
         self._axes = _axes_of_ranks(columns, np.linalg.norm(self._mixing, axis=1))
 
     def draw(self, generator: np.random.Generator) -> Floats:
+        return np.vstack([self._draw_bulk(generator), self._outliers])
+
+    def _draw_bulk(self, generator: np.random.Generator) -> Floats:
         """Columns are held as [column, row]."""
-        columns = self._axes @ generator.random(self._quantiles.shape)
+        source = generator.standard_normal if self._is_skewed else generator.random
+        columns = self._axes @ source(self._quantiles.shape)
         values = [_sample(quantiles, generator) for quantiles in self._quantiles]
         for _ in range(_ROUNDS):  # Each of the two steps undoes a little of the other.
             for column, ordered in zip(columns, values, strict=True):
@@ -73,6 +81,15 @@ class FittedBox:
         rows = columns.T @ self._mixing
         rows += self._mean
         return rows
+
+
+def _without_farthest(rows: Floats) -> tuple[Floats, Floats]:
+    """The others, and those. None are taken if the others are all the same."""
+    centred = rows - rows.mean(axis=0)
+    order = np.argsort(np.einsum("ij,ij->i", centred, centred), kind="stable")
+    n_kept = len(rows) - int(len(rows) ** 0.5 / 2)
+    bulk = rows[np.sort(order[:n_kept])]
+    return (bulk, rows[order[n_kept:]]) if np.ptp(bulk, axis=0).any() else (rows, rows[:0])
 
 
 def _sample(quantiles: Floats, generator: np.random.Generator) -> Floats:
@@ -142,18 +159,32 @@ def _to_skewed_sources(columns: Floats) -> Floats | None:
         random_state=0,
     )
     with warnings.catch_warnings(action="ignore"):  # With no skew, there is nothing to converge on.
-        own, found = (np.nansum(skew(one) ** 2) for one in (sample, finder.fit_transform(sample)))
+        sources = finder.fit_transform(sample)
+        own, found = (np.nansum(skew(one) ** 2) for one in (sample, sources))
     by_chance = 12 * n_columns**2 / len(sample)
-    return finder.components_ if found > 1.25 * own + by_chance else None
+    if found < 1.25 * own + by_chance or _joint_skew(sources.T) > _joint_skew(sample.T):
+        return None
+    return finder.components_
 
 
-def _axes_of_ranks(columns: Floats, weights: Floats) -> Floats:
-    """[column, axis]: the box's sides, found from ranks so that no outlier turns them."""
+def _joint_skew(columns: Floats) -> float:
+    """Mardia's, of what bending each column cannot remove."""
+    scores = _normal_scores(columns)
+    scores = _power(scores @ scores.T / scores.shape[1], -0.5) @ scores
+    return sum(float(np.square((scores * one) @ scores.T).sum()) for one in scores)
+
+
+def _normal_scores(columns: Floats) -> Floats:
     from scipy.special import ndtri
     from scipy.stats import rankdata
 
     scores = ndtri((rankdata(columns, axis=1) - 0.5) / columns.shape[1])
-    scores -= scores.mean(axis=1, keepdims=True)
+    return scores - scores.mean(axis=1, keepdims=True)
+
+
+def _axes_of_ranks(columns: Floats, weights: Floats) -> Floats:
+    """[column, axis]: the box's sides, found from ranks so that no outlier turns them."""
+    scores = _normal_scores(columns)
     scores *= (weights / weights.max() / scores.std(axis=1))[:, None]
     values, vectors = np.linalg.eigh(scores @ scores.T)
     return vectors * np.sqrt(np.maximum(values, 0.0))

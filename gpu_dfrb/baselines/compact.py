@@ -36,7 +36,7 @@ _SHUFFLES_FOR_SHARES = 256
 
 
 class Compact(Baseline):
-    """With strata, each is tiled on its own, and a cluster keeps as many of its items."""
+    """With strata, each is tiled alike, and a cluster keeps as many of its items."""
 
     takes = Input("coordinates", "coordinates", "coordinates", "coordinates")
     keeps = ("strata",)
@@ -52,6 +52,7 @@ class Compact(Baseline):
     def _with(self, points: Floats, within: WithinStrata | None) -> Self:
         other = copy(self)
         vars(other).pop("_layout", None)
+        other._given = Items(self._given.name, len(points))
         other._points, other._within = points, within
         return other
 
@@ -74,8 +75,10 @@ class Compact(Baseline):
                 f"{name} gives no finite position to {len(lost):,} of {items.size:,} items "
                 f"(first: {items.describe(int(lost[0]))}). Give each one, or leave them out."
             )
-        within = self._within and self._within.on(items, wanted)
-        return self._with(points if wanted is None else points[wanted], within)
+        points = points if wanted is None else points[wanted]
+        if len(points) > 1 and (points[-1] == points[0]).all() and (points == points[0]).all():
+            raise InputError(f"{name} puts every item in one place. Leave the coordinates out.")
+        return self._with(points, self._within and self._within.on(items, wanted))
 
     def subset(self, keep: Codes | None) -> Self:
         if keep is None:
@@ -103,9 +106,10 @@ class Compact(Baseline):
         if self._within is not None:
             keys = strata.astype(np.int64) * n_clusters + ranking.ranks[clusters[items]]
             pieces, sizes = np.unique(keys, return_counts=True)
-        by_cluster, slots = np.argsort(pieces % n_clusters, kind="stable"), np.empty_like(sizes)
+        groups, owners = np.divmod(pieces, n_clusters)
+        by_cluster, slots = np.argsort(owners, kind="stable"), np.empty_like(sizes)
         slots[by_cluster] = starts_of(sizes[by_cluster])[:-1]
-        tiling = Tiling(points, items, starts_of(np.bincount(pieces // n_clusters)), sizes, slots)
+        tiling = Tiling(points, items, starts_of(np.bincount(groups)), owners, sizes, slots)
         return ranking, Dealing(ranking.sizes, seed, tiling)
 
     def class_shares(

@@ -20,9 +20,9 @@ class Swaps:
 
     description: str
 
-    def __init__(self, edges: Codes, bands: Ints, is_directed: bool, refusal: str) -> None:
+    def __init__(self, edges: Codes, bands: Ints, n_undirected: int, refusal: str) -> None:
         self._edges = np.ascontiguousarray(edges, np.uint32)
-        self._bands, self._is_directed = bands, is_directed
+        self._bands, self._n_undirected = bands, n_undirected
         n_sweeps = max(2, _LEAST_TRIES // max(len(edges), 1))
         n_swaps = self._swap(self._edges.copy(), 0, n_sweeps)
         if not n_swaps:
@@ -32,7 +32,7 @@ class Swaps:
 
     def _swap(self, edges: Codes, seed: int, n_sweeps: int) -> int:
         backend: Any = backends.load("cpu")
-        return backend.swap_ends(edges, self._bands, self._is_directed, seed, n_sweeps)
+        return backend.swap_ends(edges, self._bands, self._n_undirected, seed, n_sweeps)
 
     def _swapped(self, generator: np.random.Generator) -> Codes:
         edges = self._edges.copy()
@@ -41,29 +41,37 @@ class Swaps:
 
 
 class SwappedEdges(Swaps):
-    """Loops stay where they are, and a weight moves with one end of its edge."""
+    """Loops stay where they are, and a weight moves with one end of its edge.
+
+    Mutual edges swap in pairs. They alone would make a directed graph look clustered.
+    """
 
     description = "the graph with its edges swapped at random, which keeps every degree"
 
     def __init__(self, name: str, graph: Any, is_directed: bool) -> None:
-        entries = graph.tocoo()
-        rows, columns = entries.coords
-        moves = rows != columns if is_directed else rows < columns
-        self._weights, self._loops = entries.data[moves], graph.diagonal()
+        entries, self._loops = graph.tocoo(), graph.diagonal()
+        (rows, columns), weights = entries.coords, entries.data
+        backward = graph[columns, rows] if is_directed else weights
+        mutual, single = (
+            np.flatnonzero((rows < columns) & (backward > 0)),
+            np.flatnonzero(backward == 0),
+        )
+        moving = np.r_[mutual, single]
+        self._weights = np.r_[weights[moving], backward[mutual]]
         refusal = (
             f"No two edges of {name} can swap ends without making a loop or a repeated edge, as in "
             "a star or a complete graph. Its degrees decide it, so there is no other graph to hold "
             "it against. Drop its weakest edges, or supply a reference of your own."
         )
-        edges = np.column_stack([rows[moves], columns[moves]])
-        super().__init__(edges, np.array([0, len(edges)]), is_directed, refusal)
+        edges = np.column_stack([rows[moving], columns[moving]])
+        super().__init__(edges, np.array([0, len(mutual), len(edges)]), len(mutual), refusal)
 
     def draw(self, generator: np.random.Generator) -> Any:
         from scipy.sparse import csr_array, diags_array
 
-        shape = (len(self._loops),) * 2
-        graph = csr_array((self._weights, tuple(self._swapped(generator).T)), shape)
-        graph = graph if self._is_directed else graph + graph.T
+        edges = self._swapped(generator)
+        both_ways = np.vstack([edges, edges[: self._n_undirected, ::-1]])
+        graph = csr_array((self._weights, tuple(both_ways.T)), (len(self._loops),) * 2)
         return graph + diags_array(self._loops, dtype=None) if self._loops.any() else graph
 
 
@@ -81,6 +89,9 @@ class SwappedEntries(Swaps):
         lengths = np.diff(counts.indptr)
         totals = np.maximum(abs(counts).sum(axis=1), 1e-300) if by_length else np.ones(n_rows)
         bands = np.unique(np.log(totals) // math.log(_BAND), return_inverse=True)[1].repeat(lengths)
+        if n_variables := count_variables(counts):
+            bands = np.tile(np.arange(n_variables), n_rows)
+            self.description = "the matrix with each one-hot variable shuffled on its own"
         order = np.argsort(bands, kind="stable")
         self._values, self._are_unit = counts.data[order], are_unit
         rows = np.arange(n_rows).repeat(lengths)
@@ -89,7 +100,7 @@ class SwappedEntries(Swaps):
             f"No two entries of {name} can swap between rows{like}: it has too few rows, or too "
             "few zeros. If its rows are not counts, use the reference 'unimodal'."
         )
-        super().__init__(edges, starts_of(np.bincount(bands)), True, refusal)
+        super().__init__(edges, starts_of(np.bincount(bands)), 0, refusal)
 
     def draw(self, generator: np.random.Generator) -> Any:
         from scipy.sparse import csr_array
@@ -98,3 +109,12 @@ class SwappedEntries(Swaps):
         columns, rows = self._swapped(generator).T
         counts = csr_array((self._values, (rows - self._shape[1], columns)), self._shape)
         return normalize(counts) if self._are_unit else counts
+
+
+def count_variables(matrix: Any) -> int:
+    """How many variables a CSR array encodes one-hot, side by side. 0 if it holds other data."""
+    lengths = np.diff(matrix.indptr)
+    if not matrix.nnz or np.ptp(lengths) or np.ptp(matrix.data):
+        return 0
+    levels = matrix.indices.reshape(len(lengths), -1)
+    return int(lengths[0]) if (levels.max(axis=0)[:-1] < levels.min(axis=0)[1:]).all() else 0

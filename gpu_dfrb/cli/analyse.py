@@ -1,4 +1,4 @@
-"""The commands that read clusterings: score, compare, study, clusters, enrich and curve."""
+"""The commands that read clusterings: score, compare, agree, study, clusters, enrich and curve."""
 
 from argparse import Namespace
 from typing import Any
@@ -8,12 +8,22 @@ import pyarrow
 import gpu_dfrb as dfrb
 from gpu_dfrb.cli.delivery import check_outputs, deliver
 from gpu_dfrb.cli.files import Files
-from gpu_dfrb.cli.measure_options import measures_of, weightings_of
+from gpu_dfrb.cli.measure_options import groups_of, measures_of, weightings_of
 from gpu_dfrb.cli.scheduler import connected
 from gpu_dfrb.errors import InputError, option
 from gpu_dfrb.results.base import Reportable
 
-_READ = ("truth", "matrix", "graph", "distances", "qrels", "strata", "coordinates", "row_ids")
+_READ = (
+    "truth",
+    "matrix",
+    "graph",
+    "distances",
+    "qrels",
+    "strata",
+    "coordinates",
+    "row_ids",
+    "linkage",
+)
 _SWEPT = {"items": "n_items", "clusters": "n_clusters", "classes": "n_classes", "skew": "skew"}
 _FOR_TARGETS = ("directed", "resolution", "perplexity", "as_features")
 _PASSED_ON = (
@@ -72,6 +82,9 @@ def _analyse(
     clusterings = inputs.clusterings()
     if options.command in ("clusters", "enrich") and len(clusterings) > 1:
         raise InputError(f"{options.command} takes one clustering, not {len(clusterings)}.")
+    if options.command == "agree":
+        groups = groups_of(options, clusterings)
+        return dfrb.agreement(clusterings, measure=measures, groups=groups, **settings)
     settings |= {name: getattr(options, name) for name in _FOR_TARGETS}
     if options.command == "enrich":
         (only,) = clusterings.values()
@@ -96,6 +109,7 @@ def _analyse(
             "confidence": options.confidence,
             "adjust": options.adjust,
             "n_resamples": options.resamples,
+            "groups": groups_of(options, clusterings),
         }
         return dfrb.compare(inputs.truth, clusterings, measure=measures, **settings)
     settings |= {"tolerance": options.tolerance} | (
@@ -108,6 +122,7 @@ def _analyse(
 def _best_in_detail(batch: Any, inputs: Files, settings: dict[str, Any]) -> Any:
     """For the heat map, whose shares are exact and need no shuffles."""
     name, best = batch.ranked()[0]
+    key = next(key for key in batch if str(key) == name)
     if inputs.truth is None or best.rank is None:
         return None
     settings = settings | {
@@ -119,6 +134,6 @@ def _best_in_detail(batch: Any, inputs: Files, settings: dict[str, Any]) -> Any:
         "device": None,
     }
     try:
-        return dfrb.per_cluster(inputs.truth, inputs.clusterings()[name], **settings)
+        return dfrb.per_cluster(inputs.truth, inputs.clusterings()[key], **settings)
     except InputError:  # Other measures ranked it, and it cannot be held against the truth alone.
         return None

@@ -24,6 +24,7 @@ _RENDERERS = {
 
 def check_outputs(options: Namespace, read: Sequence[Path | None]) -> None:
     outputs = [options.output, options.report, options.save, options.checkpoint]
+    outputs.append(getattr(options, "item_output", None))
     check_destinations(outputs, [*read, *files_named_in(options)])
     _format_of(options)
 
@@ -47,6 +48,7 @@ def deliver(
     steps = [
         (options.save, lambda: result.save(options.save)),
         (options.output, write_output),
+        (getattr(options, "item_output", None), lambda: _write_items(result, options.item_output)),
         (options.report, write_report),
         (options.output is None, lambda: print(text, flush=True)),
         (
@@ -55,6 +57,12 @@ def deliver(
         ),
     ]
     _attempt_all([step for is_wanted, step in steps if is_wanted])
+
+
+def _write_items(found: Any, path: Path) -> None:
+    lines = zip(found.ids.tolist(), found.item_stability.tolist(), strict=True)
+    with replacing(path) as file:
+        file.write(f"{formatting.csv_of([('id', 'stability'), *lines])}\n".encode())
 
 
 def _format_of(options: Namespace) -> str:

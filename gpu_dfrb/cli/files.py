@@ -1,12 +1,14 @@
 """Open the files that a command names, and name the clusterings in them."""
 
 import os
+import re
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -146,7 +148,26 @@ class Files:
         path, column = self._roles[role], self._columns[role]
         return None if path is None else self._file(path).readings(column, f"--{role}-column")
 
-    def clusterings(self) -> OnDemand:
+    def _cuts(self) -> Any:
+        from gpu_dfrb.data.hierarchies import cuts
+        from gpu_dfrb.io.matrix_files import MatrixFile
+
+        options, sizes = self._options, []
+        if self._paths or options.linkage is None:
+            raise InputError("Give either clustering files, or a --linkage with any --cuts.")
+        for text in options.cuts or ():
+            if not (ends := re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", text)):
+                raise InputError(
+                    f"--cuts takes numbers of clusters, such as 5 or 2-50, not {text!r}."
+                )
+            sizes.append(range(int(ends[1]), int(ends[2] or ends[1]) + 1))
+        hints = replace(Hints(**given_for(options, "")), layout="table", id_column=NO_IDS)
+        rows = MatrixFile(self.source(options.linkage), hints).readings().alone()
+        return cuts(rows.to_array(), chain(*sizes) if sizes else None)
+
+    def clusterings(self) -> Any:
+        if self._options.linkage or self._options.cuts or not self._paths:
+            return self._cuts()
         options, readers = self._options, dict[str, Callable[[], Any]]()
         patterns, unused = options.columns or [], set(options.columns or ())
         if options.totals and not options.contingency:
@@ -236,12 +257,23 @@ class Files:
         source, hints = self.source(path), replace(self._hints(path), layout="table")
         if format_of(source) == "hdf5" and not names:
             return MatrixFile(source, hints, key="spatial", noun="coordinate").readings()
-        file = MatrixFile(source, hints, wanted=Wanted(names), noun="coordinate")
+        file = MatrixFile(
+            source, hints, wanted=Wanted(names, takes_times=len(names) == 1), noun="coordinate"
+        )
         if path in (*self._paths, self._roles["truth"], self._roles["strata"]):
             if not names:
                 raise InputError(f"{path} holds labels too. Name the axes: --coordinates X,Y.")
             return file.of_grids(self._file(path).grids)
-        return file.readings()
+        readings = file.readings()
+        found = (
+            [] if names else min((one.value.column_names or () for one in readings.likely), key=len)
+        )
+        if len(found) > 2 and not all(name.lower().endswith(("x", "y", "z")) for name in found):
+            raise InputError(
+                f"{path} has the columns of numbers {offer(list(found))}. "
+                "Name the axes with --coordinates-columns X,Y."
+            )
+        return readings
 
     def graph(self) -> Any:
         if self._options.graph is None:

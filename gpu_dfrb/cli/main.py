@@ -14,7 +14,7 @@ from gpu_dfrb.errors import BackendError, InputError, on_command_line
 from gpu_dfrb.results.formatting import printable
 
 _INTERRUPTED = 130
-_ANALYSES = ("score", "compare", "study", "clusters", "enrich", "curve")
+_ANALYSES = ("score", "compare", "agree", "study", "clusters", "enrich", "curve")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,13 +1,16 @@
-"""Measures and weightings as the command line spells them."""
+"""Measures, weightings and groups as the command line spells them."""
 
 import re
 import runpy
 from argparse import Namespace
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from gpu_dfrb.data.account import listed
 from gpu_dfrb.data.weighting import Weighting
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.measures import Measure, custom_measure, look_up
@@ -73,3 +76,18 @@ def _floors(text: str | None) -> Any:
         )
     except ValueError as error:
         raise InputError(f"--k takes a number, or a file with one for each row: {error}.") from None
+
+
+def groups_of(options: Namespace, names: Iterable[str]) -> dict[str, list[str]] | None:
+    groups: dict[str, list[str]] = {}
+    for text in options.group or ():
+        # A glob is likelier than a group's name to hold an equals sign of its own.
+        group, _, pattern = text.partition("=")
+        found = [name for name in names if name == pattern or fnmatchcase(name, pattern)]
+        if not found:
+            raise InputError(
+                f"--group takes NAME=GLOB, and {text!r} matches no clustering. "
+                f"Their names are {listed(list(names))}."
+            )
+        groups.setdefault(group, []).extend(found)
+    return groups or None

@@ -11,7 +11,8 @@ def run(options: Namespace) -> int:
     for name, measure in MEASURES.items():
         better = "higher" if measure.greater_is_better else "lower"
         exact, several = (
-            "yes" if flag else "no" for flag in (measure.exact, measure.several_labels)
+            "yes" if flag else "no"
+            for flag in (measure.exact, measure.several_labels or measure.overlaps)
         )
         rows.append(
             (name, measure.family, better, measure.ranked_by(), exact, several, measure.summary)

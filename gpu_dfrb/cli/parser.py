@@ -11,6 +11,7 @@ Parser = argparse.ArgumentParser
 
 _EVERY_INPUT = ("truth", "matrix", "graph", "distances", "qrels", "measures")
 _WHICH_MATRIX = "which matrix of a .mat, .npz or .h5ad file"
+_GROUP: dict[str, Any] = {"action": "append", "metavar": "NAME=GLOB"}
 _EXAMPLES = {
     "score": [
         "kmeans.txt ward.txt --truth labels.txt",
@@ -18,9 +19,16 @@ _EXAMPLES = {
         "kmeans.txt --matrix counts.mtx --weighting l:idf:l2 --weighting b:none:l2 -m rmse",
         "leiden.csv louvain.csv --graph edges.csv -m modularity -m conductance",
         "groups.tsv --distances bray-curtis.tsv -m pseudo_f --shuffles 999",
+        "--linkage tree.npy --cuts 2-50 100 --truth labels.txt -m nmi",
         "tickets.csv --text-column text --columns category --weighting l:idf:l2",
     ],
-    "compare": ["kmeans.txt ward.txt --truth labels.txt -m ari"],
+    "compare": [
+        "kmeans.txt ward.txt --truth labels.txt -m ari",
+        "runs/*.txt --truth labels.txt --group kmeans='km_*' --group spectral='sp_*'",
+    ],
+    "agree": [
+        "runs.csv --columns '*' --group 0.5='res0.5_*' --group 1='res1_*' --report agree.html"
+    ],
     "study": [
         "kmeans.txt ward.txt --truth labels.txt --shuffles 1000000",
         "--items 1000 100000 --clusters 2 10 100 --skew 0 1 -m nmi",
@@ -56,7 +64,9 @@ def build_parser() -> Parser:
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
 
-    add = _add_analysis(command("score", "score and rank clusterings"), *_EVERY_INPUT)
+    add = _add_analysis(command("score", "score and rank clusterings"), *_EVERY_INPUT, n_files="*")
+    add("--linkage", type=Path, metavar="FILE", help="score the cuts of SciPy's linkage instead")
+    add("--cuts", nargs="+", metavar="K", help="numbers of clusters, or ranges (default: 2-100)")
     add(
         "--tolerance", type=float, metavar="E", help="go on until each standard error is this small"
     )
@@ -78,6 +88,7 @@ def build_parser() -> Parser:
         command("compare", "say which clusterings tie with the best"),
         *_EVERY_INPUT,
     )
+    add("--group", **_GROUP, help="rank methods, whose runs are the clusterings that match")
     add("--confidence", type=float, default=0.95, metavar="P", help="default: %(default)s")
     add(
         "--resamples",
@@ -87,6 +98,18 @@ def build_parser() -> Parser:
         help="default: %(default)s",
     )
     add("--adjust", choices=choices.ADJUSTMENTS, default="bonferroni", help="default: %(default)s")
+
+    agree = command("agree", "say how far clusterings agree with each other, with no truth")
+    add = _add_analysis(agree, "measures")
+    agree.set_defaults(shuffles=choices.DEFAULT_PAIR_SHUFFLES)
+    add("--group", **_GROUP, help="give the stability of the clusterings that match")
+    add(
+        "--items",
+        type=Path,
+        dest="item_output",
+        metavar="FILE.csv",
+        help="write each item's stability",
+    )
 
     study = command("study", "study the baseline's variance, for clusterings or for sizes alone")
     add = _add_analysis(study, *_EVERY_INPUT, n_files="*")
@@ -206,6 +229,9 @@ def _add_analysis(parser: Parser, *inputs: str, n_files: str = "+") -> Any:
                 "rank_by",
                 "contingency",
                 "totals",
+                "linkage",
+                "cuts",
+                "item_output",
             )
         )
     )

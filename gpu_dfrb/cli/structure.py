@@ -57,9 +57,11 @@ def _data(options: Namespace) -> dict[str, Any]:
 def _clusterers(options: Namespace) -> Any:
     sizes = sorted({whole("--clusters", k, 1, 2**31 - 1) for k in options.clusters or ()})
     if options.clusterer is None:
-        if options.graph or not sizes:
+        if options.graph:
+            raise InputError("A graph has no default clusterer. Name a --clusterer FILE.py:NAME.")
+        if not sizes:
             raise InputError(
-                "Name a --clusterer FILE.py:NAME, or for k-means on a matrix, some --clusters."
+                "Name a --clusterer FILE.py:NAME, or the --clusters for k-means to try."
             )
         return {k: KMeans(k, n_init=3) for k in sizes}
     path, _, name = options.clusterer.rpartition(":")

@@ -1,7 +1,7 @@
 """Decide which items count: pair a clustering with other data, and place unassigned items."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,8 +21,9 @@ class Aligned(NamedTuple):
     """Items that the target has no data on."""
     remarks: tuple[str, ...] = ()
 
-    def identity(self) -> Codes:
-        return self.clustering.codes
+    def identity(self) -> Any:
+        codes, cover = self.clustering.codes, self.clustering.cover
+        return codes if cover is None else (codes, cover.starts, cover.clusters)
 
     def subset(self, keep: Codes) -> "Aligned":
         return self._replace(clustering=self.clustering.on_host().subset(keep))

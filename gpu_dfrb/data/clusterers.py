@@ -4,7 +4,7 @@ import os
 import random
 import sys
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, ValuesView
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -31,7 +31,7 @@ class Found(NamedTuple):
 def as_clusterers(given: Any) -> dict[Any, "Clusterer"]:
     if not isinstance(given, Mapping):
         name = getattr(given, "__name__", type(given).__name__)
-        given = {name.strip("<>").replace("lambda", "clusterer"): given}
+        given = {name.strip("<>"): given}
     if not given or len(set(map(str, given))) < len(given):
         raise InputError("Give at least one clusterer, and each a name of its own.")
     return {key: Clusterer(str(key), one) for key, one in given.items()}
@@ -71,9 +71,10 @@ class Clusterer:
         """From labels, a fitted estimator, igraph's clustering, a dict by id, or sets of ids."""
         import pandas as pd
 
+        returned = returned.as_clustering() if hasattr(returned, "as_clustering") else returned
         for attribute in ("labels_", "membership"):
             returned = getattr(returned, attribute, returned)
-        returned = list(returned) if isinstance(returned, Iterator) else returned
+        returned = list(returned) if isinstance(returned, Iterator | ValuesView) else returned
         if (
             isinstance(returned, list | tuple)
             and returned
@@ -84,6 +85,8 @@ class Clusterer:
                 raise InputError(f"{self.name} put an item in several sets. Give each one cluster.")
             returned = by_item
         labels = as_clustering(returned, f"What t{self.name[1:]} returned", NOISE).on_host()
+        if labels.cover is not None:
+            raise InputError(f"{self.name} put an item in several clusters. Give each one.")
         if len(labels) != n_items:
             raise InputError(
                 f"{self.name} returned {len(labels):,} labels for {n_items:,} items. Return one "

@@ -37,17 +37,30 @@ def as_coordinates(data: Any, name: str) -> Matrix:
             raise InputError(
                 f"{name} must have a row of numbers for each item ({error})."
             ) from None
-        return as_matrix(_numbers(data).to_numpy(), name)
-    return as_matrix(_numbers(pd.DataFrame(data)) if library_of(data) == "pandas" else data, name)
+        return as_matrix(_numbers(data, name).to_numpy(), name)
+    return as_matrix(
+        _numbers(pd.DataFrame(data), name) if library_of(data) == "pandas" else data, name
+    )
 
 
-def _numbers(frame: Any) -> Any:
-    def in_seconds(column: Any) -> Any:
-        if column.dtype.kind in "mM":
-            return (column - column.min()).dt.total_seconds()
-        return column.astype(float) if column.dtype.kind in "iuf" else column
+def _numbers(frame: Any, name: str) -> Any:
+    import pandas as pd
 
-    return frame.apply(in_seconds)
+    if all(kind.kind in "iuf" for kind in frame.dtypes):
+        return frame.astype(float)
+    if frame.shape[1] > 1:
+        if any(kind.kind in "mM" for kind in frame.dtypes):
+            raise InputError(
+                f"{name} has times beside other axes. Give all as numbers in one unit."
+            )
+        return frame
+    times = frame.iloc[:, 0]
+    if times.dtype.kind not in "mM":
+        try:
+            times = pd.to_datetime(times.astype(str), format="ISO8601", utc=True)
+        except ValueError:
+            return frame
+    return (times - times.min()).dt.total_seconds().to_frame()
 
 
 def points_of(matrix: Matrix) -> Floats:

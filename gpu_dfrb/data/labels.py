@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfrb_kernels.problem import MAX_ITEMS, Codes, Ints, starts_of
+from dfrb_kernels.problem import MAX_ITEMS, Codes, Ints, ranges, starts_of
 from gpu_dfrb.data.devices import adopt, on_device, to_host
 from gpu_dfrb.data.encoding import MISSING, encode, library_of, without
 from gpu_dfrb.data.ids import Ids, describe_at, index_of
@@ -18,6 +18,23 @@ from gpu_dfrb.data.readings import Readings
 from gpu_dfrb.errors import InputError, option
 
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+WAYS_TO_OVERLAP = (
+    "If each entry is a cluster's members, pass from_members(entries). If each is an item's "
+    "clusters, pass dict(enumerate(entries))."
+)
+_FOR_PROBABILITIES = (
+    "If they are probabilities, take each row's argmax, or for clusters that overlap, pass "
+    "scipy.sparse.csr_array(probabilities >= a threshold)."
+)
+
+
+class Cover(NamedTuple):
+    """Items of kind t are in ``clusters[starts[t]:starts[t + 1]]``, which may be none."""
+
+    starts: Ints
+    clusters: Codes
+    names: Any
+    """Of the clusters."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +55,12 @@ class Labels:
     readings: Readings | None = None
     """Set if its file can be read in other ways too."""
     pair: str | None = None
+    may_overlap: bool = False
+    """Whether it was given in a form that can only mean several labels for an item."""
+    is_whole: bool = False
+    """Whether an item with no label is known to have none."""
+    cover: Cover | None = None
+    """Set for clusters that overlap. ``codes`` are then kinds of item."""
 
     def __len__(self) -> int:
         return len(self.codes) if self.starts is None else len(self.starts) - 1
@@ -65,6 +88,12 @@ class Labels:
 
     def value_array(self, dtype: Any = None) -> Codes:
         """``values`` in the given type, or else in one that keeps them distinct."""
+        if self.cover is not None:
+            starts, clusters, names = self.cover
+            kinds = (
+                tuple(names[c] for c in own.tolist()) for own in np.split(clusters, starts[1:-1])
+            )
+            return np.fromiter(kinds, object, len(self.values))
         if isinstance(self.values, range):
             return np.arange(self.values.start, self.values.stop).astype(dtype or np.int64)
         values = list(self.values)
@@ -79,16 +108,55 @@ class Labels:
         return len(self) - int(np.count_nonzero(self.known())) if self.has_missing else 0
 
     def subset(self, keep: Codes) -> "Labels":
-        """The chosen items, without their ids. If there are several labels, none may be missing."""
+        """The chosen items, without their ids."""
         codes, starts = self.codes, None
         if self.starts is not None:
             lengths = np.diff(self.starts)
             keep, starts = keep.repeat(lengths), starts_of(lengths[keep])
-            if starts[-1] == len(starts) - 1:
+            if (np.diff(starts) == 1).all():
                 starts = None
         codes = codes[keep]
         has_missing = self.has_missing and bool((codes == MISSING).any())
-        return Labels(self.name, codes, self.values, has_missing, (), starts)
+        return Labels(self.name, codes, self.values, has_missing, (), starts, cover=self.cover)
+
+    def by_kind(self, keeps_empty: bool) -> "Labels":
+        """As a partition into kinds of item, each with the same labels, and a ``cover``.
+
+        Items with none are missing, unless it ``keeps_empty``.
+        """
+        import pandas as pd
+
+        if self.cover is not None:
+            return self
+        labels = self.on_host()
+        starts = starts_of(labels.known()) if labels.starts is None else labels.starts
+        codes, lengths = labels.codes[labels.codes != MISSING], np.diff(starts)
+        kinds, n_kinds = np.zeros(len(self), np.int64), 1
+        going = np.arange(len(self))
+        for place in range(lengths.max()):  # Each step parts the items by one more label.
+            going = going[lengths[going] > place]
+            found, distinct = pd.factorize(
+                kinds[going] * len(self.values) + codes[starts[going] + place]
+            )
+            kinds[going], n_kinds = n_kinds + found, n_kinds + len(distinct)
+        kinds, distinct = pd.factorize(kinds)
+        examples = np.empty(len(distinct), np.int64)
+        examples[kinds] = np.arange(len(self))
+        cover = Cover(
+            starts_of(lengths[examples]),
+            codes[ranges(starts[examples], lengths[examples])],
+            self.values,
+        )
+        has_missing = not keeps_empty and not lengths.all()
+        kinds = np.where(lengths > 0, kinds, MISSING) if has_missing else kinds
+        return replace(
+            labels,
+            codes=kinds,
+            values=range(len(distinct)),
+            starts=None,
+            has_missing=has_missing,
+            cover=cover,
+        )
 
     def codes_of(self, value: Any) -> list[int]:
         """The codes that mean ``value``. Files hold text, so -1 also matches "-1" and "-1.0"."""
@@ -125,7 +193,9 @@ def from_pairs(name: str, items: Codes, codes: Codes, values: Any, n_items: int)
 def as_labels(data: Any, name: str, n_threads: int = 1) -> Labels:
     """Check and encode what a user passed."""
     if isinstance(data, Labels):
-        return data.readings.alone() if data.readings else data
+        return data.readings.alone() if data.readings else replace(data, name=data.name or name)
+    if hasattr(data, "tocsr"):
+        return _from_memberships(data, name)
     data, keys = _values_and_keys(data, name)
     if len(data) == 0:
         raise InputError(f"{name} is empty. Give one label for each item.")
@@ -136,31 +206,56 @@ def as_labels(data: Any, name: str, n_threads: int = 1) -> Labels:
     holds_objects = isinstance(data, Sequence) or element is np.object_
     try:
         if holds_objects and any(issubclass(kind, _COLLECTIONS) for kind in set(map(type, data))):
-            return replace(_from_collections(data, name), keys=keys)
+            return replace(_from_collections(data, name), keys=keys, may_overlap=bool(keys))
         return Labels(name, *encode(data, name, n_threads), keys=keys)
     except TypeError as error:
         raise InputError(f"{name} holds something that cannot be a label ({error}).") from error
 
 
 def as_clustering(data: Any, name: str, noise: object = None, n_threads: int = 1) -> Labels:
-    """Like ``as_labels``, with one cluster an item, and ``noise`` as missing."""
+    """Like ``as_labels``, with ``noise`` as missing, and clusters that overlap ``by_kind``."""
     labels = as_labels(data, name, n_threads)
     if labels.starts is not None:
-        item = int(labels.with_several()[0])
-        first, second = (
-            str(labels.values[c])[:40] for c in labels.codes[labels.starts[item] :][:2]
-        )
-        advice = "If each entry lists a cluster's members, give each item's cluster instead."
-        if labels.origin:
-            advice = f"If the file is laid out another way, say so with {option('layout')}."
-        raise InputError(
-            f"{labels.name} puts {labels.describe_item(item)} in several clusters ({first!r} and "
-            f"{second!r}). Give each item one cluster. {advice}"
-        )
+        if not labels.may_overlap:
+            raise _unasked_overlap(labels)
+        noise_codes = [code for value in noise_labels(noise) for code in labels.codes_of(value)]
+        items = np.arange(len(labels)).repeat(np.diff(labels.starts))
+        codes = without(labels.codes, noise_codes)
+        rest = from_pairs(name, items, codes, labels.values, len(labels))
+        labels = replace(labels, codes=rest.codes, starts=rest.starts, has_missing=rest.has_missing)
+        return labels if labels.starts is None else labels.by_kind(labels.is_whole)
     if noise_codes := [code for value in noise_labels(noise) for code in labels.codes_of(value)]:
         codes = without(labels.on_host().codes, noise_codes)
         return replace(labels, codes=codes, has_missing=True)
     return labels
+
+
+def _unasked_overlap(labels: Labels) -> InputError:
+    assert labels.starts is not None
+    item = int(labels.with_several()[0])
+    first, second = (str(labels.values[c])[:40] for c in labels.codes[labels.starts[item] :][:2])
+    found = f"{labels.name} puts {labels.describe_item(item)} in several clusters"
+    if labels.origin is None:
+        return InputError(f"{found}, or else lists clusters' members. {WAYS_TO_OVERLAP}")
+    return InputError(
+        f"{found} ({first!r} and {second!r}). Give each item one cluster. If clusters overlap, or "
+        f"the file is laid out another way, say so with {option('layout')}: id-labels, members, "
+        "groups or cluster-item."
+    )
+
+
+def _from_memberships(matrix: Any, name: str) -> Labels:
+    """From a sparse matrix of items by clusters."""
+    entries = (matrix.get() if library_of(matrix) == "cupyx" else matrix).tocoo()
+    if len(entries.shape) != 2 or not entries.count_nonzero():
+        raise InputError(
+            f"{name} has no memberships. Give a 1 for each item in each of its clusters."
+        )
+    if not np.isin(entries.data, (0, 1)).all():
+        raise InputError(f"{name} holds other values than 0 and 1. {_FOR_PROBABILITIES}")
+    items, codes = (one[entries.data != 0] for one in (entries.row, entries.col))
+    labels = from_pairs(name, items, codes, range(matrix.shape[1]), matrix.shape[0])
+    return replace(labels, may_overlap=True, is_whole=True)
 
 
 def noise_labels(noise: Any) -> list[Any]:
@@ -191,7 +286,7 @@ def _values_and_keys(data: Any, name: str) -> tuple[Any, tuple[Key, ...]]:
             return array.reshape(-1), ()
         raise InputError(
             f"{name} has the shape {array.shape}. Give one label for each item, "
-            "or a list of labels for each item that has several."
+            f"or a list of labels for each item that has several. {_FOR_PROBABILITIES}"
         )
     if isinstance(data, str | bytes | set | frozenset) or not isinstance(data, Iterable):
         raise InputError(
@@ -235,7 +330,10 @@ def _from_collections(data: Any, name: str) -> Labels:
         np.fromiter(map(len, groups), np.int64, len(groups)),
         list(chain.from_iterable(groups)),
     )
-    codes, values, _ = encode(flat, name)
+    try:
+        codes, values, _ = encode(flat, name)
+    except InputError as error:
+        raise InputError(f"{error} {_FOR_PROBABILITIES}") from None
     if lengths.min() == lengths.max() > 1 and len(values) <= 2 and set(values) <= {0, 1}:
         raise InputError(
             f"{name} looks like rows of 0/1 indicators. Give each item's labels themselves, "

@@ -11,7 +11,7 @@ from gpu_dfrb.data.encoding import is_frame, names_of
 from gpu_dfrb.data.gathering import Gathering
 from gpu_dfrb.data.keys import refuse_id_columns
 from gpu_dfrb.data.labels import Labels
-from gpu_dfrb.engine.catalogue import BASELINES, KINDS
+from gpu_dfrb.engine.catalogue import BASELINES, KINDS, MEASURES
 from gpu_dfrb.errors import InputError, on_command_line, option
 from gpu_dfrb.options import TARGET_DATA, Input, Settings
 from gpu_dfrb.targets.tabulated import ContingencyTable
@@ -46,14 +46,16 @@ class Inputs:
         if settings.backend != "auto" and settings.executor is None:
             backends.load(settings.backend, device=settings.device)
         self._first: Any = self._clusterings[self.names[0]]
-        self._tabulated = isinstance(self._first, ContingencyTable)
+        self.is_tabulated = isinstance(self._first, ContingencyTable)
         asked = [one for one in BASELINES if one.keyword in settings.given]
         asked.sort(key=lambda one: -len(BASELINES[one].keeps))
         self._check(needs or {}, asked)
         self.kinds = [k for k in KINDS if self._has(k) and (needs is None or k in needs.values())]
+        self.need_partitions = list(needs or ())
+        """What is to be done with the clusterings that cannot be if clusters overlap."""
         self.account, self._data = Account(), dict(settings.given)
         self._gathering: Gathering | None = None
-        if not self._tabulated:
+        if not self.is_tabulated:
             self._gathering = Gathering(
                 self._first,
                 str(self.names[0]),
@@ -64,6 +66,7 @@ class Inputs:
             )
             self._first = self._gathering.take_first()
             self._data |= self._gathering.data
+        self.first_overlaps = getattr(self._first, "cover", None) is not None
         self.baseline: Baseline = Shuffled()
         if asked:
             own, *kept = asked
@@ -72,7 +75,7 @@ class Inputs:
             )
 
     def _has(self, kind: type[Target]) -> bool:
-        if self._tabulated:
+        if self.is_tabulated:
             return kind.takes_tables
         return kind.takes.keyword in self.settings.given or not kind.needs_data
 
@@ -81,12 +84,12 @@ class Inputs:
 
     def _check(self, needs: Mapping[str, type[Target]], baselines: list[Input]) -> None:
         settings = self.settings
-        if self._tabulated:
+        if self.is_tabulated:
             if not settings.given.keys().isdisjoint(TARGET_DATA):
                 raise InputError("A contingency table holds the truth already. Give no other data.")
             settings.refuse("A contingency table", *(one.keyword for one in baselines), "noise")
         for user, kind in needs.items():
-            if self._tabulated and not kind.takes_tables:
+            if self.is_tabulated and not kind.takes_tables:
                 raise InputError(f"{user} needs the items themselves, not only counts of them.")
             if not self._has(kind):
                 raise InputError(f"{user} needs {describe(kind.takes)}.")
@@ -104,11 +107,19 @@ class Inputs:
     def clustering(self, name: Any) -> Any:
         if self._first is not None and name == self.names[0]:
             data, self._first = self._first, None
-            return data
-        data = self._clusterings[name]
-        if isinstance(data, ContingencyTable) != self._tabulated:
-            raise InputError("A batch must be all contingency tables, or all clusterings.")
-        return self._gathering.clustering(data, str(name)) if self._gathering else data
+        else:
+            data = self._clusterings[name]
+            if isinstance(data, ContingencyTable) != self.is_tabulated:
+                raise InputError("A batch must be all contingency tables, or all clusterings.")
+            data = self._gathering.clustering(data, str(name)) if self._gathering else data
+        if self.need_partitions and getattr(data, "cover", None) is not None:
+            allowed = ", ".join(name for name, one in MEASURES.items() if one.overlaps)
+            raise InputError(
+                f"{data.name} puts some items in several clusters, and "
+                f"{', '.join(self.need_partitions)} has no definition for that. Give each item one "
+                f"cluster, or score it against true labels by one of: {allowed}."
+            )
+        return data
 
     def notes_on(self, clustering: Any) -> list[str]:
         """What was assumed in reading a clustering, and the data that it is scored against."""

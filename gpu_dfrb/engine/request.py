@@ -24,6 +24,11 @@ class Request:
         if self.settings.method == "table" and not any(one.takes_tables for one in targets):
             raise InputError("The method 'table' is for label measures. Use 'auto' or 'shuffle'.")
 
+    def fetch(self, name: Any) -> tuple[Any, tuple[str, ...]]:
+        """What its targets are to align, and notes on how that was read."""
+        clustering = self.inputs.clustering(name)
+        return clustering, tuple(self.inputs.notes_on(clustering))
+
 
 def request_for(
     clusterings: Any, measures: Any, settings: Settings, n_defaults: int | None = None
@@ -35,6 +40,7 @@ def request_for(
     else:
         chosen = [_for_data_given(one, settings) for one in look_up(measures)]
         inputs = Inputs(clusterings, settings, {one.name: TARGETS[one.family] for one in chosen})
+    inputs.need_partitions = [one.name for one in chosen if not one.overlaps]
     if settings.method == "exact" and (inexact := [one.name for one in chosen if not one.exact]):
         families = {one.family for one in chosen}
         exact = [name for name, one in MEASURES.items() if one.exact and one.family in families]

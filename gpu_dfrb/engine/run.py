@@ -10,13 +10,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from dfrb_kernels import RANDOM_STREAM, interruption
+from dfrb_kernels import interruption
 from dfrb_kernels.problem import Codes, Floats, Numbers
-from gpu_dfrb import __version__
-from gpu_dfrb.data.labels import noise_labels
 from gpu_dfrb.engine.local import LocalRunner
 from gpu_dfrb.engine.observation import Observation
 from gpu_dfrb.engine.progress import Progress
+from gpu_dfrb.engine.record import record_of, repeatable
 from gpu_dfrb.engine.request import Request
 from gpu_dfrb.engine.starting import Workload, start
 from gpu_dfrb.engine.threads import Helper
@@ -89,7 +88,7 @@ class Run:
             return None
         from gpu_dfrb.engine.checkpoints import Checkpoint
 
-        fixed = self._repeatable() | {
+        fixed = repeatable(self.settings, self.request.targets) | {
             "command": purpose,
             "method": self.settings.method,
             "list of clusterings": list(map(str, self.request.names)),
@@ -100,31 +99,9 @@ class Run:
         self._stack.callback(checkpoint.close)
         return checkpoint
 
-    def _repeatable(self) -> dict[str, Any]:
-        settings = self.settings
-        return {
-            "seed": settings.seed,
-            "n_shuffles": settings.n_shuffles,
-            "random_stream": RANDOM_STREAM,
-            "unassigned": settings.unassigned,
-            "noise": ", ".join(map(str, noise_labels(settings.noise))) or None,
-            "tolerance": settings.tolerance,
-            "max_shuffles": settings.max_shuffles if settings.tolerance else None,
-            "stratified": "strata" in settings.given,
-            **{k: v for one in self.request.targets for k, v in one.chosen_options().items()},
-        }
-
     def record(self) -> dict[str, Any]:
-        """With the inputs and each result's method, what it takes to repeat the run."""
         names = (self._remote and self._remote.backend_names) or self.local.names
-        record = {
-            "version": __version__,
-            "backend": "+".join(sorted(names)),
-            **self._repeatable(),
-            "baseline": self.request.inputs.baseline.description,
-        }
-        readings = self.request.inputs.account.lines()
-        return record | {"readings": readings} if readings else record
+        return record_of(self.request.inputs, self.request.targets, names)
 
     def obstacle_to_ranks(self, measure: str) -> str | None:
         """Why the clusterings seen so far cannot be ranked by a measure, if they cannot."""
@@ -165,18 +142,18 @@ class Run:
 
     def _pose(self, shared: Codes | None) -> Iterator[tuple[_Posed, Any, Any]]:
         """Each clustering's problems, with its alignment to all the items and to ``shared``."""
-        inputs, targets = self.request.inputs, self.request.targets
-        for name in inputs.names:
-            clustering = inputs.clustering(name)
-            notes, found = tuple(inputs.notes_on(clustering)), []
-            for target in targets:
-                target.note_pairing(clustering, inputs.account)
+        request = self.request
+        for name in request.names:
+            (clustering, notes), found = request.fetch(name), []
+            for original in request.targets:
+                target = original.for_clustering(clustering)
+                target.note_pairing(clustering, request.inputs.account)
                 whole = aligned = target.align(clustering)
                 if shared is not None:
                     target, aligned = target.restrict(whole, shared)
                 problem = target.problem(aligned)
-                if shared is None and len(inputs.names) > 1:
-                    self._item_keys[target].add(target.item_key(aligned))
+                if shared is None and len(request.names) > 1:
+                    self._item_keys[original].add(target.item_key(aligned))
                 found.append((_Posed(target, problem, name, notes), whole, aligned))
             if self._local is None:
                 self._start([posed.problem for posed, _, _ in found])

@@ -187,7 +187,7 @@ def fit_real(search: Search, values: Any) -> list[Found]:
         if isinstance(found, Exception):
             raise InputError(
                 f"{clusterer.name} failed on the data itself ({described(found)}). "
-                "Mend it, or leave it out."
+                f"It was given a {type(search.form(values)).__name__}. Mend it, or leave it out."
             ) from found
         fits.append(found)
     return fits

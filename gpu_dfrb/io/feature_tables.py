@@ -39,6 +39,7 @@ class Wanted(NamedTuple):
     features: Sequence[str] = ()
     ignored: Sequence[str] = ()
     labels: Sequence[str] = ()
+    takes_times: bool = False
 
 
 class Sorting(NamedTuple):
@@ -199,6 +200,12 @@ class FeatureTable:
         if column.head[:1] and column.head[0].lower() in ("true", "false"):
             with suppress(pa.ArrowInvalid):
                 return arrow.numbers(texts.cast(pa.bool_())).astype(float)
+        if self._wanted.takes_times and not NUMBER.fullmatch(column.head[0]):
+            import pandas as pd
+
+            with suppress(ValueError):
+                times = pd.to_datetime(column.text.to_pylist(), format="ISO8601", utc=True)
+                return (times - times.min()).total_seconds().to_numpy()
         numbers, bad = to_floats(texts)
         if bad is None:
             return numbers

@@ -235,7 +235,7 @@ class _Table:
                 f"{labels.name} repeats {len(clashes):,} ids with different labels: "
                 f"{'; '.join(examples)}. Keep one row for each, or pass "
                 f"{hints.option('id_column', NO_IDS)} if every row is an item, or "
-                f"{hints.option('layout', 'id-labels')} if items have several true labels."
+                f"{hints.option('layout', 'id-labels')} if items have several labels."
             )
         if 2 * len(labels.codes) < len(grid) and hints.layout == "auto" and not hints.id_column:
             raise InputError(
@@ -269,7 +269,8 @@ def _labels(
         labels = Labels(name, cells.codes, cells.values, cells.has_missing)
     else:
         labels = from_pairs(name, owners, cells.codes, cells.values, items.size)
-    labels = replace(labels, keys=items.keys, origin=items.origin)
+    may_overlap = hints.layout != "auto" or (column.holds_lists and rows is None)
+    labels = replace(labels, keys=items.keys, origin=items.origin, may_overlap=may_overlap)
     if labels.starts is not None:
         several = labels.describe_item(int(labels.with_several()[0]))
         more.append(f"{name} gives {several} and others several labels")

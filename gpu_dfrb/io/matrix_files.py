@@ -58,7 +58,8 @@ def read_matrix(
     counted by scikit-learn's CountVectorizer. ``features`` and ``ignore`` are names or globs of a
     table's columns. ``to_array()`` gives a NumPy or SciPy matrix.
     """
-    wanted = Wanted(*([one] if isinstance(one, str) else one for one in (features, ignore)))
+    features, ignore = ([one] if isinstance(one, str) else one for one in (features, ignore))
+    wanted = Wanted(features, ignore)
     file = MatrixFile(
         open_source(path, encoding),
         Hints(header, "table", id_column, sheet, skip, comments, quotes),

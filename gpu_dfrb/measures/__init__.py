@@ -4,7 +4,16 @@ from importlib import import_module
 
 from gpu_dfrb.measures.registry import MEASURES, Measure, Undefined, custom_measure, look_up
 
-for _module in ("overlap", "information", "pairs", "geometry", "retrieval", "graphs", "distances"):
+for _module in (
+    "overlap",
+    "information",
+    "pairs",
+    "covers",
+    "geometry",
+    "retrieval",
+    "graphs",
+    "distances",
+):
     import_module(f"{__name__}.{_module}")
 
 __all__ = ["MEASURES", "Measure", "Undefined", "custom_measure", "look_up"]

@@ -72,7 +72,7 @@ def mi(stats: Stats, facts: TableFacts) -> Array:
     return _shared(stats, facts) / facts.pair_unit
 
 
-@measure(needs=_NLOGN, several_labels=True, exact=True, two_sided=True)
+@measure(needs=_NLOGN, several_labels=True, exact=True, two_sided=True, symmetric=True)
 def nmi(stats: Stats, facts: TableFacts) -> Array:
     """Mutual information over the mean of the two entropies."""
     if facts.n_clusters == facts.n_classes == 1:
@@ -80,7 +80,7 @@ def nmi(stats: Stats, facts: TableFacts) -> Array:
     return 2.0 * _shared(stats, facts) / (_class_entropy(facts) + _cluster_entropy(stats, facts))
 
 
-@measure(needs=("cell_nlogn",), exact=True, two_sided=True)
+@measure(needs=("cell_nlogn",), exact=True, two_sided=True, symmetric=True)
 def ami(stats: Stats, facts: TableFacts) -> Array:
     """NMI adjusted by the exact expected mutual information."""
     if facts.n_clusters == facts.n_classes and facts.n_clusters in (1, facts.n_items):
@@ -103,13 +103,20 @@ def completeness(stats: Stats, facts: TableFacts) -> Array:
     return 1.0 if facts.n_clusters == 1 else _shared(stats, facts) / _cluster_entropy(stats, facts)
 
 
-@measure(needs=_NLOGN, several_labels=True, exact=True, two_sided=True)
+@measure(needs=_NLOGN, several_labels=True, exact=True, two_sided=True, symmetric=True)
 def v_measure(stats: Stats, facts: TableFacts) -> Array:
     """Harmonic mean of homogeneity and completeness, which equals NMI."""
     return nmi(stats, facts)
 
 
-@measure(needs=_NLOGN, greater_is_better=False, several_labels=True, exact=True, two_sided=True)
+@measure(
+    needs=_NLOGN,
+    greater_is_better=False,
+    several_labels=True,
+    exact=True,
+    two_sided=True,
+    symmetric=True,
+)
 def vi(stats: Stats, facts: TableFacts) -> Array:
     """Variation of information (Meila 2007), in nats."""
     lost = (stats.cluster_nlogn - stats.cell_nlogn) + (facts.class_nlogn - stats.cell_nlogn)

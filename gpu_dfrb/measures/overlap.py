@@ -1,8 +1,10 @@
 """Measures of how far clusters overlap their best-fitting classes."""
 
+import numpy as np
+
 from dfrb_kernels.scalar.primitives import Array
 from gpu_dfrb.measures.facts import Stats
-from gpu_dfrb.measures.registry import measure
+from gpu_dfrb.measures.registry import Undefined, measure
 from gpu_dfrb.measures.table_facts import TableFacts
 
 
@@ -33,10 +35,35 @@ def f_measure(stats: Stats, facts: TableFacts) -> Array:
     return stats.best_f_total / facts.item_unit
 
 
-@measure(needs=("matched_total",), two_sided=True, picks_largest=True)
+@measure(needs=("matched_total",), two_sided=True, picks_largest=True, symmetric=True)
 def accuracy(stats: Stats, facts: TableFacts) -> Array:
     """Share of items in the best one-to-one matching of clusters to classes."""
     return stats.matched_total / facts.n_items
+
+
+@measure(needs=("matched_recall",), two_sided=True, picks_largest=True)
+def nca(stats: Stats, facts: TableFacts) -> Array:
+    """Normalised clustering accuracy (Gagolewski): a best matching in which classes count alike."""
+    if facts.n_classes == 1:
+        raise Undefined("it needs at least two classes")
+    return (stats.matched_recall / facts.matching_unit - 1) / (facts.n_classes - 1)
+
+
+@measure(needs=("matched_overlap",), two_sided=True, picks_largest=True, symmetric=True)
+def psi(stats: Stats, facts: TableFacts) -> Array:
+    """Pair sets index (Rezaei and Franti 2016), not clipped at 0."""
+    n_fewer, n_more = sorted((facts.n_clusters, facts.n_classes))
+    if n_more == 1:
+        return 1.0
+    sizes = facts.cluster_sizes[:n_fewer], facts.class_sizes[:n_fewer]
+    chance = np.minimum(*sizes).sum() / facts.n_items
+    return (stats.matched_overlap / facts.matching_unit - chance) / (n_more - chance)
+
+
+@measure(needs=("overlap_total",), exact=True, two_sided=True, symmetric=True)
+def element_centric(stats: Stats, facts: TableFacts) -> Array:
+    """Mean over items of what their cluster and class share, over the larger of the two."""
+    return stats.overlap_total / facts.item_unit
 
 
 @measure(needs=("inex_f1_total",), picks_largest=True)

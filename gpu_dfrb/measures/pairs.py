@@ -11,7 +11,7 @@ _TOGETHER = ("together",)
 """The pairs that share both a cluster and a class."""
 
 
-@measure(needs=_TOGETHER, exact=True, two_sided=True)
+@measure(needs=_TOGETHER, exact=True, two_sided=True, symmetric=True)
 def rand(stats: Stats, facts: TableFacts) -> Array:
     """Share of pairs on which clusters and classes agree."""
     if facts.n_items == 1:
@@ -20,7 +20,7 @@ def rand(stats: Stats, facts: TableFacts) -> Array:
     return (apart + 2 * stats.together) / facts.item_pairs
 
 
-@measure(needs=_TOGETHER, exact=True, two_sided=True)
+@measure(needs=_TOGETHER, exact=True, two_sided=True, symmetric=True)
 def ari(stats: Stats, facts: TableFacts) -> Array:
     """Adjusted Rand index (Hubert and Arabie 1985)."""
     # Python's integers are exact, and the terms cancel almost wholly on fine clusterings.
@@ -33,7 +33,7 @@ def ari(stats: Stats, facts: TableFacts) -> Array:
     return (stats.together - whole - fraction) / ((twice_most - 2 * whole) / 2 - fraction)
 
 
-@measure(needs=_TOGETHER, exact=True, two_sided=True)
+@measure(needs=_TOGETHER, exact=True, two_sided=True, symmetric=True)
 def fowlkes_mallows(stats: Stats, facts: TableFacts) -> Array:
     """Geometric mean of pair precision and pair recall."""
     return stats.together / max(math.sqrt(facts.cluster_pairs * facts.class_pairs), 1.0)
@@ -55,7 +55,7 @@ def pair_recall(stats: Stats, facts: TableFacts) -> Array:
     return stats.together / facts.class_pairs
 
 
-@measure(needs=_TOGETHER, exact=True, two_sided=True)
+@measure(needs=_TOGETHER, exact=True, two_sided=True, symmetric=True)
 def pair_f1(stats: Stats, facts: TableFacts) -> Array:
     """Harmonic mean of pair precision and pair recall."""
     if not facts.cluster_pairs + facts.class_pairs:
@@ -63,19 +63,19 @@ def pair_f1(stats: Stats, facts: TableFacts) -> Array:
     return 2 * stats.together / (facts.cluster_pairs + facts.class_pairs)
 
 
-@measure(needs=("precision_total",), exact=True)
+@measure(needs=("precision_total",), exact=True, overlaps=True)
 def bcubed_precision(stats: Stats, facts: TableFacts) -> Array:
     """Mean over items of the share of their cluster that is in their class."""
     return stats.precision_total / facts.item_unit
 
 
-@measure(needs=("recall_total",), exact=True)
+@measure(needs=("recall_total",), exact=True, overlaps=True)
 def bcubed_recall(stats: Stats, facts: TableFacts) -> Array:
     """Mean over items of the share of their class that is in their cluster."""
     return stats.recall_total / facts.item_unit
 
 
-@measure(needs=("precision_total", "recall_total"), two_sided=True)
+@measure(needs=("precision_total", "recall_total"), two_sided=True, symmetric=True, overlaps=True)
 def bcubed_f1(stats: Stats, facts: TableFacts) -> Array:
     """Harmonic mean of B-cubed precision and recall."""
     precision, recall = bcubed_precision(stats, facts), bcubed_recall(stats, facts)

@@ -34,6 +34,10 @@ class Measure:
     """Whether only the true clustering reaches its best value: splitting and merging both cost."""
     picks_largest: bool = False
     """Whether it sums each cluster's or class's largest cell, and so is not smooth."""
+    symmetric: bool = False
+    """Whether clusters and classes can change places."""
+    overlaps: bool = False
+    """Whether it is defined when an item is in several clusters, or classes."""
     function: UserFunction | None = None
 
     @property
@@ -74,6 +78,8 @@ def measure(
     exact: bool = False,
     two_sided: bool = False,
     picks_largest: bool = False,
+    symmetric: bool = False,
+    overlaps: bool = False,
 ) -> Callable[[Formula], Formula]:
     """Register a formula under its name. The best value is 1, or 0 where lower is better."""
 
@@ -94,6 +100,8 @@ def measure(
             exact,
             two_sided,
             picks_largest,
+            symmetric,
+            overlaps,
         )
         return formula
 

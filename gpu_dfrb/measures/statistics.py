@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from dfrb_kernels.scalar.statistics import BY_CLASS, BY_CLUSTER, BY_MATCHING
+from dfrb_kernels.scalar import statistics as st
+from dfrb_kernels.scalar.statistics import BY_CLASS, BY_CLUSTER
 
 OfSizes = Callable[[Any], Any]
 """A function of a ``TableFacts``."""
@@ -62,7 +63,10 @@ STATISTICS = {
     "best_f_total": Statistic(BY_CLASS),
     "inex_f1_total": Statistic(BY_CLASS, needs_class_order=True),
     "macro_inex_f1_total": Statistic(BY_CLASS, is_macro=True, needs_class_order=True),
-    "matched_total": Statistic(BY_MATCHING, is_count=True),
+    "matched_total": Statistic(st.MATCHING_COUNTS, is_count=True),
+    "matched_recall": Statistic(st.MATCHING_RECALLS),
+    "matched_overlap": Statistic(st.MATCHING_OVERLAPS),
+    "overlap_total": Statistic(st.BY_CELL, lambda facts: facts.mean_overlap()),
 }
 
 

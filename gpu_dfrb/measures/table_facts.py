@@ -75,7 +75,11 @@ class TableFacts(Margins, Facts):
         described = STATISTICS[statistic]
         if described.is_count or (described.is_fixed_by_sizes and not self.several_labels):
             return 0
+        if described.group & st.BY_MATCHING:
+            return min(self.n_clusters, self.n_classes)
         units = 4096 + self.n_clusters + self.n_classes
+        if described.group == st.BY_CELL:
+            units += min(self.n_cells, self.n_items)
         if described.is_macro:
             # Entropies carry the coarser rounding of their cells' n log n.
             cells_per_item = np.minimum(self.n_classes / self.cluster_sizes, 1.0).sum()
@@ -98,6 +102,19 @@ class TableFacts(Margins, Facts):
         """An item matches itself, and each other item of its group by chance."""
         by_chance = (self.n_items - n_groups) * other_pairs / self.item_pairs
         return (n_groups + by_chance) * self.scales.item
+
+    @property
+    def matching_unit(self) -> float:
+        """What stands for 1 in a matching of shares."""
+        return min(self.scales.macro, st.MATCHING_SCALE)
+
+    def mean_overlap(self) -> float:
+        """A cell's mean square over its larger side, summed once for equal sizes."""
+        rows, row_repeats = np.unique(self.cluster_sizes, return_counts=True)
+        columns, column_repeats = np.unique(self.class_sizes, return_counts=True)
+        others = np.outer(rows - 1.0, columns - 1.0) / (self.n_items - 1)
+        cells = np.minimum.outer(rows, columns) * (1 + others) / self.n_items
+        return float(row_repeats @ cells @ column_repeats) * self.scales.item
 
     def mean_macro_entropy(self) -> float:
         entropies = np.log(self.cluster_sizes) - self._expected_row_nlogn / self.cluster_sizes

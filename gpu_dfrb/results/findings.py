@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.results.base import Record, Reportable, as_json, restored
+from gpu_dfrb.results.base import Record, Reportable, as_json
 from gpu_dfrb.results.layouts import Row
 
 
@@ -33,11 +33,13 @@ class Findings(Reportable):
         return [as_json(vars(record)) for record in self._records]
 
     def arrays(self) -> dict[str, Any]:
-        return self._arrays
+        return {name: self._array(name) for name in self._arrays}
 
     def _array(self, name: str) -> Any:
         if name not in self._arrays:
             raise InputError(f"JSON does not hold a result's {name}. Use save, or --save.")
+        if callable(self._arrays[name]):  # It costs enough to be left until it is wanted.
+            self._arrays[name] = self._arrays[name]()
         return self._arrays[name]
 
     def __iter__(self) -> Iterator[Record]:
@@ -88,6 +90,11 @@ class Comparison(Findings):
     def tied(self) -> list[str]:
         """The best clustering, and those that cannot be told from it."""
         return [one.clustering for one in self if one.tied_with_best]
+
+    @property
+    def runs(self) -> list[Record]:
+        """With groups: each ``clustering``, its ``group``, and its own ranking ``figure``."""
+        return list(map(Record.from_json, self._parts.get("runs", ())))
 
     def pair(self, first: Any, second: Any) -> Record:
         """The first's ranking figure less the second's, with an interval for this pair alone."""
@@ -186,41 +193,3 @@ class RecallCurve(Findings):
     """``curve[0.1]``, or ``curve["kmeans", 0.1]`` for a batch."""
 
     kind, naming = "recall_curve", ("clustering", "share")
-
-
-class Structure(Findings):
-    """``found[5]`` is the candidate with that key."""
-
-    kind, naming = "structure", ("candidate",)
-
-    def __getitem__(self, key: Any) -> Record:
-        return super().__getitem__(str(key))
-
-    def _by_key(self, values: Any) -> dict[Any, Any]:
-        return dict(zip(map(restored, self._parts["keys"]), values, strict=True))
-
-    @property
-    def pvalue(self) -> float:
-        """For the whole search: how often a reference does as well with its best candidate."""
-        return self._parts["pvalue"]
-
-    @property
-    def best(self) -> Any:
-        """The key of the simplest candidate within an error of the largest divergence, or None."""
-        rows = self._by_key(self).items()
-        return next((key for key, row in rows if row.candidate == self._parts["best"]), None)
-
-    @property
-    def labels(self) -> dict[Any, Any]:
-        """Each candidate's clustering of the data, numbered by first appearance. -1 is noise."""
-        return self._by_key(self._array("labels"))
-
-    @property
-    def ids(self) -> Any:
-        """Of the items, in the order of ``labels``."""
-        return self._array("ids")
-
-    @property
-    def null_distribution(self) -> dict[Any, Any]:
-        """Each candidate's scores on the references."""
-        return self._by_key(self._array("null"))

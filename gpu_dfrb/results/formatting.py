@@ -111,8 +111,11 @@ def render_csv(document: Document) -> str:
     if lines_read := readings(document):
         rows[0]["readings"] = " ".join(lines_read)
     names = list(dict.fromkeys(name for row in rows for name in row))
+    return csv_of([names, *([row.get(name) for name in names] for row in rows)])
+
+
+def csv_of(lines: Sequence[Sequence[Any]]) -> str:
     text = io.StringIO()
-    lines: list[list[Any]] = [names, *([row.get(name) for name in names] for row in rows)]
     csv.writer(text, lineterminator="\n").writerows(
         [_inert(value) for value in line] for line in lines
     )

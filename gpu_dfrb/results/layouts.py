@@ -144,12 +144,13 @@ def _comparison(document: Document) -> list[Table]:
     best["verdict"] = "best" if best["rank"] else None
     columns = [
         _RANK,
-        _CLUSTERING._replace(usual=...),
+        Column("clustering", "method" if "runs" in document else "clustering"),
         Column("verdict", "verdict"),
         _ADJUSTED if best["ranked_by"] == "adjusted" else _DIVERGENCE,
         *(Column(name, name, "+.4f") for name in differences),
         Column("difference_pvalue_adjusted", "adjusted p", ".3g", bound=_in_far_tail),
     ]
+    columns += [Column("n_runs", "runs", ",", None), Column("run_std", "std of runs", ".2g", None)]
     run = document["run"]
     kind = "simultaneous" if run["simultaneous"] else "pairwise"
     title = (
@@ -215,6 +216,12 @@ def _structure(document: Document) -> list[Table]:
     best = next((row for row in rows if row["candidate"] == document["best"]), None)
     pvalue = f"p = {document['pvalue']:.2g} for the whole search"
     verdict = f"No evidence of clusters: nothing beats the references ({pvalue})"
+    alpha, n_used = document["run"]["alpha"], rows[0]["n_references"]
+    if alpha * (1 + n_used) < 1:
+        verdict = (
+            f"Inconclusive: p cannot reach {alpha:g} with {n_used} usable references. "
+            f"It takes {math.ceil(1 / alpha) - 1}"
+        )
     if best is not None:
         verdict = (
             f"There is structure ({pvalue}). "
@@ -223,6 +230,7 @@ def _structure(document: Document) -> list[Table]:
     columns = [
         Column("candidate", "candidate"),
         _SIZES[0],
+        Column("smallest", "smallest", ","),
         Column("n_noise", "noise", ",", usual=0),
         _DIVERGENCE,
         Column("error", "error", ".2g"),
@@ -234,7 +242,35 @@ def _structure(document: Document) -> list[Table]:
     return [Table(verdict, columns, rows)]
 
 
+def _agreement(document: Document) -> list[Table]:
+    rows = sorted(document["results"], key=lambda row: row["rank"] or math.inf)
+    columns = [
+        _RANK,
+        Column("clustering", "clustering"),
+        Column("group", "group", usual=None),
+        Column("mean_agreement", "agreement", ".4f"),
+        Column("mean_score", "mean score", ".4f"),
+        *_SIZES[:2],
+    ]
+    title = (
+        f"Each clustering's mean {figure_title(rows[0])} with the others; the first is the medoid"
+    )
+    by_group = [
+        Column("group", "group"),
+        Column("medoid", "medoid"),
+        Column("stability", "stability", ".4f"),
+        Column("error", "error", ".2g"),
+        Column("n_runs", "runs", ","),
+        Column("n_clusters", "clusters", ",.1f"),
+    ]
+    groups = Table(
+        "Each group's stability: that mean among its own runs", by_group, document["groups"]
+    )
+    return [table for table in (groups, Table(title, columns, rows)) if table.rows]
+
+
 _LAYOUTS = {
+    "agreement": _agreement,
     "structure": _structure,
     "scores": _scores,
     "study": _study,
@@ -282,7 +318,7 @@ def footer(document: Document) -> list[str]:
         lines.append(f"Positive z means more edges than under {run['baseline']}.")
     else:
         lines.append(f"Positive divergence beats {run['baseline']}.")
-    if kind != "comparison" and _is_ranked(rows):
+    if kind not in ("comparison", "agreement") and _is_ranked(rows):
         figures = dict.fromkeys(figure_title(row | {"weighting": None}) for row in rows)
         lines.append(f"Ranked by {', '.join(figures)}.")
     return lines

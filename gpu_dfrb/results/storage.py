@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from gpu_dfrb.errors import InputError
+from gpu_dfrb.results import families
 from gpu_dfrb.results.base import DOCUMENT, FORMAT_VERSION, restored
-from gpu_dfrb.results.findings import Findings
 from gpu_dfrb.results.scores import BatchResult, MeasureResult, Result
 from gpu_dfrb.results.upgrades import upgraded
+
+_KINDS = {one.kind: one for one in families.KINDS}
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -40,7 +42,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 def from_document(document: dict[str, Any], arrays: dict[str, Any]) -> Any:
     if "kind" in document:
-        kind = {one.kind: one for one in Findings.__subclasses__()}[document["kind"]]
+        kind = _KINDS[document["kind"]]
         parts = {k: v for k, v in document.items() if k not in ("format", "kind", "run", "results")}
         return kind(document["run"], document["results"], arrays, **parts)
     grouped: dict[str, list[MeasureResult]] = {}

@@ -16,7 +16,7 @@ import matplotlib
 from gpu_dfrb import plots
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.io.output import replacing
-from gpu_dfrb.results import findings
+from gpu_dfrb.results import families, findings
 from gpu_dfrb.results.base import Reportable
 from gpu_dfrb.results.formatting import printable, render_html
 from gpu_dfrb.results.ranks import best_first
@@ -140,9 +140,16 @@ def _sections(result: Any, subject: str = "") -> Iterator[Section]:
     elif isinstance(result, findings.Enrichment):
         caption = "Red clusters are neighbours more often than in the baseline."
         yield "Neighbours", [(plots.heat_map(result), caption)]
-    elif isinstance(result, findings.Structure):
+    elif isinstance(result, families.Structure):
         caption = "Above the line, the data clusters better than references with no clusters do."
         yield "Against the references", [(plots.structure(result), caption)]
+    elif isinstance(result, families.Agreement):
+        figures = [
+            (plots.heat_map(result), "Each pair's agreement. Like clusterings lie together.")
+        ]
+        with suppress(InputError):
+            figures.append((plots.stability(result), "How far the clusterings agree."))
+        yield "Agreement", figures
     elif isinstance(result, findings.RecallCurve):
         yield "Recall", [(plots.recall(result), "Each topic searches its best clusters first.")]
     else:

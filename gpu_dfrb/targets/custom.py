@@ -22,9 +22,9 @@ from gpu_dfrb.measures.facts import Facts
 from gpu_dfrb.measures.functions import UserFunction
 from gpu_dfrb.targets import plan
 from gpu_dfrb.targets.counted import CountingTarget, Reducer
-from gpu_dfrb.targets.labelled import TRUTH, counting_target
+from gpu_dfrb.targets.labelled import counting_target
 from gpu_dfrb.targets.problem import Problem
-from gpu_dfrb.targets.target import Given, Target, align_clustering, context_of
+from gpu_dfrb.targets.target import TRUTH, Given, Target, align_clustering, context_of
 
 
 def _kept(array: Any, kept: Codes | None) -> Any:
@@ -80,7 +80,7 @@ class _Traced(NamedTuple):
     def clustering(self) -> Labels:
         return self.aligned.clustering
 
-    def identity(self) -> Codes:
+    def identity(self) -> Any:
         return self.aligned.identity()
 
     def subset(self, keep: Codes) -> "_Traced":

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from dfrb_kernels.cells import Cells
+from dfrb_kernels.cells import Cells, cells_of
 from dfrb_kernels.problem import MAX_ITEMS, Codes, Dealing
 from gpu_dfrb.baselines.ranking import rank
 from gpu_dfrb.data.alignment import Aligned, place
@@ -16,14 +16,12 @@ from gpu_dfrb.data.labels import Labels
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.measures import MEASURES, Measure
 from gpu_dfrb.measures.statistics import STATISTICS
-from gpu_dfrb.options import Input
 from gpu_dfrb.targets.contingency import cell_places, count_cells, item_classes
 from gpu_dfrb.targets.counted import Classes, CountingTarget, LabelProblem, RealTable, Reducer
+from gpu_dfrb.targets.overlapping import CoverTarget
 from gpu_dfrb.targets.problem import Problem
 from gpu_dfrb.targets.tabulated import ContingencyTable, TableTarget
-from gpu_dfrb.targets.target import Given, Target, align_clustering, context_of
-
-TRUTH = Input("labels_true", "truth", "true labels", "labels")
+from gpu_dfrb.targets.target import TRUTH, Given, Target, align_clustering, context_of
 
 
 def counting_target(
@@ -50,7 +48,11 @@ class LabelTarget(CountingTarget):
         refused = [one.name for one in measures if not (one.several_labels or one.function)]
         if truth.starts is not None and refused:
             item = truth.describe_item(int(truth.with_several()[0]))
-            allowed = (name for name, measure in MEASURES.items() if measure.several_labels)
+            allowed = (
+                name
+                for name, measure in MEASURES.items()
+                if measure.several_labels or measure.overlaps
+            )
             raise InputError(
                 f"{truth.name} gives some items several labels (first: {item}), and "
                 f"{', '.join(refused)} has no definition for that. Keep one label an item, "
@@ -63,16 +65,35 @@ class LabelTarget(CountingTarget):
             STATISTICS[name].needs_class_order for name in self._needs
         )
         self._classes: Classes | None = None
+        self._given = given._replace(first=None)
+        self._extended: CoverTarget | None = None
 
     @classmethod
     def default_measures(cls, given: Given) -> list[str]:
+        if getattr(given.first, "cover", None) is not None:
+            return ["omega"] if given.settings.method == "exact" else ["omega", "onmi", "bcubed_f1"]
         several_labels = given.data is not None and given.data.starts is not None
         names = ["nmi", "entropy" if several_labels else "ari"]
         return names if given.settings.method == "exact" else [*names, "purity"]
 
     @classmethod
     def prepare(cls, given: Given, measures: list[Measure]) -> Sequence[Target]:
-        return [counting_target(given, measures)]
+        """B-cubed takes its extended form where classes overlap."""
+        if given.data is None or given.data.starts is None:
+            return [counting_target(given, measures)]
+        plain, extended = (
+            [one for one in measures if one.overlaps is flag] for flag in (False, True)
+        )
+        kinds = (LabelTarget, plain), (CoverTarget, extended)
+        return [kind(given, own) for kind, own in kinds if own]
+
+    def for_clustering(self, clustering: Labels) -> Target:
+        """Likewise where clusters do."""
+        if clustering.cover is None:
+            return self
+        if self._extended is None:
+            self._extended = CoverTarget(self._given._replace(first=clustering), self.measures)
+        return self._extended
 
     @property
     def n_units(self) -> int:
@@ -102,7 +123,7 @@ class LabelTarget(CountingTarget):
             self._classes = Classes(ranking, partial(item_classes, self._truth, ranking))
         return self._classes
 
-    def problem(self, aligned: Aligned) -> LabelProblem:
+    def problem(self, aligned: Aligned) -> Problem:
         placed, seed = place(aligned.clustering, self.settings.unassigned), self.settings.seed
         scored = self if placed.kept is None else self.subset(placed.kept)
         cells = count_cells(placed.clusters, placed.n_codes, scored._truth, self.settings.threads)
@@ -115,11 +136,42 @@ class LabelTarget(CountingTarget):
         context = context_of(aligned, placed, len(clusters.sizes), None, "true label")
         return self._pose(aligned.clustering.name, counted, dealing, context, scored is self)
 
+    def coarsener(self, fine: Aligned) -> Callable[[str, Codes], Problem] | None:
+        """From a name and each cluster's merged cluster, to that problem, without the items.
+
+        None if shuffles need more than a table.
+        """
+        if not self._needs_only_tables(fine.clustering):
+            return None
+        whole, n_classes = self.problem(fine), len(self._truth.values)
+        assert isinstance(whole, LabelProblem)
+        rows, classes, counts = whole.real.cells
+
+        def problem(name: str, merges: Codes) -> Problem:
+            keys, places = np.unique(
+                merges[rows] * np.int64(n_classes) + classes, return_inverse=True
+            )
+            return self.counted(
+                name, cells_of(keys, np.bincount(places, counts), n_classes), whole.context
+            )
+
+        return problem
+
+    def counted(self, name: str, cells: Cells, context: dict[str, Any]) -> LabelProblem:
+        """The problem of a table of all its items, under a baseline that follows from the sizes."""
+        clusters = rank(cells.totals(cells.rows))
+        table = RealTable(cells, clusters, self._rank_classes(cells))
+        dealing = Dealing(clusters.sizes, self.settings.seed)
+        return self._pose(name, table, dealing, context | {"n_clusters": len(clusters.sizes)}, True)
+
+    def _needs_only_tables(self, clustering: Labels) -> bool:
+        is_plain = self.baseline.follows_from_sizes and self._truth.starts is None
+        return is_plain and not clustering.has_missing
+
     def resampler(self, aligned: Aligned) -> Callable[[Codes], Problem]:
         """Where a table is all that a problem needs, only the items that go are counted."""
         truth, clustering = self._truth.on_host(), aligned.clustering.on_host()
-        needs_items = self._needs_class_order or not self.baseline.follows_from_sizes
-        if needs_items or truth.starts is not None or clustering.has_missing:
+        if self._needs_class_order or not self._needs_only_tables(clustering):
             return super().resampler(aligned)
         whole = count_cells(clustering.codes, len(clustering.values), truth)
         places = cell_places(clustering.codes, truth)

@@ -10,7 +10,6 @@ from dfrb_kernels.problem import Codes
 from gpu_dfrb.data.alignment import Aligned, place
 from gpu_dfrb.data.keys import Items
 from gpu_dfrb.data.labels import Labels
-from gpu_dfrb.errors import InputError
 from gpu_dfrb.measures import Measure
 from gpu_dfrb.targets import plan
 from gpu_dfrb.targets.problem import Problem
@@ -28,11 +27,7 @@ class RowTarget(Target):
         super().__init__(given, measures)
         self.items: Items = given.data.items
         self.rows, self.baseline = rows, given.baseline.on(self.items)
-        if self.settings.method == "exact" and self.baseline.constraint:
-            raise InputError(
-                f"The method 'exact' has no closed form when {self.baseline.constraint}. "
-                "Use 'auto'."
-            )
+        self.refuse_exact()
 
     @abstractmethod
     def pose(self, name: str, **fields: Any) -> Problem:

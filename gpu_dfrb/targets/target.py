@@ -13,6 +13,7 @@ from gpu_dfrb.data.account import Account
 from gpu_dfrb.data.alignment import Aligned, Placed, join, require_policy
 from gpu_dfrb.data.keys import Items
 from gpu_dfrb.data.labels import Labels
+from gpu_dfrb.errors import InputError
 from gpu_dfrb.measures import Measure
 from gpu_dfrb.options import TARGET_DATA, TARGET_OPTIONS, Input, Settings
 from gpu_dfrb.targets.problem import Problem
@@ -20,6 +21,7 @@ from gpu_dfrb.wording import unassigned_note
 
 TARGETS: dict[str, type["Target"]] = {}
 """By the family of measures that each scores."""
+TRUTH = Input("labels_true", "truth", "true labels", "labels")
 
 
 class Given(NamedTuple):
@@ -70,9 +72,21 @@ class Target(ABC):
         """One target for each pass that these measures take over a clustering."""
         return [cls(given, measures)]
 
+    def refuse_exact(self) -> None:
+        """If that method was asked for, under a baseline that has no closed forms."""
+        if self.settings.method == "exact" and self.baseline.constraint:
+            raise InputError(
+                f"The method 'exact' has no closed form when {self.baseline.constraint}. "
+                "Use 'auto'."
+            )
+
     def chosen_options(self) -> dict[str, Any]:
         """In JSON's types, for the run's record and for a checkpoint to recognise."""
         return {name: self.settings.given.get(name) for name in self.options}
+
+    def for_clustering(self, clustering: Any) -> "Target":
+        """Itself, or a target with the same items that scores such a clustering in its place."""
+        return self
 
     def note_pairing(self, clustering: Any, account: Account) -> None:  # noqa: B027
         """For data that was handed over as it is: say how it was read, and joined to this."""

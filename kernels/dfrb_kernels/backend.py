@@ -12,6 +12,7 @@ from dfrb_kernels.problem import (
     MAX_SHUFFLES,
     Batch,
     Codes,
+    Covers,
     Dealing,
     Draw,
     Floats,
@@ -124,6 +125,27 @@ class Backend(ABC):
     @abstractmethod
     def mean_nlogn(self, population: float, marks: Floats, samples: Floats) -> Floats:
         """Exact means for cells of these cluster and class sizes, as [sample, mark]."""
+
+    # Overlapping groups. ``kinds[shuffle, slot]``, int32, is of the item that was dealt there.
+
+    @abstractmethod
+    def cover_pair_sums(self, covers: Covers, kinds: Array, weights: Array) -> Array:
+        """[shuffle, table, slot]: ``weights[table, row's rank, column's rank]``, summed over the
+        other items in each cell that holds the slot. Sums wrap round in 64 bits."""
+
+    @abstractmethod
+    def cover_gains(self, covers: Covers, kinds: Array, scale: float) -> Array:
+        """[shuffle, row and then column]: the most that one of the other side tells of it."""
+
+    # One clustering against ``labels[j, item]``. An item's cell is its offset plus its label.
+
+    @abstractmethod
+    def cross_tables(self, offsets: Array, labels: Array, n_cells: int) -> Array:
+        """Counts as [j, cell], int32."""
+
+    @abstractmethod
+    def add_cell_values(self, offsets: Array, labels: Array, values: Array, sums: Array) -> None:
+        """Add each item's ``values[j, cell]`` to its int64 sum."""
 
     # Dealing
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfrb_kernels.problem import Batch, Codes, Ints, ItemClasses, has_several, starts_of
+from dfrb_kernels.problem import Batch, Codes, Ints, ItemClasses, has_several, ranges
 
 
 class Cells(NamedTuple):
@@ -61,8 +61,6 @@ def dealt_cells(batch: Batch, items: ItemClasses, members: Codes) -> Cells:
     keys = rows.repeat(np.tile(batch.cluster_sizes.reshape(-1), count))
     if has_several(items):
         lengths = items.starts[dealt + 1] - items.starts[dealt]
-        offsets = items.starts[dealt] - starts_of(lengths)[:-1]
-        keys = keys.repeat(lengths)
-        dealt = offsets.repeat(lengths) + np.arange(len(keys))
+        keys, dealt = keys.repeat(lengths), ranges(items.starts[dealt], lengths)
     keys += items.classes.take(dealt)
     return cells_of(*count_keys(keys, count * batch.n_cells), batch.n_classes)

@@ -202,6 +202,7 @@ class Tiling(NamedTuple):
     """The item at each place."""
     starts: Ints
     """Stratum g has the pieces from ``starts[g]`` on."""
+    clusters: Ints
     sizes: Ints
     slots: Ints
     """Each piece's first."""
@@ -237,6 +238,23 @@ def wants_recall(judgements: Judgements) -> bool:
     return judgements.depths[0] < math.inf
 
 
+class Covers(NamedTuple):
+    """Groups of slots and of items, which may overlap. Items of one kind are in the same groups.
+
+    For sums over pairs, a group is what some clusters or classes have in common, and its rank is
+    how many those are. For gains, it is one cluster or class, and its rank is its size.
+    """
+
+    row_starts: Ints
+    slots: NDArray[np.int32]
+    """Row r has those from ``row_starts[r]`` on."""
+    row_ranks: Ints
+    kind_starts: Ints
+    columns: NDArray[np.int32]
+    """Items of kind t are in those from ``kind_starts[t]`` on."""
+    column_ranks: Ints
+
+
 class Sampler(NamedTuple):
     """Work that splits into ranges of shuffles."""
 
@@ -268,3 +286,9 @@ def starts_of(sizes: Codes) -> Ints:
     starts = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, out=starts[1:])
     return starts
+
+
+def ranges(firsts: Codes, lengths: Codes) -> Ints:
+    """The ranges with these first values and lengths, end to end."""
+    starts = starts_of(lengths)
+    return (firsts - starts[:-1]).repeat(lengths) + np.arange(starts[-1])

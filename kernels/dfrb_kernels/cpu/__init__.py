@@ -11,6 +11,7 @@ from dfrb_kernels.backend import Deal
 from dfrb_kernels.cells import Cells
 from dfrb_kernels.cpu import (
     centroid_sums,
+    crossings,
     cutting,
     expectation,
     shuffling,
@@ -18,6 +19,7 @@ from dfrb_kernels.cpu import (
     tables,
     weighing,
 )
+from dfrb_kernels.cpu import covers as cover_tables
 from dfrb_kernels.cpu import pairs as pair_sums
 from dfrb_kernels.cpu.dealer import (
     GUIDES,
@@ -28,7 +30,7 @@ from dfrb_kernels.cpu.dealer import (
     label_members,
     place_items,
 )
-from dfrb_kernels.cpu.matching import match_tables
+from dfrb_kernels.cpu.matching import add_matchings, match_cells
 from dfrb_kernels.cpu.topics import sum_topics
 from dfrb_kernels.cpu.vectors import LABEL_LANES, VECTOR, aligned_zeros
 from dfrb_kernels.cuts import plan_cuts
@@ -38,6 +40,7 @@ from dfrb_kernels.problem import (
     MAX_SHUFFLES,
     Batch,
     Codes,
+    Covers,
     Dealing,
     Draw,
     Floats,
@@ -56,9 +59,8 @@ from dfrb_kernels.reference.expectation import nlogn_lookup
 from dfrb_kernels.reference.folding import fold
 from dfrb_kernels.scalar.primitives import Array
 from dfrb_kernels.scalar.retrieval import topic_scale
-from dfrb_kernels.scalar.statistics import BY_MATCHING, MATCHED
+from dfrb_kernels.scalar.statistics import BY_MATCHING
 from dfrb_kernels.scalar.term_weights import Tally, Weigher
-from dfrb_kernels.serial.matching import N_WORK_COLUMNS
 from dfrb_kernels.serial.topics import WORK_PER_JUDGEMENT
 
 # Some tens of milliseconds a call: long beside its overhead, short for the progress bar.
@@ -67,23 +69,6 @@ _ITEMS_PER_CALL = 2**23
 _ENTRIES_PER_THREAD = 2**17
 # Strips pay while their sums stay in cache, and enough shuffles share each packed tile.
 _CLUSTERS_IN_CACHE, _SHUFFLES_PER_TILE = 400, 8
-
-
-def match(stored: StoredTables, n_classes: int) -> Ints:
-    """The items in each table's best matching."""
-    work = np.empty((max(stored.starts.shape[1], n_classes), N_WORK_COLUMNS), np.int32)
-    matched = np.empty(len(stored.counts), np.int64)
-    match_tables(stored, work, matched)
-    return matched
-
-
-def _match_cells(cells: Cells, n_clusters: int, n_classes: int) -> int:
-    starts = starts_of(np.bincount(cells.rows))
-    _, classes, counts = cells.pick(np.argsort(cells.rows, kind="stable"))
-    stored = StoredTables(
-        starts[None], classes.astype(np.int32)[None], counts.astype(np.int32)[None]
-    )
-    return match(stored, n_classes)[0]
 
 
 def _draw(batch: Batch, seed: int, first: int, count: int, keep: bool) -> tuple[Ints, Codes]:
@@ -118,7 +103,7 @@ class CpuBackend(NumpyBackend):
 
     def table_statistics(self, batch: Batch, cells: Cells) -> Ints:
         # Given tables' sums are not worth loading another kernel for. Their matching is.
-        return fold(batch, cells, _match_cells)
+        return fold(batch, cells, match_cells)
 
     def draw_tables(self, batch: Batch, seed: int) -> Draw:
         return lambda first, count: _draw(batch, seed, first, count, True)[1].reshape(count, -1)
@@ -130,11 +115,11 @@ class CpuBackend(NumpyBackend):
             totals, kept = _draw(batch, seed, first, count, is_matched)
             if is_matched:
                 counts = kept.reshape(count * batch.n_tables, -1)
-                matched = match(StoredTables(*dense_layout(batch), counts), batch.n_classes)
-                totals[..., MATCHED] = matched.reshape(count, -1)
+                stored = StoredTables(*dense_layout(batch), counts)
+                add_matchings(batch, stored, totals.reshape(len(counts), -1))
             return totals
 
-        each = 8 * batch.n_statistics * batch.n_tables + (4 * batch.n_cells if is_matched else 0)
+        each = 8 * batch.n_statistics * batch.n_tables + (12 * batch.n_cells if is_matched else 0)
         fitting = max(1, self.spare_bytes() // each)
         most = _CELLS_PER_CALL // (batch.n_cells + 16 * batch.n_tables)
         return Sampler(run, min(most, fitting), granule=min(tables.LANES, fitting))
@@ -155,7 +140,7 @@ class CpuBackend(NumpyBackend):
             counter = shuffling.Counter.allocate(batch.n_classes)
             shuffling.shuffle_items(batch, items, first, dealer, members, counter, totals, kept)
             if n_kept:
-                totals[:, MATCHED] = match(kept, batch.n_classes)
+                add_matchings(batch, kept, totals)
             return totals.reshape(count, batch.n_tables, -1)
 
         most = min(_ITEMS_PER_CALL, self.spare_bytes() // 20)
@@ -174,6 +159,24 @@ class CpuBackend(NumpyBackend):
         in_parallel(work, range(n_parts))
         return out
 
+    def cover_pair_sums(self, covers: Covers, kinds: Array, weights: Array) -> Array:
+        sums = np.zeros((len(kinds), len(weights), kinds.shape[1]), np.int64)
+        cover_tables.sum_pairs(covers, kinds, weights, cover_tables.counter_for(covers), sums)
+        return sums
+
+    def cover_gains(self, covers: Covers, kinds: Array, scale: float) -> Array:
+        gains = np.zeros((len(kinds), len(covers.row_ranks) + len(covers.column_ranks)), np.int64)
+        cover_tables.find_gains(covers, kinds, scale, cover_tables.counter_for(covers), gains)
+        return gains
+
+    def cross_tables(self, offsets: Array, labels: Array, n_cells: int) -> Array:
+        tables = np.zeros((len(labels), n_cells), np.int32)
+        crossings.cross_tables(offsets, labels, tables)
+        return tables
+
+    def add_cell_values(self, offsets: Array, labels: Array, values: Array, sums: Array) -> None:
+        crossings.add_cell_values(offsets, labels, values, sums)
+
     def draw_plainly(self, dealing: Dealing) -> Draw:
         return _members_by(deal_members, dealing)
 
@@ -191,19 +194,19 @@ class CpuBackend(NumpyBackend):
         return draw
 
     def swap_ends(
-        self, edges: Codes, bands: Ints, is_directed: bool, seed: int, n_sweeps: int
+        self, edges: Codes, bands: Ints, n_undirected: int, seed: int, n_sweeps: int
     ) -> int:
         """Rewire uint32 [edge, 2] in place, keeping every degree. Returns the swaps that were made.
 
-        Edges swap only with others of their band, which begins at ``bands[b]``. Only this back end
-        has it, since each swap depends on those before it.
+        Edges swap only with others of their band, which begins at ``bands[b]``. Undirected ones
+        come first. Only this back end has it, since each swap depends on those before it.
         """
-        table = swapping.table_of(edges, is_directed)
+        table = swapping.table_of(edges)
         ahead, n_swaps = np.empty((2, swapping.AHEAD), np.uint32), 0
         for sweep in range(n_sweeps):
             interruption.check()
             n_swaps += swapping.sweep(
-                edges, bands, is_directed, np.uint64(seed), sweep, ahead, table
+                edges, bands, n_undirected, np.uint64(seed), sweep, ahead, table
             )
         return n_swaps
 

@@ -16,7 +16,7 @@ from dfrb_kernels.problem import (
 )
 from dfrb_kernels.scalar import statistics as st
 from dfrb_kernels.scalar.primitives import U32, U64, Array, Number, inlined
-from dfrb_kernels.serial.folding import add_count, fold_class, fold_row, tally_classes
+from dfrb_kernels.serial.folding import add_count, fold_by_class, fold_class, fold_row
 
 _SMALL_CLUSTER = 256
 
@@ -152,7 +152,7 @@ def shuffle_items(
 
     The items are ``members[shuffle, slot]``, or come from the bijection if that has no columns.
     """
-    needs_cells = batch.groups & st.BY_CLASS or len(kept.starts) or has_several(items)
+    needs_cells = batch.groups & ~st.BY_CLUSTER or has_several(items)
     for task in range(len(totals)):
         shuffle, table = divmod(task, len(batch.shapes))
         how, sums = reduction_of(batch, table), totals[task]
@@ -176,9 +176,9 @@ def shuffle_items(
                 slot += taken
             row = _take_row(counter, n_seen, how)
             fold_row(cluster, row, how, sums)
-            if how.groups & st.BY_CLASS:
+            if how.groups & (st.BY_CLASS | st.BY_CELL):
                 counts = counter.counts[:n_seen]
-                tally_classes(cluster, counter.seen, counts, row[2], how, counter.tallies)
+                fold_by_class(cluster, counter.seen, counts, row[2], how, sums, counter.tallies)
             if len(kept.starts):
                 for cell in range(n_seen):
                     kept.classes[task, n_cells + cell] = counter.seen[cell]

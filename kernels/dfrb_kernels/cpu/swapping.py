@@ -17,9 +17,8 @@ _EMPTY = U64(2**64 - 1)
 
 
 @inlined
-def _key(source: Number, target: Number, is_directed: bool) -> Number:
-    if is_directed:
-        return U64(source) << U64(32) | U64(target)
+def _key(source: Number, target: Number) -> Number:
+    """The same both ways, so no swap makes two edges mutual."""
     return U64(min(source, target)) << U64(32) | U64(max(source, target))
 
 
@@ -51,39 +50,37 @@ def _remove(key: Number, table: Array) -> None:
 
 
 @kernel
-def _fill(edges: Array, is_directed: bool, table: Array) -> None:
+def _fill(edges: Array, table: Array) -> None:
     for edge in range(len(edges)):
-        key = _key(edges[edge, 0], edges[edge, 1], is_directed)
+        key = _key(edges[edge, 0], edges[edge, 1])
         table[_find(key, table)] = key
 
 
-def table_of(edges: Array, is_directed: bool) -> Array:
+def table_of(edges: Array) -> Array:
     table = np.full(2 ** (3 * len(edges)).bit_length(), _EMPTY)
-    _fill(edges, is_directed, table)
+    _fill(edges, table)
     return table
 
 
 @inlined
 def _offer(
-    edges: Array, edge: int, partner: Number, end: Number, is_directed: bool
+    edges: Array, edge: int, partner: Number, end: Number
 ) -> tuple[Number, Number, Number, Number]:
     """The keys of the two edges, and of the two that a swap would make of them."""
     a, b, c, d = edges[edge, 0], edges[edge, 1], edges[partner, U32(1 - end)], edges[partner, end]
     return (
-        _key(a, b, is_directed),
-        _key(c, d, is_directed),
-        _key(a, d, is_directed),
-        _key(c, b, is_directed),
+        _key(a, b),
+        _key(c, d),
+        _key(a, d),
+        _key(c, b),
     )
 
 
 @inlined
-def _try(
-    edges: Array, edge: int, partner: Number, end: Number, is_directed: bool, table: Array
-) -> int:
+def _try(edges: Array, edge: int, partner: Number, end: Number, table: Array) -> int:
     if edges[edge, 0] == edges[partner, end] or edges[partner, U32(1 - end)] == edges[edge, 1]:
         return 0
-    old, other_old, new, other_new = _offer(edges, edge, partner, end, is_directed)
+    old, other_old, new, other_new = _offer(edges, edge, partner, end)
     at = _find(new, table)
     if table[at] == new or table[_find(other_new, table)] == other_new:
         return 0
@@ -99,7 +96,7 @@ def _try(
 def sweep(
     edges: Array,
     bands: Array,
-    is_directed: bool,
+    n_undirected: int,
     seed: Number,
     number: int,
     ahead: Array,
@@ -115,11 +112,14 @@ def sweep(
                 words = philox(seed, number, first + at, 0, SWAPS)
                 for part in range(4):
                     partner = U64(start) + (U64(words[part]) * U64(stop - start) >> U64(32))
-                    partners[at + part], ends[at + part] = partner, is_directed or words[part] & 1
+                    partners[at + part], ends[at + part] = (
+                        partner,
+                        first >= n_undirected or words[part] & 1,
+                    )
                     prefetch(edges, U64(2) * partner)
             for at in range(count):
-                for key in _offer(edges, first + at, partners[at], ends[at], is_directed):
+                for key in _offer(edges, first + at, partners[at], ends[at]):
                     prefetch(table, _home(key, table))
             for at in range(count):
-                n_swaps += _try(edges, first + at, partners[at], ends[at], is_directed, table)
+                n_swaps += _try(edges, first + at, partners[at], ends[at], table)
     return n_swaps

@@ -12,7 +12,7 @@ from dfrb_kernels.scalar import statistics as st
 from dfrb_kernels.scalar.primitives import I32, I64, U64, Array, Number, inlined
 from dfrb_kernels.scalar.random_bits import cell_uniforms, first_uniforms
 from dfrb_kernels.serial.draws import draw_cell
-from dfrb_kernels.serial.folding import fold_class, fold_row, tally_classes
+from dfrb_kernels.serial.folding import fold_by_class, fold_class, fold_row
 
 LANES = 32
 
@@ -209,10 +209,11 @@ def draw_tables(
                 for lane in range(n_lanes):
                     row = _load_row(scratch.rows, lane)
                     cells = scratch.cells[:n_classes][::-1, lane]
-                    fold_row(cluster, row, how, totals[start + lane, table])
-                    if how.groups & st.BY_CLASS:
-                        tallies = scratch.tallies[lane]
-                        tally_classes(cluster, scratch.all_classes, cells, row[2], how, tallies)
+                    sums = totals[start + lane, table]
+                    fold_row(cluster, row, how, sums)
+                    if how.groups & (st.BY_CLASS | st.BY_CELL):
+                        classes, tallies = scratch.all_classes, scratch.tallies[lane]
+                        fold_by_class(cluster, classes, cells, row[2], how, sums, tallies)
                     if kept.shape[2]:
                         for label in range(n_classes):
                             kept[start + lane, table, cluster, label] = cells[label]

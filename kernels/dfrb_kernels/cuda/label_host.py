@@ -54,7 +54,7 @@ class LabelHost(Launcher):
         if batch.groups & st.BY_CLASS:
             each += 8 * st.N_CLASS_TALLIES * batch.n_classes
         if batch.groups & st.BY_MATCHING:
-            each += 4 * N_WORK_COLUMNS * max(batch.n_clusters, batch.n_classes)
+            each += 2 * table_bytes + 8 * N_WORK_COLUMNS * max(batch.n_clusters, batch.n_classes)
         return min(most, _TASKS_PER_LAUNCH, self.spare_bytes() // each) // batch.n_tables
 
     def _reduce(self, batch: Batch, stored: StoredTables) -> Ints:
@@ -70,10 +70,17 @@ class LabelHost(Launcher):
         if batch.groups & st.BY_CLASS:
             team = self.team_size(count, n_classes)
             self.launch_threads(tables.fold_classes, count * team, batch, team, tallies, totals)
-        if batch.groups & st.BY_MATCHING:
-            work = self.xp.empty((count, max(n_clusters, n_classes), N_WORK_COLUMNS), np.int32)
+        for kind, statistic in st.matchings_in(batch.groups):
+            weights = stored.counts
+            if kind != st.MATCHING_COUNTS:
+                weights = self.xp.zeros(weights.shape, np.int64)
+                self.launch_threads(
+                    tables.share_tables, count * n_clusters, kind, batch, stored, weights
+                )
+            work = self.xp.empty((count, max(n_clusters, n_classes), N_WORK_COLUMNS), weights.dtype)
             team = self.team_size(count, WARP)
-            self.launch_threads(tables.match_tables, count * team, stored, team, work, totals)
+            arguments = stored._replace(counts=weights), team, work, statistic, totals
+            self.launch_threads(tables.match_tables, count * team, *arguments)
         return self.download(totals).reshape(-1, batch.n_tables, batch.n_statistics)
 
     def table_statistics(self, batch: Batch, cells: Cells) -> Ints:

@@ -15,7 +15,7 @@ from dfrb_kernels.scalar.hypergeometric import Urn
 from dfrb_kernels.scalar.primitives import F64, I32, U32, Array, Number, inlined
 from dfrb_kernels.serial.draws import draw_cell
 from dfrb_kernels.serial.folding import fold_cells, fold_class
-from dfrb_kernels.serial.matching import matched_total
+from dfrb_kernels.serial.matching import matched_total, share_cells
 
 _N_STATISTICS = st.N_STATISTICS
 
@@ -121,10 +121,23 @@ def fold_classes(batch: Batch, team: int, tallies: Array, totals: Array) -> None
 
 
 @kernel
-def match_tables(tables: StoredTables, spacing: int, work: Array, totals: Array) -> None:
+def share_tables(kind: int, batch: Batch, tables: StoredTables, shares: Array) -> None:
+    """A thread takes a cluster of a task."""
+    cluster, task = divmod(cuda.grid(1), len(shares))
+    how = reduction_of(batch, task % len(batch.shapes))
+    if cluster < len(how.cluster_sizes):
+        classes, counts = tables.classes[task % len(tables.classes)], tables.counts[task]
+        starts = tables.starts[task % len(tables.starts)]
+        share_cells(kind, cluster, starts, classes, counts, how, shares[task])
+
+
+@kernel
+def match_tables(
+    tables: StoredTables, spacing: int, work: Array, statistic: int, totals: Array
+) -> None:
     """One thread in every ``spacing`` takes a table, as searches in one warp wait on each other."""
     task, member = divmod(cuda.grid(1), spacing)
     if task < len(totals) and member == 0:
         classes, counts = tables.classes[task % len(tables.classes)], tables.counts[task]
         starts = tables.starts[task % len(tables.starts)]
-        totals[task, st.MATCHED] = matched_total(starts, classes, counts, work[task])
+        totals[task, statistic] = matched_total(starts, classes, counts, work[task])

@@ -15,6 +15,7 @@ from dfrb_kernels.problem import (
     MAX_SHUFFLES,
     Batch,
     Codes,
+    Covers,
     Dealing,
     Draw,
     Floats,
@@ -25,6 +26,7 @@ from dfrb_kernels.problem import (
     Strata,
     Tiling,
 )
+from dfrb_kernels.reference import covers as cover_tables
 from dfrb_kernels.reference import draws, expectation, topics, weighing
 from dfrb_kernels.reference import pairs as pair_sums
 from dfrb_kernels.reference.cutting import cut_points
@@ -93,6 +95,19 @@ class NumpyBackend(Backend):
 
     def mean_nlogn(self, population: float, marks: Floats, samples: Floats) -> Floats:
         return expectation.mean_nlogn(population, marks, samples)
+
+    def cover_pair_sums(self, covers: Covers, kinds: Array, weights: Array) -> Array:
+        return np.array([cover_tables.pair_sums(covers, one, weights) for one in kinds])
+
+    def cover_gains(self, covers: Covers, kinds: Array, scale: float) -> Array:
+        return np.array([cover_tables.best_gains(covers, one, scale) for one in kinds])
+
+    def cross_tables(self, offsets: Array, labels: Array, n_cells: int) -> Array:
+        return np.array([np.bincount(offsets + one, minlength=n_cells) for one in labels], np.int32)
+
+    def add_cell_values(self, offsets: Array, labels: Array, values: Array, sums: Array) -> None:
+        for one, table in zip(labels, values, strict=True):
+            sums += table[offsets + one]
 
     def draw_plainly(self, dealing: Dealing) -> Draw:
         domain = domain_for(dealing.n_items)

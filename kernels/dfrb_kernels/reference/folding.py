@@ -11,7 +11,7 @@ from dfrb_kernels.scalar import statistics as st
 _DENSE_MATCHING_CELLS = 2**22
 
 Matcher = Callable[[Cells, int, int], int]
-"""From one table and its numbers of clusters and classes, to the items in its best matching."""
+"""From one table and its numbers of clusters and classes, to the weight of its best matching."""
 
 
 def fold(batch: Batch, cells: Cells, match: Matcher) -> Ints:
@@ -38,12 +38,16 @@ def fold(batch: Batch, cells: Cells, match: Matcher) -> Ints:
     if batch.groups & st.BY_CLUSTER:
         row = np.add.reduceat(counts, starts), present, largest, squares, row_nlogn
         add(st.FIRST_OF_CLUSTER, st.cluster_terms(sizes, row, batch.scales), first_rows)
-    if batch.groups & st.BY_CLASS:
+    if batch.groups & ~st.BY_CLUSTER:
         # A class that only pads a table has no tallies, so any size gives it terms of 0.
         class_sizes = np.resize(np.maximum(batch.class_sizes, 1), n_tables * batch.n_classes)
         classes, offsets = cells.classes, tables * batch.n_classes
         columns = offsets.repeat(present) + classes
-        scores = st.weighted_f(counts, sizes.repeat(present), class_sizes[columns], batch.scales)
+        by_cell = counts, sizes.repeat(present), class_sizes[columns], batch.scales
+    if batch.groups & st.BY_CELL:
+        add(st.OVERLAP, (st.overlap_term(*by_cell),), starts[first_rows])
+    if batch.groups & st.BY_CLASS:
+        scores = st.weighted_f(*by_cell)
         candidates = np.where(counts == largest.repeat(present), classes, batch.n_classes)
         commonest = offsets + np.minimum.reduceat(candidates, starts)
         tallies = np.zeros((st.N_CLASS_TALLIES, len(class_sizes)), np.int64)
@@ -54,12 +58,13 @@ def fold(batch: Batch, cells: Cells, match: Matcher) -> Ints:
         np.add.at(tallies[st.PREDICTED], commonest, sizes)
         terms = st.class_terms(class_sizes, tallies, batch.scales)
         add(st.FIRST_OF_CLASS, terms, np.arange(n_tables) * batch.n_classes)
-    if batch.groups & st.BY_MATCHING:
+    for kind, statistic in st.matchings_in(batch.groups):
+        weights = counts if kind == st.MATCHING_COUNTS else st.matching_share(kind, *by_cell)
         bounds = [*starts[first_rows], len(counts)]
         for table in range(n_tables):
-            own = cells.pick(slice(bounds[table], bounds[table + 1]))
+            own = cells._replace(counts=weights).pick(slice(bounds[table], bounds[table + 1]))
             own = own._replace(rows=own.rows - table * batch.n_clusters)
-            totals[table, st.MATCHED] = match(own, batch.n_clusters, batch.n_classes)
+            totals[table, statistic] = match(own, batch.n_clusters, batch.n_classes)
     return totals.reshape(-1, batch.n_tables, batch.n_statistics)
 
 

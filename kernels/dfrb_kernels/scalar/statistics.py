@@ -7,10 +7,13 @@ point: multiplied by ``Scales.item``, or by ``Scales.macro`` if their name start
 from typing import NamedTuple
 
 from dfrb_kernels.scalar.logarithm import log_ratio
-from dfrb_kernels.scalar.primitives import F64, I64, Number, inlined, larger, mul
+from dfrb_kernels.scalar.primitives import F64, I64, Number, inlined, larger, mul, select, smaller
 
 # Groups of statistics that are computed on request. The cell statistics always are.
-BY_CLUSTER, BY_CLASS, BY_MATCHING = 1, 2, 4
+BY_CLUSTER, BY_CLASS, BY_CELL = 1, 2, 4
+# A matching weighs a cell by its count, or by that as a share of its class, or of its larger side.
+MATCHING_COUNTS, MATCHING_RECALLS, MATCHING_OVERLAPS = MATCHINGS = 8, 16, 32
+BY_MATCHING = sum(MATCHINGS)
 
 CELL_STATISTICS = ("majority_total", "square_total", "cell_nlogn")
 CLUSTER_STATISTICS = (
@@ -29,12 +32,22 @@ CLASS_STATISTICS = (
     "inex_f1_total",
     "macro_inex_f1_total",
 )
-STATISTICS = (*CELL_STATISTICS, *CLUSTER_STATISTICS, *CLASS_STATISTICS, "matched_total")
+MATCHING_STATISTICS = ("matched_total", "matched_recall", "matched_overlap")
+STATISTICS = (
+    *CELL_STATISTICS,
+    *CLUSTER_STATISTICS,
+    *CLASS_STATISTICS,
+    "overlap_total",
+    *MATCHING_STATISTICS,
+)
 
 N_STATISTICS = len(STATISTICS)
 MAJORITY, SQUARES, NLOGN, FIRST_OF_CLUSTER = range(4)
 FIRST_OF_CLASS = FIRST_OF_CLUSTER + len(CLUSTER_STATISTICS)
-MATCHED = N_STATISTICS - 1
+FIRST_MATCHED = N_STATISTICS - len(MATCHINGS)
+OVERLAP = FIRST_MATCHED - 1
+MATCHING_SCALE = 2.0**36
+"""Of shares, unless ``Scales.macro`` is coarser. SciPy's floats can hold their sums."""
 
 # What is kept for each class while the clusters go by: its largest cell, its sum of squares, its
 # best weighted F, and the hits and items of the clusters in which it is the commonest.
@@ -82,6 +95,30 @@ def weighted_f(count: Number, cluster_size: Number, class_size: Number, scales: 
     """A class's size times its F score against a cluster."""
     score = F64(count + count) / (F64(cluster_size) + F64(class_size))
     return fixed(mul(F64(class_size), score), scales.item)
+
+
+def matchings_in(groups: int) -> list[tuple[int, int]]:
+    """Each that is wanted, with its statistic's number."""
+    return [(kind, at) for at, kind in enumerate(MATCHINGS, FIRST_MATCHED) if groups & kind]
+
+
+@inlined
+def overlap(count: Number, cluster_size: Number, class_size: Number) -> Number:
+    """Of a cell's items: their element-centric similarity (Gates, Wood, Hetrick and Ahn 2019)."""
+    return F64(count) / F64(larger(cluster_size, class_size))
+
+
+@inlined
+def overlap_term(count: Number, cluster_size: Number, class_size: Number, scales: Scales) -> Number:
+    return fixed(mul(F64(count), overlap(count, cluster_size, class_size)), scales.item)
+
+
+@inlined
+def matching_share(
+    kind: int, count: Number, cluster_size: Number, class_size: Number, scales: Scales
+) -> Number:
+    share = overlap(count, select(kind == MATCHING_RECALLS, I64(0), I64(cluster_size)), class_size)
+    return fixed(share, smaller(scales.macro, MATCHING_SCALE))
 
 
 @inlined

@@ -43,12 +43,32 @@ def fold_cells(
     for cell in range(len(counts)):
         row = add_count(row, counts[cell], how)
     fold_row(cluster, row, how, totals)
-    if how.groups & st.BY_CLASS:
-        tally_classes(cluster, classes, counts, row[2], how, tallies)
+    if how.groups & (st.BY_CLASS | st.BY_CELL):
+        fold_by_class(cluster, classes, counts, row[2], how, totals, tallies)
 
 
 @inlined
-def tally_classes(
+def fold_by_class(
+    cluster: int,
+    classes: Array,
+    counts: Array,
+    largest: int,
+    how: Reduction,
+    totals: Array,
+    tallies: Array,
+) -> None:
+    """What needs to know the class of each of a cluster's cells."""
+    if how.groups & st.BY_CLASS:
+        _tally_classes(cluster, classes, counts, largest, how, tallies)
+    if how.groups & st.BY_CELL:
+        for cell in range(len(counts)):
+            if counts[cell] > 0:
+                sizes = how.cluster_sizes[cluster], how.class_sizes[classes[cell]]
+                totals[st.OVERLAP] += st.overlap_term(counts[cell], sizes[0], sizes[1], how.scales)
+
+
+@inlined
+def _tally_classes(
     cluster: int, classes: Array, counts: Array, largest: int, how: Reduction, tallies: Array
 ) -> None:
     size = how.cluster_sizes[cluster]

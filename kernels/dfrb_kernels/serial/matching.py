@@ -4,7 +4,9 @@ The Hungarian method with Dijkstra's search: clusters join one at a time, and ea
 plus each class's price stays at least their cell's count. At the end their sum is the answer.
 """
 
+from dfrb_kernels.problem import Reduction
 from dfrb_kernels.scalar.primitives import I64, Array, inlined, larger
+from dfrb_kernels.scalar.statistics import matching_share
 
 # The work array has a row for each number below max(clusters, classes), and these columns.
 N_WORK_COLUMNS = 9
@@ -115,3 +117,20 @@ def matched_total(starts: Array, classes: Array, counts: Array, work: Array) -> 
     for row in range(len(work)):
         total += I64(work[row, _PROFIT]) + work[row, _PRICE]
     return total
+
+
+@inlined
+def share_cells(
+    kind: int,
+    cluster: int,
+    starts: Array,
+    classes: Array,
+    counts: Array,
+    how: Reduction,
+    out: Array,
+) -> None:
+    """Weigh a cluster's cells for a matching of shares. ``out`` begins as zeros."""
+    for cell in range(starts[cluster], starts[cluster + 1]):
+        if counts[cell] > 0:
+            sizes = how.cluster_sizes[cluster], how.class_sizes[classes[cell]]
+            out[cell] = matching_share(kind, counts[cell], sizes[0], sizes[1], how.scales)

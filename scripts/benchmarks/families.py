@@ -1,0 +1,110 @@
+"""Families of clusterings: all pairs, the cuts of a tree, and overlaps."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.cluster.hierarchy import fcluster
+from sklearn.metrics import adjusted_mutual_info_score
+
+import gpu_dfrb as dfrb
+from benchmarks import Row, race
+from benchmarks.scale import measured
+from workloads import Array, seconds, zipf_labels
+
+
+def runs(n_runs: int, n_items: int = 10**5, n_clusters: int = 30) -> dict[int, Array]:
+    """Each agrees with one clustering on about two thirds of the items."""
+    rng, base = np.random.default_rng(0), zipf_labels(n_items, n_clusters, 0).astype(np.int32)
+    return {
+        run: np.where(rng.random(n_items) < 0.3, rng.permutation(base), base)
+        for run in range(n_runs)
+    }
+
+
+def _bincounts(batch: dict[int, Array]) -> list[Array]:
+    offsets = {name: 30 * labels for name, labels in batch.items()}
+    tables = (np.bincount(offsets[a] + batch[b]) for a, b in combinations(batch, 2))
+    return [table @ table for table in tables]
+
+
+def _agreement_rows() -> Iterator[Row]:
+    batch = runs(100)
+    peer = {"a bare `bincount` loop": partial(_bincounts, batch)}
+    work = "`agreement`, `ari`, 100 clusterings of 10⁵ items in 30 clusters"
+    yield race(work, partial(dfrb.agreement, batch), peer, "8x")
+    yield Row("With `item_stability`", seconds(lambda: dfrb.agreement(batch).item_stability))
+    yield Row("By exact adjusted `nmi`", seconds(partial(dfrb.agreement, batch, measure="nmi")))
+    batch = runs(1000)
+    n_bytes = sum(labels.nbytes for labels in batch.values())
+    yield measured("`ari`, 1,000 such clusterings", partial(dfrb.agreement, batch), n_bytes)
+
+
+def random_linkage(n_items: int) -> Array:
+    rng, nodes, sizes = np.random.default_rng(0), list(range(n_items)), [1] * n_items
+    rows = []
+    for height, draws in enumerate(rng.random((n_items - 1, 2)).tolist()):
+        pair = []
+        for draw in draws:
+            place = int(draw * len(nodes))
+            nodes[place], nodes[-1] = nodes[-1], nodes[place]
+            pair.append(nodes.pop())
+        nodes.append(len(sizes))
+        sizes.append(sizes[pair[0]] + sizes[pair[1]])
+        rows.append([*pair, height, sizes[-1]])
+    return np.array(rows, float)
+
+
+def _cuts_row() -> Row:
+    tree, truth, sizes = random_linkage(10**5), zipf_labels(10**5, 20, 1), range(2, 202)
+
+    def ours() -> Any:
+        return dfrb.evaluate_many(truth, dfrb.cuts(tree, sizes), measures="nmi", method="exact")
+
+    def theirs() -> list[float]:
+        return [adjusted_mutual_info_score(truth, fcluster(tree, k, "maxclust")) for k in sizes]
+
+    peer = {"`fcluster` and scikit-learn's AMI": theirs}
+    return race("200 cuts of 10⁵ items, exact `nmi`", ours, peer, "100x")
+
+
+def cover(n_items: int, n_clusters: int, seed: int) -> Any:
+    """Each item is in one cluster, and three in ten are in another."""
+    rng = np.random.default_rng(seed)
+    items = np.r_[np.arange(n_items), rng.choice(n_items, 3 * n_items // 10, replace=False)]
+    places = items, rng.integers(n_clusters, size=len(items))
+    return sparse.csr_array((np.ones(len(items), bool), places))
+
+
+def _cover_rows() -> Iterator[Row]:
+    import networkit
+    from clusim import clustering, sim
+
+    pair = cover(5000, 20, 0), cover(5000, 20, 1)
+    theirs = [clustering.Clustering(dict(enumerate(one.tolil().rows))) for one in pair]
+    ours = partial(dfrb.evaluate, *pair, measures="omega")
+    peer = {"CluSim's one score": partial(sim.omega_index, *theirs)}
+    yield race("`omega`, 5,000 items, 1,000 shuffles", ours, peer, "1x")
+
+    pair = cover(10**5, 50, 0), cover(10**5, 50, 1)
+    graph, theirs = networkit.Graph(10**5), [networkit.Cover(10**5) for _ in pair]
+    for filled, matrix in zip(theirs, pair, strict=True):
+        filled.setUpperBound(matrix.shape[1])
+        for item, cluster in np.column_stack(matrix.nonzero()).tolist():
+            filled.addToSubset(cluster, item)
+    one_score = seconds(
+        partial(networkit.community.OverlappingNMIDistance().getDissimilarity, graph, *theirs)
+    )
+    each = seconds(partial(dfrb.evaluate, *pair, measures="onmi")) / 1000
+    yield Row(
+        "`onmi`, 10⁵ items, each of 1,000 shuffles", each, "NetworKit's score", one_score, "4x"
+    )
+
+
+def rows() -> Iterator[Row]:
+    yield from _agreement_rows()
+    yield _cuts_row()
+    yield from _cover_rows()
