@@ -26,8 +26,10 @@ from gpu_dfrb.engine import selfcheck
 from gpu_dfrb.engine.selfcheck import Check, differs, measures_of
 from workloads import (
     Array,
+    cover,
     embeddings,
     neighbour_graph,
+    runs,
     scores,
     term_counts,
     zipf_labels,
@@ -71,6 +73,12 @@ def cases(shrink: int) -> Iterator[Check]:
     yield case("shuffles, strata", zipf_pair(len(strata), 50, 30), 200, unmatched, strata=strata)
     yield Check("assignments", partial(dfrb.shuffles, many[1], n_shuffles=less(50)))
     rng = np.random.default_rng(0)
+    covers = tuple(cover(less(100_000, 60), less(200, 5), seed) for seed in (0, 1))
+    yield case("overlapping clusters", covers, 300, [*measures_of("covers")])
+    yield case("extended B-cubed", covers, 300, ["bcubed_f1"])
+    for n_clusters in (30, 80):  # In shared memory, and outside it.
+        family = runs(less(100, 5), less(10**5, 7000), n_clusters)
+        yield Check(f"all pairs, {n_clusters} clusters", partial(_agreement, family))
     places = rng.random((len(usual[0]), 2))
     yield case("compact clusters", usual, 50, unmatched, coordinates=places)
     qrels = {t: rng.choice(len(many[1]), 2 + t % 50, replace=False) for t in range(less(2000))}
@@ -123,6 +131,11 @@ def cases(shrink: int) -> Iterator[Check]:
 def _batch(*data: Any, **options: Any) -> Array:
     found = dfrb.evaluate_many(*data, **options)
     return np.array([one.null_distribution for each in found.values() for one in each.values()])
+
+
+def _agreement(batch: Any, **options: Any) -> Array:
+    found = dfrb.agreement(batch, **options)
+    return np.append(found.scores, found.item_stability)
 
 
 def _edge_pvalues(labels: Array, **options: Any) -> Array:

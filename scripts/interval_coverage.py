@@ -45,6 +45,28 @@ class Scenario(NamedTuple):
         )
 
 
+class Methods(NamedTuple):
+    """Each run's signal is its method's, give or take ``spread``, and some runs fail."""
+
+    n_items: int
+    signals: tuple[float, ...]
+    n_runs: int
+    spread: float
+    failing: float = 0.0
+    """The chance that a run has half the signal."""
+
+    @property
+    def groups(self) -> dict[tuple[int, int], int]:
+        return {(m, run): m for m in range(len(self.signals)) for run in range(self.n_runs)}
+
+    def draw(self, seed: int) -> tuple[Any, dict[Any, Any]]:
+        rng = np.random.default_rng([seed, 1])
+        signals = rng.normal(np.repeat(self.signals, self.n_runs), self.spread)
+        signals /= 1 + (rng.random(len(signals)) < self.failing)
+        truth, batch = Scenario(self.n_items, 4, tuple((4, one) for one in signals)).draw(seed)
+        return truth, dict(zip(self.groups, batch.values(), strict=True))
+
+
 class Slide(NamedTuple):
     """Four layers on a square grid. Each clustering is wrong in patches, on a share of it."""
 
@@ -87,6 +109,14 @@ EQUALS = (
     Scenario(150, 3, ((3, 0.9),) * 12),
     Scenario(1000, 2, ((2, 0.99),) * 12, skew=6),
 )
+METHODS = (
+    Methods(600, (0.6,) * 2, 2, 0.1),
+    Methods(600, (0.6,) * 2, 10, 0.01),
+    Methods(3000, (0.6,) * 5, 5, 0.1),
+    Methods(3000, (0.8,) * 2, 3, 0.0, 0.5),
+    Methods(3000, (0.8,) * 2, 5, 0.0, 0.5),
+    Methods(3000, (0.8,) * 3, 10, 0.0, 0.2),
+)
 MEASURES = ("nmi", "ari", "purity")
 _ONE_CORE: dict[str, Any] = {"backend": "cpu", "n_threads": 1, "progress": False}
 
@@ -109,7 +139,7 @@ def coverage(measure: str, n_trials: int, scenario: Any, **options: Any) -> floa
             measures=measure,
             n_shuffles=32,
             seed=seed,
-            **options,
+            coordinates=options.get("coordinates"),
             **_ONE_CORE,
         )
         first, second = (getattr(r[measure], r[measure].ranked_by) for r in found.values())
@@ -138,6 +168,19 @@ def print_table(rate: Callable[..., float], scenarios: Sequence[Scenario], n_tri
             )
 
 
+def print_methods(n_trials: int) -> None:
+    print(
+        "| Items | Methods x runs | Spread | Runs that fail | Told apart |\n" + "| --- " * 5 + "|"
+    )
+    with ProcessPoolExecutor() as pool:
+        rates = [
+            pool.submit(false_verdicts, "ari", n_trials, one, groups=one.groups) for one in METHODS
+        ]
+        for one, rate in zip(METHODS, rates, strict=True):
+            shape = f"{one.n_items:,} | {len(one.signals)} x {one.n_runs} | {one.spread}"
+            print(f"| {shape} | {one.failing:.0%} | {rate.result():.1%} |", flush=True)
+
+
 def print_spatial(n_trials: int) -> None:
     print("| Patches | With coordinates | Without |\n" + "| --- " * 3 + "|")
     with ProcessPoolExecutor() as pool:
@@ -159,6 +202,7 @@ def main() -> None:
     tables: dict[str, Callable[[int], None]] = {
         "equals": partial(print_table, false_verdicts, EQUALS),
         "pairs": partial(print_table, coverage, PAIRS),
+        "methods": print_methods,
         "spatial": print_spatial,
     }
     parser.add_argument("--only", choices=tables)

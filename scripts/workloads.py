@@ -66,6 +66,23 @@ def neighbour_graph(n_items: int, n_neighbours: int = 15) -> Any:
     return graph
 
 
+def runs(n_runs: int, n_items: int = 10**5, n_clusters: int = 30) -> dict[int, Array]:
+    """Each agrees with one clustering on about seven items in ten."""
+    rng, base = np.random.default_rng(0), zipf_labels(n_items, n_clusters, 0).astype(np.int32)
+    return {
+        run: np.where(rng.random(n_items) < 0.3, rng.permutation(base), base)
+        for run in range(n_runs)
+    }
+
+
+def cover(n_items: int, n_clusters: int, seed: int) -> Any:
+    """Each item is in one cluster, and three in ten are in another."""
+    rng = np.random.default_rng(seed)
+    items = np.r_[np.arange(n_items), rng.choice(n_items, 3 * n_items // 10, replace=False)]
+    places = items, rng.integers(n_clusters, size=len(items))
+    return sparse.csr_array((np.ones(len(items), bool), places))
+
+
 def inex() -> tuple[str, Array, Array]:
     """INEX 2010 as integer labels, or where its files are absent, made-up data of its shape."""
     if not INEX_TRUTH.exists():

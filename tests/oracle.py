@@ -13,7 +13,7 @@ LOWER_IS_BETTER = {
 }
 TWO_SIDED = {
     *("nmi", "v_measure", "ami", "vi", "rand", "ari", "fowlkes_mallows", "pair_f1", "bcubed_f1"),
-    *("f_measure", "accuracy"),
+    *("f_measure", "accuracy", "nca", "psi", "element_centric", "omega", "onmi", "onmi_lfk"),
 }
 
 
@@ -86,6 +86,13 @@ def own_scores(truth, clusters):
         matchings = (zip(a, chosen, strict=True) for chosen in permutations(b, len(a)))
     else:
         matchings = (zip(chosen, b, strict=True) for chosen in permutations(a, len(b)))
+    matchings = list(map(list, matchings))
+
+    def best(share):
+        return max(sum(cells[k, j] / share(a[k], b[j]) for k, j in one) for one in matchings)
+
+    chance = sum(map(min, sorted(a.values())[::-1], sorted(b.values())[::-1])) / n
+    most = max(len(a), len(b))
     return several_label_scores([[label] for label in truth], clusters) | {
         "pair_precision": _ratio(both, placed),
         "pair_recall": _ratio(both, alike),
@@ -95,6 +102,11 @@ def own_scores(truth, clusters):
         "bcubed_f1": 2 * precision * recall / (precision + recall),
         "f_measure": sum(b[j] * max(2 * cells[k, j] / (a[k] + b[j]) for k in a) for j in b) / n,
         "accuracy": max(sum(cells[cell] for cell in matching) for matching in matchings) / n,
+        "nca": _ratio(best(lambda _, size: size) - 1, len(b) - 1),
+        "psi": (best(max) - chance) / (most - chance) if most > 1 else 1.0,
+        "element_centric": fmean(
+            cells[k, j] / max(a[k], b[j]) for k, j in zip(clusters, truth, strict=True)
+        ),
         "inex_f1": sum(b[j] * f1[j] for j in b) / n,
         "inex_macro_f1": fmean(f1.values()),
     }
@@ -122,3 +134,49 @@ def scores(truth, clusters):
 def arrangements(clusters):
     """Every distinct way to deal the items into clusters of these sizes."""
     return sorted(set(permutations(clusters)))
+
+
+def cover_scores(truth, found):
+    """Each is a set of labels for every item."""
+    n = len(truth)
+    pairs = [
+        (len(found[i] & found[j]), len(truth[i] & truth[j])) for i, j in combinations(range(n), 2)
+    ]
+    first, second = (Counter(side) for side in zip(*pairs, strict=True))
+    chance = sum(first[r] * second[r] for r in first) / len(pairs) ** 2
+    alike = fmean(c == r for c, r in pairs)
+
+    def bcubed(own, other):
+        shared = [
+            [(len(own[i] & own[j]), len(other[i] & other[j])) for j in range(n)] for i in range(n)
+        ]
+        return fmean(fmean(min(c, r) / c for c, r in shared[i] if c) for i in range(n) if own[i])
+
+    def h(*counts):
+        return -sum(x / n * math.log(x / n) for x in counts if x)
+
+    def gain(x, y):
+        agree, differ = h(len(x & y), n - len(x | y)), h(len(x - y), len(y - x))
+        return (
+            h(len(x), n - len(x), len(y), n - len(y)) - agree - differ
+            if agree > differ + 1e-12
+            else 0
+        )
+
+    sides = [
+        [{i for i in range(n) if k in side[i]} for k in set().union(*side)]
+        for side in (found, truth)
+    ]
+    gains = [[max(gain(x, y) for y in other) for x in own] for own, other in (sides, sides[::-1])]
+    entropies = [[h(len(x), n - len(x)) for x in side] for side in sides]
+    shares = [
+        fmean(g / e if e else 0 for g, e in zip(*side, strict=True))
+        for side in zip(gains, entropies, strict=True)
+    ]
+    return {
+        "omega": (alike - chance) / (1 - chance) if chance < 1 else 1.0,
+        "onmi": _ratio(sum(map(sum, gains)) / 2, max(map(sum, entropies))),
+        "onmi_lfk": fmean(shares),
+        "bcubed_precision": bcubed(found, truth),
+        "bcubed_recall": bcubed(truth, found),
+    }

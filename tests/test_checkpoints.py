@@ -126,7 +126,7 @@ def test_foreign_and_damaged_checkpoints_are_refused(tmp_path, monkeypatch):
     path = tmp_path / "state"
     dfrb.evaluate(*LABELS, checkpoint=path)
     with monkeypatch.context() as patch:
-        patch.setattr("gpu_dfrb.engine.run.RANDOM_STREAM", 0)
+        patch.setattr("gpu_dfrb.engine.record.RANDOM_STREAM", 0)
         with pytest.raises(dfrb.InputError, match="another random_stream"):
             dfrb.evaluate(*LABELS, checkpoint=path)
     with sqlite3.connect(path) as file:

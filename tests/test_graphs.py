@@ -134,7 +134,7 @@ def test_strata_keep_slides_apart():
     assert exact.table("baseline_std") == approx(tables.std(axis=0), rel=0.06)
     crossed = {"graph": matrix, "strata": np.arange(400) % 2}
     assert dfrb.enrichment(labels, **crossed)[0, 1].method == "shuffle"
-    with pytest.raises(dfrb.InputError, match="strata that no edge joins"):
+    with pytest.raises(dfrb.InputError, match="no edge between strata"):
         dfrb.enrichment(labels, method="exact", **crossed)
 
 

@@ -57,7 +57,7 @@ def test_several_labels_travel_together(name, items):
         assert {m: field(result[m]) for m in SEVERAL} == close_to(expected)
 
 
-@pytest.mark.parametrize("name", sorted(set(ALL) - set(SEVERAL)))
+@pytest.mark.parametrize("name", sorted(n for n in set(ALL) - set(SEVERAL) if "bcubed" not in n))
 def test_other_measures_refuse_several_labels_by_name(name):
     with pytest.raises(dfrb.InputError, match=f"item 1.*{name} has no definition"):
         dfrb.evaluate([["a"], ["a", "b"]], [0, 1], measures=["purity", name])

@@ -250,7 +250,9 @@ def test_the_command_and_its_files(cli):
     status, out, _ = cli(*start, "--clusters", 2, 3, 5, "--save", "s", "--report", "r.html")
     assert status == 0 and "The best candidate is 3" in out and "Read x.csv" in out
     saved = dfrb.load("s")
-    assert saved.best == 3 and saved[5].divergence == approx(run(SEARCH, X=BLOBS)[5].divergence)
+    assert saved.best == 3 and saved[5].divergence == approx(
+        run(KMeans(5, n_init=3), X=BLOBS)["KMeans"].divergence
+    )
     assert len(saved.labels[3]) == 150 and "<img" in Path("r.html").read_text()
     Path("mine.py").write_text(
         "from sklearn.cluster import AgglomerativeClustering as Ward\n"

@@ -99,7 +99,7 @@ def compare(
             "Score the clusterings as a batch, which ranks them."
         )
     shared, own_counts = _shared_items(request)
-    subsamples = Subsamples(target, shared, n_triples)
+    subsamples = Subsamples.of(target, shared, n_triples)
     effort = 1 + 3 * n_triples * SHUFFLES_EACH / settings.n_shuffles
     with Run(request, "compare", effort) as run:
         rivals = [_rival(run, *observed, subsamples) for observed in run.each(shared)]

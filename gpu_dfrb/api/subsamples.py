@@ -11,7 +11,7 @@ Neighbours are not independent, so where items have coordinates, whole blocks of
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +29,8 @@ from gpu_dfrb.targets.target import Target
 LEAST_UNITS = 20
 SHUFFLES_EACH = 64
 N_BLOCKS = 7
+_FOR_NEIGHBOURING_BLOCKS = 1.35
+"""They vary together too. This is the variance that is missed if patches are half a block wide."""
 _BY_BLOCKS = (
     f"the intervals take {N_BLOCKS} compact blocks of the items as independent, and are too narrow "
     "if errors come in patches as large as a block"
@@ -59,22 +61,35 @@ class Telling(NamedTuple):
 
 
 class Subsamples:
-    """Of a target's items or topics, or of only its ``shared`` items."""
+    """Of some units: items, or topics. With ``blocks``, whole blocks of them are left out."""
 
-    def __init__(self, target: Target, shared: Codes | None, n_triples: int) -> None:
-        self._n_units = n_units = target.n_units_among(shared)
+    def __init__(
+        self,
+        n_units: int,
+        n_triples: int,
+        seed: int,
+        is_smooth: bool = True,
+        blocks: Callable[[int], Codes] | None = None,
+    ) -> None:
         if n_units < LEAST_UNITS:
             raise InputError(
                 f"An interval needs at least {LEAST_UNITS} items or topics, not {n_units}."
             )
-        self._blocks = target.blocks_among(shared, N_BLOCKS)
+        self._n_units, self._blocks = n_units, blocks
         self._n_drawn = n_units if self._blocks is None else N_BLOCKS
         self._n_removed = round(_LEFT_OUT * self._n_drawn)
-        self._masks = list(self._draw(n_triples, target.settings.seed))
-        is_rough = any(one.picks_largest or one.function for one in target.measures)
-        self._most_discount = _MOST_ROUGH_DISCOUNT if is_rough else 1.0
+        self._masks = list(self._draw(n_triples, seed))
+        self._most_discount = 1.0 if is_smooth else _MOST_ROUGH_DISCOUNT
+        self._allowance = 1.0 if blocks is None else _FOR_NEIGHBOURING_BLOCKS
         self._most_freedom = min(n_triples, self._n_drawn - 1)
         self.notes = [] if self._blocks is None else [_BY_BLOCKS]
+
+    @classmethod
+    def of(cls, target: Target, shared: Codes | None, n_triples: int) -> "Subsamples":
+        """Of a target's units, or of only its ``shared`` items."""
+        is_smooth = not any(one.picks_largest or one.function for one in target.measures)
+        n_units, blocks = target.n_units_among(shared), target.blocks_among(shared, N_BLOCKS)
+        return cls(n_units, n_triples, target.settings.seed, is_smooth, blocks)
 
     def _draw(self, n_triples: int, seed: int) -> Iterator[Codes]:
         """Which units each keeps, as packed bits."""
@@ -144,7 +159,8 @@ class Subsamples:
         share = np.minimum(weight * of_pairs, inflated) / np.where(inflated > 0, inflated, 1.0)
         # Threes and fours of items also show as interaction, so a middling share is overstated.
         # Cubing it leaves both ends exact; scripts/interval_coverage.py measures the result.
-        return inflated * (1 - np.minimum(share**3, self._most_discount) * (1 - 1 / weight))
+        discount = np.minimum(share**3, self._most_discount) * (1 - 1 / weight)
+        return self._allowance * inflated * (1 - discount)
 
 
 def variance_of_gaps(values: Floats) -> Floats:

@@ -24,14 +24,20 @@ class _File:
     keys: dict[str, None] = field(default_factory=dict)
     labels: dict[str, None] = field(default_factory=dict)
     features: dict[str, None] = field(default_factory=dict)
-    pairings: dict[str, None] = field(default_factory=dict)
+    pairings: dict[str, dict[str, None]] = field(default_factory=dict)
+    """From words with a gap for its partners, to those."""
 
     def __str__(self) -> str:
         parts = list(self.rows)
         parts.append(f"ids in {' and '.join(self.keys)}" if self.keys else "no ids used")
         if self.labels:
             parts.append(f"labels in {listed(list(self.labels))}")
-        return "; ".join([*parts, *self.features, *self.pairings])
+        pairings = (words.format(_some(list(names))) for words, names in self.pairings.items())
+        return "; ".join([*parts, *self.features, *pairings])
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
 
 
 class Account:
@@ -62,16 +68,18 @@ class Account:
         told, partner = (own, other) if own.origin else (other, own)
         assert told.origin is not None
         name = partner.origin.file if partner.origin else partner.name
-        how = f"joined to {name} by id" if found[0].keys else f"paired with {name} by position"
+        how = "joined to {} by id" if found[0].keys else "paired with {} by position"
         if found[0].basis == Basis.ONE_TABLE:
             how = "paired within each row"
-        self._files[told.origin.file].pairings[how] = None
+        self._files[told.origin.file].pairings.setdefault(how, {})[name] = None
 
     def note_join(self, items: Items, key: Key, partner: str) -> None:
         """For a join to data that has no rows of items."""
         if items.origin:
             self._note_key(items, key)
-            self._files[items.origin.file].pairings[f"joined to {partner} by id"] = None
+            self._files[items.origin.file].pairings.setdefault("joined to {} by id", {})[
+                partner
+            ] = None
 
     def _note_key(self, items: Items, key: Key) -> None:
         if items.origin:

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfrb_kernels.parallel import chunks, in_parallel, split
+from dfrb_kernels.parallel import in_parallel, split
 from dfrb_kernels.problem import Codes
 from gpu_dfrb.data.devices import beside, on_device
 from gpu_dfrb.errors import InputError
 
 MISSING = -1
-_SHORT = 2**16
+_LONG = 2**21
 
 
 class Encoded(NamedTuple):
@@ -143,26 +143,22 @@ def _encode_array(labels: Codes, name: str, n_threads: int = 1) -> Encoded:
     return _factorize(labels, name)
 
 
-def _extremes(labels: Codes, n_threads: int) -> tuple[int, int]:
-    """In one pass over memory: a chunk is still in cache for its second reduction."""
-    if 0 < len(labels) <= _SHORT:
-        return int(np.minimum.reduce(labels)), int(np.maximum.reduce(labels))
-
-    def ends_of(part: slice) -> list[int]:
-        return [int(end) for c in chunks(part) for end in (labels[c].min(), labels[c].max())]
-
-    ends = [
-        end for some in in_parallel(ends_of, split(len(labels), n_threads, 2**21)) for end in some
-    ]
-    return min(ends, default=0), max(ends, default=0)
+def _highest(labels: Codes, n_threads: int) -> int:
+    if len(labels) <= _LONG:
+        return int(np.maximum.reduce(labels)) if len(labels) else 0
+    return int(
+        max(in_parallel(lambda part: labels[part].max(), split(len(labels), n_threads, _LONG)))
+    )
 
 
 def _encode_integers(labels: Codes, n_threads: int = 1) -> Encoded:
-    lowest, highest = _extremes(labels, n_threads)
     room = max(len(labels), 256)
-    if lowest >= 0 and highest < room:
+    # Read as unsigned, a negative label is huge, so one reduction checks both ends.
+    highest = _highest(labels.view(f"u{labels.itemsize}"), n_threads)
+    if highest < room and (labels.dtype.kind == "u" or not highest >> 8 * labels.itemsize - 1):
         codes = labels.view(np.int64) if labels.dtype == np.uint64 else labels
         return Encoded(codes, range(highest + 1), False)
+    lowest, highest = int(labels.min()), _highest(labels, n_threads)
     if highest - lowest < room and highest < 2**63:
         codes = np.empty(len(labels), np.min_scalar_type(lowest - highest - 1))
         np.subtract(labels, lowest, out=codes, dtype=np.int64, casting="unsafe")

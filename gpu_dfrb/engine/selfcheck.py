@@ -16,11 +16,15 @@ from gpu_dfrb.engine.local import LocalRunner
 from gpu_dfrb.engine.request import request_for
 from gpu_dfrb.measures.facts import Facts
 from gpu_dfrb.options import Settings
+from gpu_dfrb.targets.crossed import Crossing
 from gpu_dfrb.targets.edge_tables import EdgeTableTarget
 from gpu_dfrb.targets.graph import GraphTarget
 from gpu_dfrb.targets.target import Target
 
 _RECORDED_CHECKSUM = 0xC74A5FD3
+_BY_SHARES = ("nca", "psi", "element_centric")
+_EXACT = 1e-15
+"""The tolerance of a check that should give equal bits, but is no part of the checksum."""
 
 
 class Check(NamedTuple):
@@ -60,6 +64,12 @@ def _assignments(clusters: Codes, *, backend: str, n_shuffles: int, seed: int) -
     (ranking, dealing), loaded = Shuffled().deal(clusters, seed), backends.load(backend)
     with loaded.selected():
         return ranking.order[loaded.assignment_sampler(dealing).run(0, n_shuffles)]
+
+
+def _crossed(labels: Codes, *, backend: str) -> Floats:
+    crossing, loaded = Crossing(labels, int(labels.max()) + 1), backends.load(backend)
+    with loaded.selected():
+        return np.append(crossing.square_totals(loaded), crossing.item_similarities(loaded))
 
 
 def measures_of(family: str, *excluded: str) -> list[str]:
@@ -106,7 +116,7 @@ def _checks() -> Iterator[Check]:
         return Check(name, partial(_scores, *data, **fixed, **options), tolerance)
 
     i, many = np.arange(150), np.arange(12_000)
-    uneven, every = np.sqrt(i).astype(int), measures_of("labels")
+    uneven, every = np.sqrt(i).astype(int), measures_of("labels", *_BY_SHARES)
     several = [np.arange(n % 3 + 1) + n % 5 for n in i]
     strata = np.maximum(i // 5, 25)
     counts = (i[:24, None] * (i[:7] + 3) % 11 % 4) * (i[:24, None] % 5 != i[:7] % 3)
@@ -133,6 +143,10 @@ def _checks() -> Iterator[Check]:
         "sparse scores of many clusters", None, np.arange(216) % 190, X=wide, tolerance=1e-9
     )
     yield from _pair_checks(uneven[:24], fixed)
+    yield check("matchings of shares", i % 23, uneven, measures=_BY_SHARES, tolerance=_EXACT)
+    covers = csr_array(counts > 1), csr_array(counts[::-1] == 1)
+    yield check("overlapping clusters", *covers, measures=measures_of("covers"), tolerance=_EXACT)
+    yield Check("crossed tables", partial(_crossed, counts.T.astype(np.uint8).copy()), _EXACT)
     yield Check("assignments", partial(_assignments, uneven, **fixed))
 
 
@@ -149,4 +163,4 @@ def _pair_checks(clusters: Codes, fixed: dict[str, Any]) -> Iterator[Check]:
     }
     for name, data in cases.items():
         yield Check(name, partial(_scores, None, clusters, **fixed, **data), 1e-9)
-    yield Check("edge tables", partial(_edge_tables, clusters, near + near.T, **fixed), 1e-15)
+    yield Check("edge tables", partial(_edge_tables, clusters, near + near.T, **fixed), _EXACT)

@@ -105,8 +105,7 @@ class TableFacts(Margins, Facts):
 
     @property
     def matching_unit(self) -> float:
-        """What stands for 1 in a matching of shares."""
-        return min(self.scales.macro, st.MATCHING_SCALE)
+        return st.matching_scale(self.scales)
 
     def mean_overlap(self) -> float:
         """A cell's mean square over its larger side, summed once for equal sizes."""

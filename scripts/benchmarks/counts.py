@@ -14,7 +14,16 @@ import numpy as np
 from scipy.spatial.distance import pdist
 
 import gpu_dfrb as dfrb
-from workloads import embeddings, inex, neighbour_graph, term_counts, zipf_labels, zipf_pair
+from workloads import (
+    cover,
+    embeddings,
+    inex,
+    neighbour_graph,
+    runs,
+    term_counts,
+    zipf_labels,
+    zipf_pair,
+)
 
 _HEADINGS = (
     "Work",
@@ -42,6 +51,10 @@ class Case(NamedTuple):
     n_multiprocessors: int = 1
 
 
+def _stability(batch: Any, backend: str) -> Any:
+    return dfrb.agreement(batch, backend=backend).item_stability
+
+
 def cases() -> Iterator[Case]:
     def shuffled(work: str, data: Any, n_shuffles: int, n_units: int = 1, **options: Any) -> Case:
         run = partial(dfrb.evaluate, *data, n_shuffles=n_shuffles, **options)
@@ -59,6 +72,11 @@ def cases() -> Iterator[Case]:
     yield longest._replace(n_multiprocessors=128)
     usual = zipf_pair(20_000, 30, 20)
     yield shuffled("`f_measure` and `accuracy`, 30 x 20", usual, 1536, measures=_BY_CLASS)
+    yield shuffled("`nca` and `psi`, 30 x 20", usual, 1536, measures=["nca", "psi"])
+    covers = cover(2000, 20, 0), cover(2000, 20, 1)
+    for measure in ("omega", "onmi"):
+        yield shuffled(f"`{measure}`, 1,000 items dealt", covers, 64, 2, measures=measure)
+    yield Case("`agreement`, 1,000 items of a pair", partial(_stability, runs(12, 32_000)), 66 * 32)
     for n_clusters, n_classes in ((100, 30), (10_000, 10_000)):
         pair = zipf_pair(100_000, n_clusters, n_classes)
         work = f"{n_clusters:,} x {n_classes:,}, 1,000 items dealt"

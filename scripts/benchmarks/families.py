@@ -6,23 +6,13 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from scipy.cluster.hierarchy import fcluster
 from sklearn.metrics import adjusted_mutual_info_score
 
 import gpu_dfrb as dfrb
 from benchmarks import Row, race
 from benchmarks.scale import measured
-from workloads import Array, seconds, zipf_labels
-
-
-def runs(n_runs: int, n_items: int = 10**5, n_clusters: int = 30) -> dict[int, Array]:
-    """Each agrees with one clustering on about two thirds of the items."""
-    rng, base = np.random.default_rng(0), zipf_labels(n_items, n_clusters, 0).astype(np.int32)
-    return {
-        run: np.where(rng.random(n_items) < 0.3, rng.permutation(base), base)
-        for run in range(n_runs)
-    }
+from workloads import Array, cover, runs, seconds, zipf_labels
 
 
 def _bincounts(batch: dict[int, Array]) -> list[Array]:
@@ -69,14 +59,6 @@ def _cuts_row() -> Row:
 
     peer = {"`fcluster` and scikit-learn's AMI": theirs}
     return race("200 cuts of 10⁵ items, exact `nmi`", ours, peer, "100x")
-
-
-def cover(n_items: int, n_clusters: int, seed: int) -> Any:
-    """Each item is in one cluster, and three in ten are in another."""
-    rng = np.random.default_rng(seed)
-    items = np.r_[np.arange(n_items), rng.choice(n_items, 3 * n_items // 10, replace=False)]
-    places = items, rng.integers(n_clusters, size=len(items))
-    return sparse.csr_array((np.ones(len(items), bool), places))
 
 
 def _cover_rows() -> Iterator[Row]:

@@ -7,7 +7,7 @@ point: multiplied by ``Scales.item``, or by ``Scales.macro`` if their name start
 from typing import NamedTuple
 
 from dfrb_kernels.scalar.logarithm import log_ratio
-from dfrb_kernels.scalar.primitives import F64, I64, Number, inlined, larger, mul, select, smaller
+from dfrb_kernels.scalar.primitives import F64, I64, Number, inlined, larger, mul, select
 
 # Groups of statistics that are computed on request. The cell statistics always are.
 BY_CLUSTER, BY_CLASS, BY_CELL = 1, 2, 4
@@ -46,8 +46,6 @@ MAJORITY, SQUARES, NLOGN, FIRST_OF_CLUSTER = range(4)
 FIRST_OF_CLASS = FIRST_OF_CLUSTER + len(CLUSTER_STATISTICS)
 FIRST_MATCHED = N_STATISTICS - len(MATCHINGS)
 OVERLAP = FIRST_MATCHED - 1
-MATCHING_SCALE = 2.0**36
-"""Of shares, unless ``Scales.macro`` is coarser. SciPy's floats can hold their sums."""
 
 # What is kept for each class while the clusters go by: its largest cell, its sum of squares, its
 # best weighted F, and the hits and items of the clusters in which it is the commonest.
@@ -114,11 +112,17 @@ def overlap_term(count: Number, cluster_size: Number, class_size: Number, scales
 
 
 @inlined
+def matching_scale(scales: Scales) -> float:
+    """What stands for 1 in a matching of shares. SciPy's floats can hold their sums."""
+    return scales.macro / 512
+
+
+@inlined
 def matching_share(
     kind: int, count: Number, cluster_size: Number, class_size: Number, scales: Scales
 ) -> Number:
     share = overlap(count, select(kind == MATCHING_RECALLS, I64(0), I64(cluster_size)), class_size)
-    return fixed(share, smaller(scales.macro, MATCHING_SCALE))
+    return fixed(share, matching_scale(scales))
 
 
 @inlined
