@@ -1,5 +1,6 @@
 """Pictures of results. Each function draws on ``ax`` or a new figure, and returns the figure."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -22,7 +23,7 @@ from gpu_dfrb.results.findings import (
     Sweep,
 )
 from gpu_dfrb.results.formatting import printable
-from gpu_dfrb.results.layouts import figure_title
+from gpu_dfrb.results.layouts import contests_of, figure_title, measure_title
 from gpu_dfrb.results.ranks import ranking_figure
 from gpu_dfrb.results.scores import BatchResult
 
@@ -36,13 +37,17 @@ _RANDOM = "random, same sizes"
 
 def _text(name: Any, longest: int = 36) -> str:
     """Matplotlib would typeset whatever stands between dollar signs."""
-    text = printable(str(name))
+    text = printable(str(name)).replace("labels_pred", "the clustering")
     return (text if len(text) <= longest else f"…{text[1 - longest :]}").replace("$", r"\$")
 
 
 def _axes(ax: Any, height: float = 3.2, width: float = 6.0) -> Any:
     ax = ax or Figure((width, height), layout="constrained").subplots()
     ax.spines[["top", "right"]].set_visible(False)
+    for axis in (ax.xaxis, ax.yaxis):
+        if isinstance(formatter := axis.get_major_formatter(), ScalarFormatter):
+            formatter.set_useOffset(False)
+            formatter.set_powerlimits((-9, 9))
     return ax
 
 
@@ -89,7 +94,7 @@ def histogram(one: Any, ax: Any = None) -> Any:
         ylabel="shuffles",
         ylim=(0, 1.2 * max(bins["counts"])),
     )
-    ax.locator_params(axis="x", nbins=5)
+    ax.locator_params(axis="x", nbins=4)
     return ax.figure
 
 
@@ -120,6 +125,14 @@ def _contest(batch: BatchResult, measure: Any) -> list[tuple[str, Any]]:
     return rows
 
 
+def _say_if_cut(ax: Any, *sides: tuple[int, int, str]) -> None:
+    """Each side is how many are shown, of how many, and which those are."""
+    if cuts := [
+        f"the {shown} {which} of {total:,}" for shown, total, which in sides if shown < total
+    ]:
+        ax.figure.supxlabel(f"Only {' and '.join(cuts)} are shown.", fontsize=9)
+
+
 def _ladder(ax: Any, names: list[str]) -> Any:
     ax = _axes(ax, 1.3 + 0.2 * len(names), 6.5)
     ax.set_yticks(range(len(names)), list(map(_text, names)), fontsize=9)
@@ -132,7 +145,7 @@ def _standing(results: Sequence[Any]) -> str:
     """For an axis: the measure, and what ranks it."""
     first = results[0]
     how = f"ranked by {first.ranked_by}" if first.rank else "different items, so no ranks"
-    return f"{_text(first.measure)} ({how})"
+    return f"{_text(measure_title(vars(first)), 50)} ({how})"
 
 
 def ranking(batch: BatchResult, measure: Any = None, ax: Any = None) -> Any:
@@ -144,6 +157,14 @@ def ranking(batch: BatchResult, measure: Any = None, ax: Any = None) -> Any:
     if figure == "adjusted":
         ends = np.zeros(len(results)), np.array([ranking_figure(vars(one)) for one in results])
     ax.hlines(places, *ends, color=_DIVERGENCE, linewidth=3, label=figure)
+    _say_if_cut(ax, (len(names), len(_contest(batch, measure)), "best"))
+    for place, one in enumerate(results):
+        if one.interval:  # On the axis of the scores, a divergence starts from the baseline.
+            start, sign = (
+                ends[0][place],
+                np.sign((ends[1][place] - ends[0][place]) * one.divergence) or 1,
+            )
+            ax.plot(start + sign * np.array(one.interval), [place] * 2, "|-", color="black", lw=0.8)
     # A score that falls as the bar grows cannot share its axis.
     if figure == "divergence" or np.all((scores - baselines) * ends[1] >= 0):
         ax.plot(baselines, places, "o", color=_BASELINE, markersize=7, label=_RANDOM)
@@ -154,30 +175,93 @@ def ranking(batch: BatchResult, measure: Any = None, ax: Any = None) -> Any:
 
 
 def by_cluster_count(batch: BatchResult, measure: Any = None, ax: Any = None) -> Any:
-    """Score, baseline and ranking figure against the number of clusters, with the plateau shaded.
+    """The ranking figure against the number of clusters, with a line for each method.
 
-    Lines join the best clustering of each size. The plateau is often broad, and is not the true K.
+    Clusterings are of one method if their names differ only in their numbers. If all are, the score
+    and baseline are drawn too, and the plateau is shaded. It is often broad, and not the true K.
     """
-    results, ax = [one for _, one in _contest(batch, measure)], _axes(ax, 3.8, 6.5)
+    rows, ax, methods = _contest(batch, measure), _axes(ax, 3.8, 6.5), defaultdict(list)
+    for name, one in rows:
+        methods[re.sub(r"\d+(\.\d+)?", "#", name)].append(one)
+    results = [one for _, one in rows]
+    counts = np.unique([one.n_clusters for one in results])
+    if len(methods) == 1:
+        _one_method(ax, results)
+    else:
+        _several_methods(ax, methods)
+    _count_axis(ax, counts)
+    ax.set(xlabel="clusters", ylabel=_standing(results))
+    ax.legend(
+        frameon=False,
+        ncols=4,
+        loc="lower center",
+        bbox_to_anchor=(0.5, 1),
+        columnspacing=1,
+        fontsize=9,
+    )
+    return ax.figure
+
+
+def _joined(ax: Any, results: list[Any], values: Any, **style: Any) -> Any:
+    """A line through the best of each size, given from the best down. Returns its points."""
     sizes = np.array([one.n_clusters for one in results])
-    figures = np.array([ranking_figure(vars(one)) for one in results])
     counts, best = np.unique(sizes, return_index=True)
-    for values, label, colour in (
-        (np.array([one.score for one in results]), "score", _SCORE),
-        (np.array([one.baseline_mean for one in results]), _RANDOM, _BASELINE),
-        (figures, results[0].ranked_by, _DIVERGENCE),
-    ):
-        ax.plot(counts, values[best], "o-", color=colour, markersize=4, label=label)
-        ax.plot(sizes, values, ".", color=colour, alpha=0.35)
+    ax.plot(counts, np.array(values)[best], "o-", markersize=4, **style)
+    ax.plot(sizes, values, ".", color=style["color"], alpha=0.35)
+    return counts, np.array(values)[best]
+
+
+def _one_method(ax: Any, results: list[Any]) -> None:
+    _joined(ax, results, [one.score for one in results], color=_SCORE, label="score")
+    _joined(ax, results, [one.baseline_mean for one in results], color=_BASELINE, label=_RANDOM)
+    figures = [ranking_figure(vars(one)) for one in results]
+    counts, heights = _joined(ax, results, figures, color=_DIVERGENCE, label=results[0].ranked_by)
     if results[0].rank and figures[0] > 0:
-        near = counts[figures[best] >= PLATEAU * figures[0]]
+        near = counts[heights >= PLATEAU * figures[0]]
         label = f"plateau: {near[0]:,}" + (f" to {near[-1]:,}" if len(near) > 1 else "")
         ax.axvspan(
             near[0] / 1.04, near[-1] * 1.04, color=_DIVERGENCE, alpha=0.1, linewidth=0, label=label
         )
-    _count_axis(ax, counts)
-    ax.set(xlabel="clusters", ylabel=_standing(results))
-    ax.legend(frameon=False, ncols=4, loc="lower center", bbox_to_anchor=(0.5, 1), columnspacing=1)
+
+
+def _several_methods(ax: Any, methods: dict[str, list[Any]]) -> None:
+    swept = [name for name, own in methods.items() if len({one.n_clusters for one in own}) > 1][:8]
+    for number, name in enumerate(swept):
+        figures = [ranking_figure(vars(one)) for one in methods[name]]
+        _joined(ax, methods[name], figures, color=f"C{number}", label=f" {_text(name, 20)}")
+    if others := [one for name, own in methods.items() if name not in swept for one in own]:
+        points = [(one.n_clusters, ranking_figure(vars(one))) for one in others]
+        ax.plot(
+            *zip(*points, strict=True),
+            "x",
+            color="black",
+            label="others" if swept else "clusterings",
+        )
+
+
+def weightings(batch: BatchResult, measure: str | None = None, ax: Any = None) -> Any:
+    """The best clusterings under each weighting, by a figure that has no units."""
+    rows = [(name, one) for name, one in batch.ranked() if one.weighting]
+    rows = [(name, one) for name, one in rows if one.measure == (measure or rows[0][1].measure)]
+    if not any(np.isfinite(one.adjusted) for _, one in rows):
+        raise InputError("There is no adjusted figure under a weighting to draw.")
+    names = list(dict.fromkeys(name for name, _ in rows))
+    schemes = list(dict.fromkeys(one.weighting for _, one in rows))
+    ax, series = _ladder(ax, list(map(str, schemes))), defaultdict(list)
+    ax.figure.set_figheight(max(2.6, ax.figure.get_figheight()))
+    for name, one in rows:
+        series[name].append((one.adjusted, schemes.index(one.weighting)))
+    lines = [ax.plot(*zip(*series[name], strict=True), "o", alpha=0.8)[0] for name in names[:10]]
+    ax.legend(
+        lines,
+        [_text(name, 20) for name in names[:10]],
+        frameon=False,
+        loc="center left",
+        bbox_to_anchor=(1, 0.5),
+        fontsize=9,
+    )
+    ax.set_xlabel(f"adjusted {_text(rows[0][1].measure)}")
+    _say_if_cut(ax, (len(lines), len(names), "best"))
     return ax.figure
 
 
@@ -215,10 +299,13 @@ def structure(found: Structure, ax: Any = None) -> Any:
     return ax.figure
 
 
-def intervals(comparison: Comparison, ax: Any = None) -> Any:
+def intervals(comparison: Comparison, ax: Any = None, measure: str | None = None) -> Any:
     """Each clustering's difference from the best. Those that tie with it are coloured."""
-    rows = list(comparison)[:_MOST_BARS]
+    title = measure or next(iter(contests_of(list(map(vars, comparison)))))
+    every = [row for row in comparison if measure_title(vars(row)) == title]
+    rows = every[:_MOST_BARS]
     ax = _ladder(ax, [row.clustering for row in rows])
+    _say_if_cut(ax, (len(rows), len(every), "best"))
     for place, row in enumerate(rows):
         colour = _DIVERGENCE if row.tied_with_best else _BASELINE
         ax.plot([row.low, row.high], [place, place], color=colour, linewidth=2)
@@ -279,13 +366,17 @@ def heat_map(found: Breakdown | Enrichment | Agreement, ax: Any = None) -> Any:
         values = found.zscores[np.ix_(busiest, busiest)]
         rows = columns = [found.clusters[number] for number in busiest]
         across, meaning = "neighbour", "z-score of the edges"
+        sides = [(len(rows), len(found.clusters), "clusters with most edges")]
     else:
         values = found.share_difference[:_MOST_SIDE, :_MOST_SIDE]
         order = np.lexsort((-values.max(axis=1), values.argmax(axis=1)))
         values, clusters = values[order], found.clusters
         rows, columns = [clusters[row] for row in order], found.classes[:_MOST_SIDE]
         across, meaning = "class", "share less the baseline's"
+        sides = [(len(rows), len(clusters), "largest clusters")]
+        sides.append((len(columns), len(found.classes), "largest classes"))
     ax = _axes(ax, 2.0 + 0.16 * len(rows), max(5.0, 2.5 + 0.16 * len(columns)))
+    _say_if_cut(ax, *sides)
     reach = np.abs(np.nan_to_num(values)).max() or 1.0
     image = ax.imshow(
         values, cmap="RdBu_r", vmin=-reach, vmax=reach, aspect="auto", interpolation="nearest"

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from gpu_dfrb.errors import option
+
 FITTED = (
     "a clustering fitted to this matrix beats a random assignment even on pure noise, "
     "so its divergence is no evidence that the matrix has clusters; structure_test "
@@ -37,3 +39,11 @@ def baseline_of(stratified: Any) -> str:
 
 def unassigned_note(n_unassigned: int, policy: str | None) -> str:
     return f"{n_unassigned:,} items have no cluster (policy: {policy})"
+
+
+def on_shared_items(n_shared: int, n_items: int) -> str:
+    return (
+        f"scored on the {n_shared:,} items of {n_items:,} that have a cluster in every clustering. "
+        "The verdict holds for those alone, and they favour whatever chose them; to judge all "
+        f"items, pass {option('unassigned', 'singletons')}"
+    )

@@ -1,4 +1,4 @@
-"""Measure how often the intervals of ``compare`` cover, and how often it calls an equal worse."""
+"""Measure how often the intervals cover, and how often ``compare`` calls an equal worse."""
 
 import argparse
 from collections.abc import Callable, Sequence
@@ -40,6 +40,8 @@ class Scenario(NamedTuple):
 
     def __str__(self) -> str:
         kinds = [f"{k} ({signal})" for k, signal in dict.fromkeys(self.clusterings)]
+        if len(self.clusterings) == 1:
+            return kinds[0]
         return (
             " against ".join(kinds) if len(kinds) > 1 else f"{len(self.clusterings)} of {kinds[0]}"
         )
@@ -117,6 +119,20 @@ METHODS = (
     Methods(3000, (0.8,) * 2, 5, 0.0, 0.5),
     Methods(3000, (0.8,) * 3, 10, 0.0, 0.2),
 )
+SINGLES = (
+    Scenario(600, 4, ((4, 0.0),)),
+    Scenario(600, 4, ((4, 0.0),), skew=0),
+    Scenario(600, 4, ((4, 0.15),)),
+    Scenario(600, 4, ((4, 0.6),)),
+    Scenario(600, 4, ((4, 0.97),)),
+    Scenario(60, 3, ((3, 0.6),)),
+    Scenario(600, 4, ((200, 0.0),)),
+    Scenario(600, 4, ((200, 0.7),)),
+    Scenario(600, 30, ((300, 0.3),)),
+    Scenario(20_000, 10, ((20, 0.0),)),
+    Scenario(20_000, 10, ((20, 0.5),)),
+)
+OWN_MEASURES = ("nmi", "ari", "purity", "bcubed_f1", "accuracy")
 MEASURES = ("nmi", "ari", "purity")
 _ONE_CORE: dict[str, Any] = {"backend": "cpu", "n_threads": 1, "progress": False}
 
@@ -168,6 +184,34 @@ def print_table(rate: Callable[..., float], scenarios: Sequence[Scenario], n_tri
             )
 
 
+def own_coverage(n_trials: int, scenario: Scenario) -> list[float]:
+    """Of ``intervals=True``, by measure. The true figure is the mean over other samples."""
+
+    def figures(seed: int, **options: Any) -> list[Any]:
+        truth, batch = scenario.draw(seed)
+        found = dfrb.evaluate(
+            truth, batch[0], measures=OWN_MEASURES, seed=seed, **_ONE_CORE, **options
+        )
+        return [one.interval or getattr(one, one.ranked_by) for one in found.values()]
+
+    true = np.mean(
+        [figures(seed, n_shuffles=32) for seed in range(n_trials, 11 * n_trials)], axis=0
+    )
+    ends = np.array([figures(seed, intervals=True) for seed in range(n_trials)])
+    return ((ends[..., 0] <= true) & (true <= ends[..., 1])).mean(axis=0).tolist()
+
+
+def print_own(n_trials: int) -> None:
+    print(f"| Items | Classes | Clusters (signal) | {' | '.join(OWN_MEASURES)} |\n{'| --- ' * 8}|")
+    with ProcessPoolExecutor() as pool:
+        for one, shares in zip(
+            SINGLES, pool.map(partial(own_coverage, n_trials), SINGLES), strict=True
+        ):
+            cells = " | ".join(f"{share:.1%}" for share in shares)
+            classes = f"{one.n_classes}" if one.skew else f"{one.n_classes}, even"
+            print(f"| {one.n_items:,} | {classes} | {one} | {cells} |", flush=True)
+
+
 def print_methods(n_trials: int) -> None:
     print(
         "| Items | Methods x runs | Spread | Runs that fail | Told apart |\n" + "| --- " * 5 + "|"
@@ -202,6 +246,7 @@ def main() -> None:
     tables: dict[str, Callable[[int], None]] = {
         "equals": partial(print_table, false_verdicts, EQUALS),
         "pairs": partial(print_table, coverage, PAIRS),
+        "own": print_own,
         "methods": print_methods,
         "spatial": print_spatial,
     }

@@ -138,3 +138,11 @@ def test_refusals(tmp_path):
     dfrb.evaluate(*PAIR, checkpoint=tmp_path / "c")
     with raises(dfrb.InputError, match="other inputs"):
         dfrb.evaluate(PAIR[0], dfrb.from_members([*FOUND, {0, 1}]), checkpoint=tmp_path / "c")
+
+
+def test_items_in_none_count_by_default():
+    true = dfrb.from_members([{0, 1, 2}, {3, 4, 5}], items=range(12))
+    found = dfrb.from_members([{0, 1, 2, 6, 7, 8}, {3, 4, 5, 9, 10, 11}], items=range(12))
+    assert [one.n_items for one in dfrb.evaluate(true, found).values()] == [12] * 3
+    assert dfrb.evaluate(true, true)["bcubed_f1"].adjusted == approx(1)
+    assert dfrb.agreement({"a": true, "b": true}).adjusted[0, 1] == approx(1)

@@ -77,6 +77,10 @@ def agreement(
     figures = found.adjusted if ranked_by == "adjusted" else found.divergences
     fixed = {"measure": chosen.name, "ranked_by": ranked_by, "method": settings.method}
     rows = _rows(family, figures, found.scores, fixed, runs)
+    stabilities = [_stability(name, own, figures, rows) for name, own in runs.items()]
+    for group, own in zip(stabilities, runs.values(), strict=True):
+        for run in own:  # For outputs that are nothing but rows.
+            rows[run] |= {"group_stability": group["stability"], "group_error": group["error"]}
     ids = id_array(family.items)
     arrays: dict[str, Any] = {"ids": ids if family.shared is None else ids[family.shared]}
     if not family.overlaps:
@@ -89,7 +93,7 @@ def agreement(
         rows,
         arrays | found._asdict(),
         keys=list(map(storable, inputs.names)),
-        groups=[_stability(name, own, figures, rows) for name, own in runs.items()],
+        groups=stabilities,
         notes=notes,
     )
 

@@ -26,6 +26,7 @@ from gpu_dfrb.targets.overlapping import CoverTarget
 from gpu_dfrb.targets.plan import Cost
 from gpu_dfrb.targets.problem import Problem
 from gpu_dfrb.targets.target import Given, Target
+from gpu_dfrb.wording import on_shared_items
 
 
 class PairScores(NamedTuple):
@@ -50,6 +51,8 @@ class Family:
             self.notes |= dict.fromkeys(inputs.notes_on(clustering))
             if not members:
                 self.items = clustering.items
+            else:
+                inputs.account.add([clustering.items, self.items], [(0, 1)])
             members.append(self._aligned(clustering))
             if members[-1].has_missing:
                 shared = members[-1].known() & (True if shared is None else shared)
@@ -58,9 +61,7 @@ class Family:
             if np.count_nonzero(self.shared) < 2:
                 raise InputError("The clusterings share no items that have a cluster in each.")
             members = [one.subset(self.shared) for one in members]
-            self.notes[f"scored on the {len(members[0]):,} items that have a cluster in each"] = (
-                None
-            )
+            self.notes[on_shared_items(len(members[0]), self.items.size)] = None
         self.baseline: Baseline = inputs.baseline.on(self.items, self.shared)
         self.overlaps = any(one.cover is not None for one in members)
         width = max(len(one.values) for one in members)
@@ -72,7 +73,7 @@ class Family:
 
     def _aligned(self, clustering: Labels) -> Labels:
         policy = self.settings.unassigned
-        if clustering.is_whole and clustering.has_missing and not self.inputs.need_partitions:
+        if clustering.is_cover and not self.inputs.need_partitions:
             clustering = clustering.by_kind(keeps_empty=True)
         aligned = join(clustering, self.items)
         if aligned.n_left_out and policy != "drop":

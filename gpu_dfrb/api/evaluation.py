@@ -8,6 +8,7 @@ import numpy as np
 
 from dfrb_kernels.backend import Backend
 from dfrb_kernels.problem import Codes
+from gpu_dfrb.api.intervals import with_intervals
 from gpu_dfrb.api.scoring import Fields, results_of
 from gpu_dfrb.choices import DEFAULT_SHUFFLES
 from gpu_dfrb.engine.derived import by_finest_cut
@@ -17,7 +18,7 @@ from gpu_dfrb.engine.run import Run, allocate
 from gpu_dfrb.engine.starting import Workload, start
 from gpu_dfrb.engine.threads import run_chunks
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.options import Options, Settings, takes_any_baseline, takes_any_target
+from gpu_dfrb.options import Options, Settings, between, takes_any_baseline, takes_any_target
 from gpu_dfrb.results.ranks import add_ranks
 from gpu_dfrb.results.scores import BatchResult, MeasureResult, Result
 from gpu_dfrb.targets import plan
@@ -34,6 +35,8 @@ def evaluate(
     distances: Any = None,
     qrels: Any = None,
     measures: Any = None,
+    intervals: bool = False,
+    confidence: float = 0.95,
     n_shuffles: int = DEFAULT_SHUFFLES,
     seed: int = 0,
     backend: str = "auto",
@@ -63,6 +66,8 @@ def evaluate(
         Names from ``MEASURES``, or what ``custom_measure`` returns. By default nmi, ari and purity
         for labels, rmse and cosine for a matrix, modularity and edge_coverage for a graph,
         r_squared and pseudo_f for distances, lisi for sparse ones, and nccg for qrels.
+    intervals, confidence
+        Whether to give each ranking figure an ``interval`` for a fresh sample of as many items.
     n_shuffles, seed
         How many baselines to draw, and which.
     backend
@@ -106,7 +111,7 @@ def evaluate(
         n_shuffles, seed, backend, labels_true=labels_true, qrels=qrels, **data, **options
     )
     request = request_for({"labels_pred": labels_pred}, measures, settings)
-    return score_all(request, ranked=False)["labels_pred"]
+    return score_all(request, confidence if intervals else None, ranked=False)["labels_pred"]
 
 
 @takes_any_target
@@ -119,6 +124,8 @@ def evaluate_many(
     distances: Any = None,
     qrels: Any = None,
     measures: Any = None,
+    intervals: bool = False,
+    confidence: float = 0.95,
     n_shuffles: int = DEFAULT_SHUFFLES,
     seed: int = 0,
     backend: str = "auto",
@@ -134,24 +141,37 @@ def evaluate_many(
     settings = Settings.of(
         n_shuffles, seed, backend, labels_true=labels_true, qrels=qrels, **data, **options
     )
-    return score_all(by_finest_cut(request_for(clusterings, measures, settings), clusterings))
+    request = request_for(clusterings, measures, settings)
+    if intervals:
+        return score_all(request, confidence)
+    return score_all(by_finest_cut(request, clusterings))
 
 
-def score_all(request: Request, ranked: bool = True) -> BatchResult:
+def score_all(
+    request: Request, confidence: float | None = None, ranked: bool = True
+) -> BatchResult:
+    """With a ``confidence``, each result has an interval."""
     if request.settings.method == "exact":
         request.settings.refuse("The method 'exact'", "tolerance")
     found: dict[Any, list[Fields]] = {name: [] for name in request.names}
     with Run(request, "score") as run:
-        for observation, results in run.in_batches(partial(results_of, run)):
+        if confidence is None:
+            scored, more = run.in_batches(partial(results_of, run)), {}
+        else:
+            more = {"confidence": between("confidence", confidence, 0, 1)}
+            scored = with_intervals(run, more["confidence"])
+        for observation, results in scored:
             found[observation.name] += results
-        record = run.record()
+        record = run.record() | more
     order = {measure.name: number for number, measure in enumerate(request.measures)}
     for results in found.values():
         results.sort(key=lambda fields: order[fields["measure"]])
     for rivals in zip(*found.values(), strict=True) if ranked else ():
         add_ranks(rivals, run.obstacle_to_ranks(rivals[0]["measure"]))
     by_name = {
-        name: Result(str(name), [MeasureResult(**fields) for fields in results], record)
+        name: Result(
+            request.inputs.title_of(name), [MeasureResult(**fields) for fields in results], record
+        )
         for name, results in found.items()
     }
     return BatchResult(by_name, record)

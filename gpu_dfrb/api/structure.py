@@ -162,6 +162,7 @@ def _refit(
     }
     return columns.T, kept | {
         "backend": settings.backend,
+        "subject": subject.data.name if subject.data.name not in ("X", "graph") else "the data",
         "n_references": settings.n_shuffles,
         "baseline": f"the same clusterer on {subject.description}",
         **chosen,

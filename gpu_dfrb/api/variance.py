@@ -79,7 +79,11 @@ def study(request: Request, precision: float) -> Study:
             summaries = _summarise(run, one, n_shuffles)
             for measure in one.target.measures:
                 name, figure = measure.name, request.ranked_by[measure.name]
-                row: Row = {"clustering": str(one.name), "measure": name, "ranked_by": figure}
+                row: Row = {
+                    "clustering": request.inputs.title_of(one.name),
+                    "measure": name,
+                    "ranked_by": figure,
+                }
                 row |= one.context
                 if name in summaries:
                     row |= summaries[name].describe(precision)

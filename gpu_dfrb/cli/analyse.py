@@ -115,6 +115,7 @@ def _analyse(
     settings |= {"tolerance": options.tolerance} | (
         {"max_shuffles": options.max_shuffles} if options.max_shuffles else {}
     )
+    settings |= {"intervals": options.intervals, "confidence": options.confidence}
     batch = dfrb.evaluate_many(inputs.truth, clusterings, measures=measures, **settings)
     return batch.adjust_pvalues(options.adjust) if options.adjust else batch
 

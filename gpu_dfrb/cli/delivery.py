@@ -1,6 +1,7 @@
 """Check where a command's result is to go, and then send it there."""
 
 import os
+import shutil
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Sequence
@@ -11,14 +12,23 @@ import gpu_dfrb as dfrb
 from gpu_dfrb.cli.measure_options import files_named_in
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.io.output import check_destinations, replacing
-from gpu_dfrb.results import formatting
+from gpu_dfrb.results import formatting, publishing, remarks, terminal
 from gpu_dfrb.results.base import Reportable
 
-_FORMATS = {"": "table", ".txt": "table", ".json": "json", ".csv": "csv"}
+_FORMATS = {
+    "": "table",
+    ".txt": "table",
+    ".json": "json",
+    ".csv": "csv",
+    ".md": "markdown",
+    ".tex": "latex",
+}
 _RENDERERS = {
     "table": formatting.render_text,
     "json": formatting.render_json,
     "csv": formatting.render_csv,
+    "markdown": publishing.render_markdown,
+    "latex": publishing.render_latex,
 }
 
 
@@ -35,7 +45,10 @@ def deliver(
     """``detail`` gives the report's ``clusters``."""
     form = _format_of(options)
     document = result.to_dict()
-    text = _RENDERERS[form](document)
+    if options.format is None and options.output is None and sys.stdout.isatty():
+        text = terminal.render_fitted(document, shutil.get_terminal_size().columns)
+    else:
+        text = _RENDERERS[form](document)
 
     def write_output() -> None:
         with replacing(options.output) as file:
@@ -72,8 +85,8 @@ def _format_of(options: Namespace) -> str:
     suffix = options.output.suffix.lower() if options.output else ""
     if options.format is None and suffix not in _FORMATS:
         raise InputError(
-            f"No format goes with the suffix of {options.output}. Use .json, .csv or .txt, or name "
-            "a --format. For HTML, use --report."
+            f"No format goes with the suffix of {options.output}. Use .json, .csv, .md, .tex or "
+            ".txt, or name a --format. For HTML, use --report."
         )
     return options.format or _FORMATS[suffix]
 
@@ -91,7 +104,10 @@ def _attempt_all(steps: list[Callable[[], None]]) -> None:
 
 
 def _remark(document: dict[str, Any]) -> None:
-    for line in (*formatting.readings(document), *formatting.notes(document)):
+    for line in (
+        *remarks.gathered_readings(formatting.readings(document)),
+        *formatting.notes(document),
+    ):
         print(line, file=sys.stderr)
 
 

@@ -81,9 +81,11 @@ def _floors(text: str | None) -> Any:
 def groups_of(options: Namespace, names: Iterable[str]) -> dict[str, list[str]] | None:
     groups: dict[str, list[str]] = {}
     for text in options.group or ():
-        # A glob is likelier than a group's name to hold an equals sign of its own.
-        group, _, pattern = text.partition("=")
-        found = [name for name in names if name == pattern or fnmatchcase(name, pattern)]
+        found: list[str] = []
+        for sign in re.finditer("=", text):  # Either part may hold others.
+            group, pattern = text[: sign.start()], text[sign.end() :]
+            if found := [name for name in names if name == pattern or fnmatchcase(name, pattern)]:
+                break
         if not found:
             raise InputError(
                 f"--group takes NAME=GLOB, and {text!r} matches no clustering. "

@@ -76,6 +76,8 @@ def build_parser() -> Parser:
         metavar="N",
         help=f"for --tolerance (default: {choices.DEFAULT_MAX_SHUFFLES:,})",
     )
+    add("--intervals", action="store_true", help="give each ranking figure an interval")
+    add("--confidence", type=float, default=0.95, metavar="P", help="default: %(default)s")
     add("--adjust", choices=choices.ADJUSTMENTS, help="add p-values that allow for the batch")
     add(
         "--contingency",
@@ -384,7 +386,9 @@ def _add_running_and_output(parser: Parser, has_device: bool = True) -> None:
 
     add = parser.add_argument_group("output").add_argument
     add(
-        "--format", choices=("table", "json", "csv"), help="default: by --output's suffix, or table"
+        "--format",
+        choices=("table", "json", "csv", "markdown", "latex"),
+        help="default: by --output's suffix, or a table that is fitted to a terminal",
     )
     add("-o", "--output", type=Path, metavar="FILE", help="default: standard output")
     add("--report", type=Path, metavar="FILE.html", help="also write a page with pictures")

@@ -82,7 +82,7 @@ def cuts(tree: Any, n_clusters: int | Iterable[int] | None = None, *, ids: Any =
     listed = n_clusters if isinstance(n_clusters, Iterable) else [n_clusters]
     sizes = [whole("n_clusters for this tree", size, fewest, n_items) for size in listed]
     if not sizes:
-        raise InputError("n_clusters is empty. Give the numbers of clusters to cut the tree into.")
+        raise InputError("No number of clusters was given to cut the tree into. Give some.")
     if ids is not None and len(ids := pd.Index(ids)) != n_items:
         raise InputError(
             f"There are {len(ids):,} ids for a tree of {n_items:,} items. Give one each."
@@ -113,6 +113,11 @@ def _merges_of(tree: Any) -> tuple[Codes, int]:
         raise InputError(
             f"The linkage has the shape {rows.shape}. Give a row for each merge, which begins with "
             "the two nodes that it joins, as SciPy's linkage returns."
+        )
+    if rows.shape[1] > 2 and not np.isfinite(rows[:, 2]).all():
+        raise InputError(
+            "The tree has merges at no finite height, as HDBSCAN's has for rows with NaN. "
+            "Leave those rows out, and fit it again."
         )
     return _checked(rows[:, :2], len(rows) + 1), len(rows) + 1
 

@@ -76,6 +76,11 @@ class Labels:
     def items(self) -> Items:
         return Items(self.name, len(self), self.keys, self.origin, self.pair)
 
+    @property
+    def is_cover(self) -> bool:
+        """Whether an item is known to be in several clusters, or in none."""
+        return self.cover is not None or (self.is_whole and self.has_missing)
+
     def describe_item(self, position: int) -> str:
         return describe_at(self.ids, position)
 

@@ -46,6 +46,7 @@ class Inputs:
         if settings.backend != "auto" and settings.executor is None:
             backends.load(settings.backend, device=settings.device)
         self._first: Any = self._clusterings[self.names[0]]
+        self._own_name = getattr(self._first, "name", None)
         self.is_tabulated = isinstance(self._first, ContingencyTable)
         asked = [one for one in BASELINES if one.keyword in settings.given]
         asked.sort(key=lambda one: -len(BASELINES[one].keeps))
@@ -66,7 +67,7 @@ class Inputs:
             )
             self._first = self._gathering.take_first()
             self._data |= self._gathering.data
-        self.first_overlaps = getattr(self._first, "cover", None) is not None
+        self.first_overlaps = getattr(self._first, "is_cover", False)
         self.baseline: Baseline = Shuffled()
         if asked:
             own, *kept = asked
@@ -120,6 +121,29 @@ class Inputs:
                 f"cluster, or score it against true labels by one of: {allowed}."
             )
         return data
+
+    def title_of(self, name: Any) -> str:
+        """What results call a clustering: one that came alone has its Series' or file's name."""
+        is_alone = name in ("labels_pred", "labels") and len(self.names) == 1
+        return (
+            self._own_name
+            if is_alone and self._own_name and isinstance(self._own_name, str)
+            else str(name)
+        )
+
+    def described(self) -> dict[str, str]:
+        """For a record: what was scored against, and the clustering if there is only one."""
+        against: dict[str, None] = {}
+        for takes in (kind.takes for kind in self.kinds if kind.takes.keyword in self._data):
+            name = getattr(self._data[takes.keyword], "name", takes.keyword)
+            against[takes.what if name == takes.keyword else f"{takes.what} in {name}"] = None
+        words = {"against": " and ".join(against) or ("true labels" if self.is_tabulated else "")}
+        if len(self.names) == 1 and (title := self.title_of(self.names[0])) not in (
+            "labels_pred",
+            "labels",
+        ):
+            words["subject"] = title
+        return {field: text for field, text in words.items() if text}
 
     def notes_on(self, clustering: Any) -> list[str]:
         """What was assumed in reading a clustering, and the data that it is scored against."""

@@ -32,6 +32,7 @@ def record_of(inputs: Inputs, targets: Sequence[Target], backends: Iterable[str]
         "backend": "+".join(sorted(backends)),
         **repeatable(inputs.settings, targets),
         "baseline": inputs.baseline.description,
+        **inputs.described(),
     }
     readings = inputs.account.lines()
     return record | {"readings": readings} if readings else record

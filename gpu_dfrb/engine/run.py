@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial, reduce
@@ -140,8 +140,10 @@ class Run:
 
     # The real clusterings
 
-    def _pose(self, shared: Codes | None) -> Iterator[tuple[_Posed, Any, Any]]:
-        """Each clustering's problems, with its alignment to all the items and to ``shared``."""
+    def _pose(
+        self, shared: Mapping[Target, Codes | None]
+    ) -> Iterator[tuple[_Posed, Target, Any, Any]]:
+        """Each problem, the request's target, and the clustering on all items and on ``shared``."""
         request = self.request
         for name in request.names:
             (clustering, notes), found = request.fetch(name), []
@@ -149,27 +151,31 @@ class Run:
                 target = original.for_clustering(clustering)
                 target.note_pairing(clustering, request.inputs.account)
                 whole = aligned = target.align(clustering)
-                if shared is not None:
-                    target, aligned = target.restrict(whole, shared)
+                if (items := shared.get(original)) is not None:
+                    target, aligned = target.restrict(whole, items)
                 problem = target.problem(aligned)
-                if shared is None and len(request.names) > 1:
+                if items is None and len(request.names) > 1:
                     self._item_keys[original].add(target.item_key(aligned))
-                found.append((_Posed(target, problem, name, notes), whole, aligned))
+                found.append((_Posed(target, problem, name, notes), original, whole, aligned))
             if self._local is None:
-                self._start([posed.problem for posed, _, _ in found])
+                self._start([posed.problem for posed, *_ in found])
             yield from found
 
-    def each(self, shared: Codes | None = None) -> Iterator[tuple[Observation, Any]]:
+    def each(
+        self, shared: Mapping[Target, Codes | None] | None = None
+    ) -> Iterator[tuple[Observation, Any]]:
         """Every clustering against every target, in order, with the clustering as aligned.
 
-        With ``shared``, the request's one target is scored on those of its items alone.
+        A target that has some ``shared`` items is scored on those alone.
         """
-        for (target, problem, name, notes), whole, aligned in self._pose(shared):
+        shared = shared or {}
+        for (target, problem, name, notes), original, whole, aligned in self._pose(shared):
             ((row, facts),) = self.local.observe([problem])
             record = None
             if self._checkpoint is not None:
-                original = target if shared is None else self.request.targets[0]
-                record = self._checkpoint.begin(str(name), original, whole, shared, row)
+                record = self._checkpoint.begin(
+                    str(name), original, whole, shared.get(original), row
+                )
             yield Observation(target, problem, row, facts, name, notes, record), aligned
 
     def in_batches(
@@ -199,7 +205,7 @@ class Run:
             yield from ([observation] for observation, _ in self.each())
             return
         waiting, n_items = [], 0
-        for posed, _, _ in self._pose(None):
+        for posed, *_ in self._pose({}):
             if posed.problem.batch_key is None:
                 yield self._observe([posed])
                 continue

@@ -48,7 +48,7 @@ class Observed(NamedTuple):
 
     def figure_by_shuffle(self, figure: str, null: Floats) -> Floats:
         """Values whose mean is the figure, and whose spread gives its Monte Carlo error."""
-        mean = null.mean()
+        mean = null.mean(axis=-1, keepdims=True)
         value = self.figure(figure, mean)
         pull = (1 - value if figure == "adjusted" else 1.0) / self.unit(figure, mean)
         return value - self.sign * pull * (null - mean)

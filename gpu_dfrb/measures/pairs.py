@@ -79,4 +79,5 @@ def bcubed_recall(stats: Stats, facts: TableFacts) -> Array:
 def bcubed_f1(stats: Stats, facts: TableFacts) -> Array:
     """Harmonic mean of B-cubed precision and recall."""
     precision, recall = bcubed_precision(stats, facts), bcubed_recall(stats, facts)
-    return 2 * precision * recall / (precision + recall)
+    total = precision + recall  # Clusters that overlap can miss every class.
+    return 2 * precision * recall / (total + (total == 0))

@@ -48,6 +48,11 @@ class Measure:
     def sign(self) -> float:
         return 1.0 if self.greater_is_better else -1.0
 
+    @property
+    def is_smooth(self) -> bool:
+        """As far as is known."""
+        return not (self.picks_largest or self.function)
+
     def best_value(self, facts: Any) -> float:
         return self.best(facts) if callable(self.best) else self.best
 

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from gpu_dfrb.io.output import replacing
-from gpu_dfrb.results import formatting
+from gpu_dfrb.results import formatting, publishing
 from gpu_dfrb.results.layouts import Row
 
 FORMAT_VERSION = 1
@@ -65,6 +65,18 @@ class Reportable(ABC):
         frame.attrs["run"] = document["run"]
         all_null = frame.columns[frame.isna().all()].difference(["weighting"])
         return frame.astype(dict.fromkeys(all_null, float))
+
+    def to_markdown(self) -> str:
+        """A table for a paper: a row for each clustering and a column for each measure."""
+        return publishing.render_markdown(self.to_dict())
+
+    def to_latex(self) -> str:
+        """The same as a float, which needs the packages booktabs and graphicx."""
+        return publishing.render_latex(self.to_dict())
+
+    def methods(self) -> str:
+        """A sentence for a methods section, with the baseline, shuffles, seed and version."""
+        return publishing.methods_sentence(self.to_dict())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file that ``gpu_dfrb.load`` reads back whole."""

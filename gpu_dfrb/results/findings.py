@@ -1,7 +1,8 @@
 """The results of the analyses."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from typing import Any, ClassVar, Self
 
@@ -77,29 +78,51 @@ class Sweep(Findings):
 
 
 class Comparison(Findings):
-    """``comparison["kmeans"]`` is that clustering against the best."""
+    """``comparison["kmeans"]`` is that clustering against the best.
 
-    kind, naming = "comparison", ("clustering",)
+    With several measures, it is ``comparison["kmeans", "ari"]``, and ``best`` and ``tied`` are
+    dicts by measure, or by (measure, weighting).
+    """
+
+    kind, naming = "comparison", ("clustering", "measure", "weighting")
+
+    def _by_measure(self, pick: Callable[[list[Record]], Any]) -> Any:
+        contests = defaultdict(list)
+        for row in self:
+            weighting = getattr(row, "weighting", None)
+            contests[(row.measure, weighting) if weighting else row.measure].append(row)
+        found = {key: pick(rows) for key, rows in contests.items()}
+        return found if len(found) > 1 else found.popitem()[1]
 
     @property
-    def best(self) -> str | None:
+    def best(self) -> Any:
         """None if the measure is undefined for every clustering."""
-        return self._records[0].clustering if self._records[0].rank else None
+        return self._by_measure(lambda rows: rows[0].clustering if rows[0].rank else None)
 
     @property
-    def tied(self) -> list[str]:
+    def tied(self) -> Any:
         """The best clustering, and those that cannot be told from it."""
-        return [one.clustering for one in self if one.tied_with_best]
+        return self._by_measure(lambda rows: [one.clustering for one in rows if one.tied_with_best])
+
+    def __getitem__(self, key: Any) -> Record:
+        named = [row for row in self if row.clustering == str(key)]
+        return named[0] if len(named) == 1 else super().__getitem__(key)
 
     @property
     def runs(self) -> list[Record]:
         """With groups: each ``clustering``, its ``group``, and its own ranking ``figure``."""
         return list(map(Record.from_json, self._parts.get("runs", ())))
 
-    def pair(self, first: Any, second: Any) -> Record:
+    def pair(self, first: Any, second: Any, measure: Any = None) -> Record:
         """The first's ranking figure less the second's, with an interval for this pair alone."""
         names = {"first": str(first), "second": str(second)}
-        for pair in map(Record.from_json, self._parts["pairs"]):
+        pairs = self._parts["pairs"]
+        if "measure" in pairs[0]:
+            wanted = measure if isinstance(measure, tuple) else (measure, None)
+            pairs = [one for one in pairs if (one["measure"], one.get("weighting")) == wanted]
+            if not pairs:
+                raise KeyError(f"Name the pair's measure, from: {list(self.best)}")
+        for pair in map(Record.from_json, pairs):
             if (pair.first, pair.second) == (str(first), str(second)):
                 return pair
             if (pair.second, pair.first) == (str(first), str(second)):

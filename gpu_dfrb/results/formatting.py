@@ -5,9 +5,10 @@ import io
 import json
 from collections.abc import Sequence
 from html import escape
+from itertools import starmap
 from typing import Any
 
-from gpu_dfrb.results import layouts
+from gpu_dfrb.results import layouts, remarks
 from gpu_dfrb.results.layouts import Column, Document, Row, Table
 
 
@@ -20,34 +21,48 @@ def printable(text: str) -> str:
     )
 
 
+def width_of(text: str) -> int:
+    """In a terminal's columns."""
+    if text.isascii():
+        return len(text)
+    from wcwidth import wcswidth
+
+    return max(wcswidth(text), 0)
+
+
 def align(rows: Sequence[Sequence[str]], n_text_columns: int) -> str:
     """Columns of text to the left, then columns of numbers to the right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    sides = [str.ljust] * n_text_columns + [str.rjust] * (len(widths) - n_text_columns)
-    return "\n".join(
-        "  ".join(pad(cell, n) for pad, cell, n in zip(sides, row, widths, strict=True)).rstrip()
-        for row in rows
-    )
+    widths = [max(map(width_of, column)) for column in zip(*rows, strict=True)]
+
+    def padded(place: int, text: str) -> str:
+        gap = " " * (widths[place] - width_of(text))
+        return text + gap if place < n_text_columns else gap + text
+
+    return "\n".join("  ".join(starmap(padded, enumerate(row))).rstrip() for row in rows)
 
 
-def _cell(row: Row, column: Column) -> str:
+def cell_of(row: Row, column: Column) -> str:
     value, spec = row.get(column.field), column.spec
     if value is None:
         return "-"
+    if (text := row.get(f"{column.field} as text")) is not None:
+        return text
     if column.bound and (bound := column.bound(row)):
         return f"<{bound:g}"
+    if column.field in ("low", "high") and abs(value) < 1e-12 * abs(row["score"] or 0):
+        value = 0.0
     if spec.endswith(".4f") and value and not 5e-4 <= abs(value) < 1e7:
         spec = spec.replace(".4f", ".1e" if abs(value) < 1 else ".4e")
     return format(value, spec) if spec else printable(str(value))
 
 
-def _cells(table: Table) -> list[list[str]]:
-    body = ([_cell(row, column) for column in table.columns] for row in table.rows)
+def cells_of(table: Table) -> list[list[str]]:
+    body = ([cell_of(row, column) for column in table.columns] for row in table.rows)
     return [[column.heading for column in table.columns], *body]
 
 
 def notes(document: Document) -> list[str]:
-    return list(map(printable, layouts.notes(document)))
+    return list(map(printable, remarks.notes(document)))
 
 
 def readings(document: Document) -> list[str]:
@@ -55,43 +70,54 @@ def readings(document: Document) -> list[str]:
     return list(map(printable, document["run"].get("readings", ())))
 
 
-def _lines_below(document: Document) -> list[str]:
-    return [*layouts.footer(document), *readings(document), *notes(document)]
+def lines_below(document: Document) -> list[str]:
+    return [*remarks.footer(document), *readings(document), *notes(document)]
 
 
 def rows_with_notes(document: Document) -> list[Row]:
     """For outputs that are nothing but rows: each also has the notes on the whole result."""
     general = document.get("notes")
-    return [
-        row | {"notes": [*row.get("notes", ()), *general]} if general else row
-        for row in document["results"]
-    ]
+    rows = map(layouts.with_ends, document["results"])
+    return [row | {"notes": [*row.get("notes", ()), *general]} if general else row for row in rows]
+
+
+def as_text(table: Table) -> str:
+    return align(cells_of(table), sum(not column.spec for column in table.columns))
 
 
 def render_text(document: Document) -> str:
     parts = [
-        f"{printable(table.title)}\n" * bool(table.title)
-        + align(_cells(table), sum(not column.spec for column in table.columns))
+        f"{printable(table.title)}\n{as_text(table)}" if table.title else as_text(table)
         for table in layouts.tables(document)
     ]
-    return "\n\n".join([*parts, "\n".join(_lines_below(document))])
+    return "\n\n".join([*parts, "\n".join(lines_below(document))])
+
+
+def as_html(table: Table) -> str:
+    """Each number carries its full value, to sort by."""
+    sides = [f' style="text-align:{"right" if one.spec else "left"}"' for one in table.columns]
+    headings = (
+        f"<th{side}>{escape(printable(one.heading))}</th>"
+        for side, one in zip(sides, table.columns, strict=True)
+    )
+    lines = [f"<table><caption>{escape(printable(table.title))}</caption>"]
+    lines.append(f"<thead><tr>{''.join(headings)}</tr></thead><tbody>")
+    for row in table.rows:
+        cells = []
+        for side, column in zip(sides, table.columns, strict=True):
+            value, text = row.get(column.field), escape(cell_of(row, column))
+            number = f' data-value="{value:.12g}"' if isinstance(value, int | float) else ""
+            text = f"<b>{text}</b>" if row.get(f"{column.field} is best") else text
+            cells.append(f"<td{side}{number}>{text}</td>")
+        lines.append(f"<tr>{''.join(cells)}</tr>")
+    return "\n".join([*lines, "</tbody></table>"])
 
 
 def render_html(document: Document) -> str:
     # Those classes keep a notebook from typesetting whatever a name has between dollar signs.
     parts = ['<div class="gpu-dfrb tex2jax_ignore mathjax_ignore">']
-    for table in layouts.tables(document):
-        sides = ["right" if column.spec else "left" for column in table.columns]
-        parts.append(f"<table><caption>{escape(table.title)}</caption>")
-        for number, row in enumerate(_cells(table)):
-            tag = "td" if number else "th"
-            cells = (
-                f'<{tag} style="text-align:{side}">{escape(text)}</{tag}>'
-                for side, text in zip(sides, row, strict=True)
-            )
-            parts.append(f"<tr>{''.join(cells)}</tr>")
-        parts.append("</table>")
-    parts += [f"<p>{escape(line)}</p>" for line in _lines_below(document)]
+    parts += map(as_html, layouts.tables(document))
+    parts += [f"<p>{escape(line)}</p>" for line in lines_below(document)]
     return "\n".join([*parts, "</div>"])
 
 

@@ -64,20 +64,45 @@ _ONE_SHUFFLE = [
     Column("single_shuffle_error_95", "95% within", ".2g"),
     Column("single_shuffle_error_max", "worst", ".2g"),
 ]
+_ENDS = [Column(f"interval_{end}", end, ".4f", usual=None) for end in ("low", "high")]
 _NEEDED = Column("shuffles_needed", "shuffles needed", ",")
 
 
-def _is_ranked(rows: list[Row]) -> bool:
+def is_ranked(rows: list[Row]) -> bool:
     is_batch = len({row.get("clustering") for row in rows}) > 1
     return is_batch and any(row.get("rank") for row in rows)
 
 
+def with_ends(row: Row) -> Row:
+    """Its interval as two fields."""
+    return row | dict(zip(("interval_low", "interval_high"), row.get("interval", ()), strict=False))
+
+
+def contests_of(rows: list[Row]) -> dict[str, list[Row]]:
+    """The rows of each measure and weighting, by its title."""
+    found = defaultdict(list)
+    for row in rows:
+        found[measure_title(row)].append(row)
+    return found
+
+
 def _scores(document: Document) -> list[Table]:
-    rows = document["results"]
+    rows = list(map(with_ends, document["results"]))
     columns = [_MEASURE, _WEIGHTING]
     if len({row["clustering"] for row in rows}) > 1:
         columns += [_RANK, _CLUSTERING]
-    columns += [_DIVERGENCE, _SCORE, _BASELINE, _STD, _ADJUSTED, _Z, _P, _P_ADJUSTED, *_SIZES]
+    columns += [
+        _DIVERGENCE,
+        _SCORE,
+        _BASELINE,
+        _STD,
+        _ADJUSTED,
+        *_ENDS,
+        _Z,
+        _P,
+        _P_ADJUSTED,
+        *_SIZES,
+    ]
     if document["run"]["tolerance"]:
         columns.append(Column("n_shuffles", "shuffles", ","))
     return [Table("", columns, rows)]
@@ -137,8 +162,12 @@ def _sweep(document: Document) -> list[Table]:
 
 
 def _comparison(document: Document) -> list[Table]:
+    return [_against_the_best(document, rows) for rows in contests_of(document["results"]).values()]
+
+
+def _against_the_best(document: Document, rivals: list[Row]) -> Table:
     verdicts = {True: "tied", False: "worse", None: None}
-    rows = [row | {"verdict": verdicts[row["tied_with_best"]]} for row in document["results"]]
+    rows = [row | {"verdict": verdicts[row["tied_with_best"]]} for row in rivals]
     best, differences = rows[0], ("difference", "low", "high")
     best |= dict.fromkeys((*differences, "difference_pvalue_adjusted"))
     best["verdict"] = "best" if best["rank"] else None
@@ -157,12 +186,16 @@ def _comparison(document: Document) -> list[Table]:
         f"Ranked by {figure_title(best)}: each against the best, "
         f"with {kind} {100 * run['confidence']:g}% intervals"
     )
-    return [Table(title, [*columns, *_SIZES], rows)]
+    return Table(title, [*columns, *_SIZES], rows)
+
+
+def measure_title(row: Row) -> str:
+    return " under ".join(filter(None, (row["measure"], row.get("weighting"))))
 
 
 def figure_title(row: Row) -> str:
     """What ranks a row: "adjusted nmi", or "divergence in rmse under l:idf:l2"."""
-    measure = " under ".join(filter(None, (row["measure"], row.get("weighting"))))
+    measure = measure_title(row)
     return f"adjusted {measure}" if row["ranked_by"] == "adjusted" else f"divergence in {measure}"
 
 
@@ -211,8 +244,8 @@ def _recall_curve(document: Document) -> list[Table]:
     return [Table("", [*columns, _BASELINE, _STD, _DIVERGENCE, _P], document["results"])]
 
 
-def _structure(document: Document) -> list[Table]:
-    rows = [row | {"n_shuffles": row["n_references"]} for row in document["results"]]
+def structure_verdict(document: Document) -> str:
+    rows = document["results"]
     best = next((row for row in rows if row["candidate"] == document["best"]), None)
     pvalue = f"p = {document['pvalue']:.2g} for the whole search"
     verdict = f"No evidence of clusters: nothing beats the references ({pvalue})"
@@ -227,6 +260,11 @@ def _structure(document: Document) -> list[Table]:
             f"There is structure ({pvalue}). "
             f"The best candidate is {best['candidate']}, with {best['n_clusters']:,} clusters"
         )
+    return verdict
+
+
+def _structure(document: Document) -> list[Table]:
+    rows = [row | {"n_shuffles": row["n_references"]} for row in document["results"]]
     columns = [
         Column("candidate", "candidate"),
         _SIZES[0],
@@ -239,7 +277,7 @@ def _structure(document: Document) -> list[Table]:
         _Z,
         _P_ADJUSTED._replace(bound=None),
     ]
-    return [Table(verdict, columns, rows)]
+    return [Table(structure_verdict(document), columns, rows)]
 
 
 def _agreement(document: Document) -> list[Table]:
@@ -264,7 +302,9 @@ def _agreement(document: Document) -> list[Table]:
         Column("n_clusters", "clusters", ",.1f"),
     ]
     groups = Table(
-        "Each group's stability: that mean among its own runs", by_group, document["groups"]
+        f"Each group's stability: the mean {figure_title(rows[0])} between its runs",
+        by_group,
+        document["groups"],
     )
     return [table for table in (groups, Table(title, columns, rows)) if table.rows]
 
@@ -296,62 +336,3 @@ def tables(document: Document) -> list[Table]:
         table._replace(columns=[c for c in table.columns if telling(c, table.rows)])
         for table in found
     ]
-
-
-def footer(document: Document) -> list[str]:
-    """How the baselines were made, what was beaten, and what ranks."""
-    run, rows, kind = document["run"], document["results"], document.get("kind", "scores")
-    if kind == "structure":
-        return [
-            f"{run['n_references']:,} references, seed {run['seed']}.",
-            f"Positive divergence beats {run['baseline']}.",
-        ]
-    methods = sorted({row["method"] for row in rows})
-    drawn = f"{run['n_shuffles']:,} shuffles"
-    if run["tolerance"]:
-        drawn = f"At least {drawn}, to a standard error of {run['tolerance']:g}"
-    how = f"{drawn}, seed {run['seed']}, method {' and '.join(methods)}"
-    lines = [f"{'Exact baselines' if methods == ['exact'] else how}, back end {run['backend']}."]
-    if kind == "sweep":
-        lines.append(f"The baseline is {run['baseline']}.")
-    elif kind == "enrichment":
-        lines.append(f"Positive z means more edges than under {run['baseline']}.")
-    else:
-        lines.append(f"Positive divergence beats {run['baseline']}.")
-    if kind not in ("comparison", "agreement") and _is_ranked(rows):
-        figures = dict.fromkeys(figure_title(row | {"weighting": None}) for row in rows)
-        lines.append(f"Ranked by {', '.join(figures)}.")
-    return lines
-
-
-def notes(document: Document) -> list[str]:
-    """What a reader must know beside the numbers: items left out, and undefined fields."""
-    rows = document["results"]
-    about: dict[str, dict[Any, None]] = defaultdict(dict)
-    for row in rows:
-        remarks, reasons = list(row.get("notes", ())), row.get("undefined", {})
-        for reason in dict.fromkeys(reasons.values()):
-            fields = [name for name, why in reasons.items() if why == reason]
-            remarks.append(f"no {_what_is_missing(fields, row['measure'])}: {reason}")
-        for remark in remarks:
-            about[remark][_name_of(row)] = None
-    n_clusterings = len(set(map(_name_of, rows)))
-    lines = [f"{_subject(list(names), n_clusterings)}{text}" for text, names in about.items()]
-    return [f"Note: {line}." for line in (*lines, *document.get("notes", ()))]
-
-
-def _name_of(row: Row) -> str | None:
-    return row.get("clustering", row.get("candidate"))
-
-
-def _what_is_missing(fields: list[str], measure: str) -> str:
-    if "divergence" in fields:
-        return measure
-    return "ranks" if fields == ["rank"] else f"{' and '.join(fields)} of {measure}"
-
-
-def _subject(names: list[str], n_clusterings: int) -> str:
-    if len(names) == n_clusterings:
-        return ""
-    more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-    return f"{', '.join(names[:3])}{more}: "

@@ -25,6 +25,8 @@ class MeasureResult(Record):
     zscore: float
     pvalue: float
     pvalue_adjusted: float | None = None
+    interval: tuple[float, float] | None = None
+    """Of the figure that ranks, if it was asked for."""
     ranked_by: str
     rank: int | None = None
     """Within a batch."""

@@ -49,6 +49,8 @@ def from_document(document: dict[str, Any], arrays: dict[str, Any]) -> Any:
     for number, row in enumerate(document["results"]):
         null = arrays[f"null_{number}"] if arrays else np.empty(0)
         name, notes = row.pop("clustering"), tuple(row["notes"])
+        if "interval" in row:
+            row["interval"] = tuple(row["interval"])
         result = MeasureResult.from_json(row, notes=notes, null_distribution=null)
         result.to_dict()  # So that a missing field is found now.
         grouped.setdefault(name, []).append(result)

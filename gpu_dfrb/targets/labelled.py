@@ -70,7 +70,7 @@ class LabelTarget(CountingTarget):
 
     @classmethod
     def default_measures(cls, given: Given) -> list[str]:
-        if getattr(given.first, "cover", None) is not None:
+        if any(getattr(one, "is_cover", False) for one in (given.first, given.data)):
             return ["omega"] if given.settings.method == "exact" else ["omega", "onmi", "bcubed_f1"]
         several_labels = given.data is not None and given.data.starts is not None
         names = ["nmi", "entropy" if several_labels else "ari"]
@@ -79,7 +79,7 @@ class LabelTarget(CountingTarget):
     @classmethod
     def prepare(cls, given: Given, measures: list[Measure]) -> Sequence[Target]:
         """B-cubed takes its extended form where classes overlap."""
-        if given.data is None or given.data.starts is None:
+        if given.data is None or (given.data.starts is None and not given.data.is_cover):
             return [counting_target(given, measures)]
         plain, extended = (
             [one for one in measures if one.overlaps is flag] for flag in (False, True)
@@ -89,7 +89,7 @@ class LabelTarget(CountingTarget):
 
     def for_clustering(self, clustering: Labels) -> Target:
         """Likewise where clusters do."""
-        if clustering.cover is None:
+        if not (clustering.is_cover and all(one.overlaps for one in self.measures)):
             return self
         if self._extended is None:
             self._extended = CoverTarget(self._given._replace(first=clustering), self.measures)

@@ -17,6 +17,7 @@ class RowCounter(NamedTuple):
     by_kind: Array
     by_column: Array
     seen: Array
+    """With a spare place, since each slot writes to the next one."""
     values: Array
     """By kind, int64."""
 
