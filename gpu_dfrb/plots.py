@@ -138,6 +138,7 @@ def _ladder(ax: Any, names: list[str]) -> Any:
     ax.set_yticks(range(len(names)), list(map(_text, names)), fontsize=9)
     ax.set_ylim(len(names) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
+    ax.locator_params(axis="x", nbins=5)
     return ax
 
 

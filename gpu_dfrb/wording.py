@@ -43,7 +43,7 @@ def unassigned_note(n_unassigned: int, policy: str | None) -> str:
 
 def on_shared_items(n_shared: int, n_items: int) -> str:
     return (
-        f"scored on the {n_shared:,} items of {n_items:,} that have a cluster in every clustering. "
-        "The verdict holds for those alone, and they favour whatever chose them; to judge all "
-        f"items, pass {option('unassigned', 'singletons')}"
+        f"scored on the {n_shared:,} items that have a cluster in every clustering, of "
+        f"{n_items:,}. The verdict holds for those alone, and they favour whatever chose them; to "
+        f"judge all items, pass {option('unassigned', 'singletons')}"
     )

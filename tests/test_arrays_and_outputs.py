@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+from itertools import islice
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -130,11 +131,15 @@ def every_result():
     yield dfrb.compare(truth, batch, n_resamples=30, **few)
     yield dfrb.per_cluster(truth, truth, **few)
     yield dfrb.recall_curve(batch, qrels=qrels, **few)
+    yield dfrb.evaluate_many(truth, batch, intervals=True, **few)
+    yield dfrb.compare(truth, batch, measures=["ari", "purity"], n_resamples=30, **few)
+    yield dfrb.agreement(batch, groups=dict(zip(batch, [HOSTILE, HOSTILE, 1, 1], strict=True)))
+    yield dfrb.structure_test({HOSTILE: KMeans(2)}, X=embeddings(60, 2), n_references=3)
 
 
-@pytest.fixture(scope="module", params=range(8))
+@pytest.fixture(scope="module", params=range(12))
 def result(request):
-    return list(every_result())[request.param]
+    return next(islice(every_result(), request.param, None))
 
 
 def test_results_are_saved_whole(result, tmp_path):
@@ -161,10 +166,18 @@ def test_other_files_do_not_load(tmp_path):
 
 def test_names_stay_text_everywhere(result, tmp_path):
     from gpu_dfrb.results.formatting import render_csv
+    from gpu_dfrb.results.terminal import render_fitted
 
     dfrb.write_report(result, tmp_path / "page.html", command=HOSTILE)
     page = (tmp_path / "page.html").read_text()
-    assert not re.search("<script|\x1b|https?:", page + result._repr_html_())
+    assert page.count("<script") == 1 and "labels_pred" not in page
+    assert not re.search("\x1b|https?:", page) and "<script" not in result._repr_html_()
+    assert "\x1b" not in result.to_markdown() + result.to_latex()
+    assert not re.search(r"(?<!\\)<script|(?<!\\)\$", result.to_markdown())
+    assert "\\frac" not in result.to_latex()
+    for width in (66, 80):
+        lines = render_fitted(result.to_dict(), width).split("\n\n")[0].splitlines()
+        assert max(map(len, lines)) <= width
     assert "\x1b" not in str(result) + render_csv(result.to_dict())
     pictures = [
         ElementTree.fromstring(base64.b64decode(data))
@@ -173,7 +186,7 @@ def test_names_stay_text_everywhere(result, tmp_path):
     assert pictures and not any(
         node.tag.endswith("script") for picture in pictures for node in picture.iter()
     )
-    if "script" in str(result) and not isinstance(result, dfrb.api.variance.Study):
+    if "script" in str(result) and result.kind not in ("study", "structure"):
         assert any("$\\frac{$" in text for picture in pictures for text in picture.itertext())
 
 

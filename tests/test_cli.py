@@ -111,7 +111,7 @@ def test_demo(cli):
     purity = [line.split() for line in out.splitlines() if line.startswith("purity")]
     assert status == 0 and purity[-1][2] == "useless"
     assert max(purity, key=lambda row: row[4])[2] == "useless"
-    shown = next(line for line in out.splitlines() if line.startswith("$ gpu-dfrb"))
+    shown = out.split("\n\n")[1].replace("\\\n", "")
     assert cli(*shown.split()[2:])[1].splitlines()[1] in out
     assert cli("demo")[0] == 0
     Path("gpu-dfrb-demo/good.txt").write_text("mine")

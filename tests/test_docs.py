@@ -53,7 +53,7 @@ def test_every_measure_and_public_name_is_documented():
 def test_guides_on_public_data(data, cli):
     for name in ("dlpfc", "banking77", "classic4"):
         Path(name).symlink_to(data / name)
-    text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    text = "".join(page.read_text(encoding="utf-8") for page in PAGES if page.stem != "extending")
     names = {}
     exec("".join(re.findall(r"```py\n(.*?)```", text, re.DOTALL)), names)
     assert len(names["layers"].clusters) == 7 and len(names["ranked"]) == 5

@@ -103,7 +103,9 @@ def test_many_small_classes_beat_the_same_merged():
         lengths = [end[0] - start[0] for start, end in axes.collections[0].get_segments()]
         assert [label.get_text() for label in axes.get_yticklabels()] == order
         assert lengths == pytest.approx([getattr(batch[name]["nmi"], figure) for name in order])
-        (axes,) = dfrb.plots.by_cluster_count(batch).axes
+        numbered = dict(enumerate(rivals.values()))
+        swept = dfrb.evaluate_many(T, numbered, measures="nmi", n_shuffles=50, rank_by=rank_by)
+        (axes,) = dfrb.plots.by_cluster_count(swept).axes
         peak = batch[order[0]]["nmi"].n_clusters
         assert axes.get_legend().get_texts()[-1].get_text() == f"plateau: {peak:,}"
 

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from dfrb_kernels.parallel import in_parallel, split
 from dfrb_kernels.problem import Floats
 from gpu_dfrb.api.scoring import Fields, results_of
 from gpu_dfrb.api.subsamples import LEAST_UNITS, Subsamples
@@ -24,36 +26,68 @@ from gpu_dfrb.targets.target import Target
 N_TRIPLES, SHUFFLES_EACH = 20, 8
 _FREEDOM = 30
 """Twenty triples give 40 subsamples of one size, and a correction that is itself estimated."""
-_MOST_SUBTABLE_CELLS = 2**16
+_MOST_SUBTABLE_CELLS, _MOST_WAITING = 2**16, 128
+
+Scored = tuple[Observation, list[Fields]]
 
 
-def with_intervals(run: Run, confidence: float) -> Iterator[tuple[Observation, list[Fields]]]:
+def with_intervals(run: Run, confidence: float) -> Iterator[Scored]:
+    """Small tables wait for others, to share calls and threads."""
     made: dict[Target, Subsamples] = {}
+    waiting: list[Observation] = []
     for one, aligned in run.each():
-        (results,), target = results_of(run, [one]), one.target
-        obstacle, subsamples = target.obstacle_to_subsets(), None
-        if _n_units(one) < LEAST_UNITS:
-            obstacle = f"it takes at least {LEAST_UNITS} items or topics"
-        if obstacle or not one.measures:
-            figures = {}
-        elif _is_small_table(one):
-            figures = _by_subtables(run, one)
-        else:
+        target, obstacle = one.target, _obstacle(one)
+        if not obstacle and _is_small_table(one):
+            waiting.append(one)
+            if len(waiting) == _MOST_WAITING:
+                yield from _of_tables(run, waiting, confidence)
+                waiting = []
+            continue
+        (results,), figures = results_of(run, [one]), {}
+        if not obstacle:
             if target not in made:
                 made[target] = Subsamples.of(target, None, N_TRIPLES)
-            subsamples = made[target]
-            figures = subsamples.score(run, one, aligned, SHUFFLES_EACH)
-        for measure, fields in zip(target.measures, results, strict=True):
-            own = figures.get(measure.name)
-            if own is not None and np.isfinite(own).all() and math.isfinite(fields["divergence"]):
-                fields["interval"] = _interval(one, measure, fields, own, subsamples, confidence)
-                fields["notes"] = (
-                    *fields.get("notes", ()),
-                    *(subsamples.notes if subsamples else ()),
-                )
-            elif math.isfinite(fields["divergence"]):
-                fields["undefined"]["interval"] = obstacle or "it is undefined on some subsamples"
-        yield one, results
+            figures = made[target].score(run, one, aligned, SHUFFLES_EACH)
+        yield _completed(one, results, figures, made.get(target), confidence)
+    yield from _of_tables(run, waiting, confidence)
+
+
+def _obstacle(one: Observation) -> str | None:
+    if _n_units(one) < LEAST_UNITS:
+        return f"it takes at least {LEAST_UNITS} items or topics"
+    return one.target.obstacle_to_subsets()
+
+
+def _of_tables(run: Run, waiting: list[Observation], confidence: float) -> Iterator[Scored]:
+    scored = list(zip(waiting, results_of(run, waiting), strict=True))
+    parts = split(len(scored), run.settings.threads, least=2)
+
+    def work(part: slice) -> list[Scored]:
+        n_threads = run.settings.threads // len(parts)
+        return [
+            _completed(one, results, _by_subtables(run, one, n_threads), None, confidence)
+            for one, results in scored[part]
+        ]
+
+    return chain.from_iterable(in_parallel(work, parts))
+
+
+def _completed(
+    one: Observation,
+    results: list[Fields],
+    figures: dict[str, Floats],
+    subsamples: Subsamples | None,
+    confidence: float,
+) -> Scored:
+    for measure, fields in zip(one.target.measures, results, strict=True):
+        if not math.isfinite(fields["divergence"]):
+            continue
+        if measure.name in figures and np.isfinite(own := figures[measure.name]).all():
+            fields["interval"] = _interval(one, measure, fields, own, subsamples, confidence)
+            fields["notes"] = (*fields.get("notes", ()), *(subsamples.notes if subsamples else ()))
+        else:
+            fields["undefined"]["interval"] = _obstacle(one) or "it is undefined on some subsamples"
+    return one, results
 
 
 def _n_units(one: Observation) -> int:
@@ -70,12 +104,12 @@ def _is_small_table(one: Observation) -> bool:
     return problem.margins.n_cells <= most
 
 
-def _by_subtables(run: Run, whole: Observation) -> dict[str, Floats]:
+def _by_subtables(run: Run, whole: Observation, n_threads: int) -> dict[str, Floats]:
     """The items themselves need not be visited."""
     problem, found = whole.problem, {}
     assert isinstance(problem, LabelProblem)
     rows, facts = run.local.attempt(
-        lambda backend: subtables(problem, backend, N_TRIPLES, LEFT_OUT)
+        lambda backend: subtables(problem, backend, N_TRIPLES, LEFT_OUT, n_threads)
     )
     stats = [own.read(part) for own, part in zip(facts, rows, strict=True)]
     for measure in whole.measures:

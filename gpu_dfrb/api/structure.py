@@ -1,6 +1,7 @@
 """Are there clusters at all, and how many? The same clusterer is run on data that has none."""
 
 import math
+import os
 import time
 from contextlib import closing
 from dataclasses import replace
@@ -162,7 +163,9 @@ def _refit(
     }
     return columns.T, kept | {
         "backend": settings.backend,
-        "subject": subject.data.name if subject.data.name not in ("X", "graph") else "the data",
+        "subject": os.path.basename(subject.data.name)
+        if subject.data.name not in ("X", "graph")
+        else "the data",
         "n_references": settings.n_shuffles,
         "baseline": f"the same clusterer on {subject.description}",
         **chosen,

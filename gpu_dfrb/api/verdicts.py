@@ -18,6 +18,9 @@ from gpu_dfrb.results.families import Structure
 from gpu_dfrb.results.layouts import Row
 
 _FIELDS = ("score", "baseline_mean", "baseline_std", "divergence", "zscore", "pvalue")
+_MISFIT = 0.015
+"""A reference that is fitted to the data is never quite its equal. So the data must gain more than
+the references do by this share, however many the items."""
 _SHORTFALLS = {
     Outcome.NO_CLUSTERS: "it found no clusters in {} references, which score as one cluster does",
     Outcome.STOOD_IN_FOR: "it found fewer clusters, or noise, in {} references, which score as "
@@ -47,7 +50,10 @@ def judge(
     if not usable.any():
         raise InputError(f"{measure.name} is undefined on this data. Choose another measure.")
     adjusted = np.full(n_candidates, np.nan)
-    adjusted[usable] = search_pvalues(measure.sign * np.vstack([scores, null])[:, usable], margin)
+    merits = measure.sign * np.vstack([scores, null])
+    if run["reference"] == "unimodal":
+        merits[0] -= _MISFIT * np.abs(null.mean(axis=0) - np.nan_to_num(real[0]))
+    adjusted[usable] = search_pvalues(merits[:, usable], margin)
     passes = usable & (adjusted <= run["alpha"]) & (sizes > 1) & (divergences > 0)
     best = simplest_of_best(divergences, errors, sizes, passes)
     results = []

@@ -2,6 +2,7 @@
 
 import random
 import shlex
+import textwrap
 from argparse import Namespace
 from collections.abc import Sequence
 
@@ -50,10 +51,12 @@ def run(options: Namespace) -> int:
     truth, *clusterings = map(str, files)
     command = ["score", *clusterings, "--truth", truth, "-m", "purity", "-m", "nmi"]
     print(f"Wrote {_N_DOCUMENTS} made-up documents' topics and three clusterings of them.\n")
-    print(f"$ gpu-dfrb {shlex.join(command)}\n")
+    lines = textwrap.wrap(shlex.join(command), 66, break_long_words=False, break_on_hyphens=False)
+    print("$ gpu-dfrb", " \\\n    ".join(lines), end="\n\n")
     status = analyse.run(build_parser().parse_args(command))
     print(
-        "\n'useless' gives every document its own cluster. Its purity is a perfect 1, but so is\n"
-        "that of any random clustering with the same sizes: its divergence is 0 and it ranks last."
+        "\n'useless' gives every document its own cluster. Its purity is a perfect 1, but\n"
+        "so is that of any random clustering with the same sizes. So its divergence is 0,\n"
+        "and it ranks last."
     )
     return status

@@ -1,5 +1,6 @@
 """A call's clusterings and data, checked and paired."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
@@ -136,7 +137,9 @@ class Inputs:
         against: dict[str, None] = {}
         for takes in (kind.takes for kind in self.kinds if kind.takes.keyword in self._data):
             name = getattr(self._data[takes.keyword], "name", takes.keyword)
-            against[takes.what if name == takes.keyword else f"{takes.what} in {name}"] = None
+            against[takes.what if name == takes.keyword else f"{takes.what} in {_brief(name)}"] = (
+                None
+            )
         words = {"against": " and ".join(against) or ("true labels" if self.is_tabulated else "")}
         if len(self.names) == 1 and (title := self.title_of(self.names[0])) not in (
             "labels_pred",
@@ -154,6 +157,12 @@ class Inputs:
                 f"and choose a policy with {option('unassigned')}"
             )
         return list(dict.fromkeys(notes))
+
+
+def _brief(name: str) -> str:
+    """A file's name without its folders, and any column's in brackets."""
+    path, bracket, column = name.partition(" (")
+    return os.path.basename(path) + bracket + column
 
 
 def describe(data: Input) -> str:

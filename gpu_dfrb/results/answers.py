@@ -56,9 +56,9 @@ def sentences(document: Document) -> list[str]:
 
 
 def _number(row: Row) -> str:
-    text = f"{ranking_figure(row):.3g}"
+    text = f"{ranking_figure(row):z#.3g}"
     return (
-        f"{text}, from {row['interval'][0]:.3g} to {row['interval'][1]:.3g}"
+        f"{text}, from {row['interval'][0]:z#.3g} to {row['interval'][1]:z#.3g}"
         if "interval" in row
         else text
     )
@@ -169,7 +169,7 @@ def _of_agreement(document: Document) -> Iterator[str]:
     if medoid := next((row for row in document["results"] if row["rank"] == 1), None):
         yield (
             f"{medoid['clustering']} agrees most with the others: its mean {figure_title(medoid)} "
-            f"is {medoid['mean_agreement']:.3g}."
+            f"is {medoid['mean_agreement']:z#.3g}."
         )
     groups = sorted(
         (one for one in document["groups"] if one["stability"] is not None),
@@ -183,7 +183,7 @@ def _of_agreement(document: Document) -> Iterator[str]:
             if first["stability"] - one["stability"]
             <= 2 * math.hypot(first["error"] or 0, one["error"] or 0)
         ]
-        text = f"The most stable group is {first['group']} ({first['stability']:.3g})."
+        text = f"The most stable group is {first['group']} ({first['stability']:z#.3g})."
         yield f"{text} Within two errors of it: {some_of(near, 6)}." if near else text
 
 

@@ -76,7 +76,7 @@ def overview(document: Document) -> list[Table]:
 
 def _caption(document: Document, has_best: bool, has_ties: bool) -> str:
     run = document["run"]
-    parts = [f"Higher is better, and 0 is the score of {run['baseline']}."]
+    parts = ["Higher is better, and the baseline has 0."]
     level = f"{100 * run.get('confidence', 0):g}%"
     if any("interval" in row for row in document["results"]):
         parts.append(f"Brackets hold {level} intervals.")

@@ -1,6 +1,7 @@
 """Tables for a paper, and a sentence for its methods. Users' names stay text."""
 
 import re
+import textwrap
 from collections.abc import Callable
 
 from gpu_dfrb.results import formatting
@@ -77,6 +78,12 @@ def _as_latex(text: str) -> str:
     return re.sub(r"-(?=-)", "-{}", "".join(_LATEX.get(sign, sign) for sign in text))
 
 
+def _stacked(heading: str) -> str:
+    lines = textwrap.wrap(formatting.printable(heading), 16, break_long_words=False)
+    text = r"\\".join(map(_as_latex, lines))
+    return rf"\begin{{tabular}}[b]{{@{{}}r@{{}}}}{text}\end{{tabular}}" if len(lines) > 1 else text
+
+
 def _number_as_latex(cell: str) -> str:
     text = re.sub(
         r"e\+?(-?)0*(\d+)", r"\\times10^{\1\2}", cell.replace("%", r"\%").removesuffix(TIE)
@@ -93,7 +100,8 @@ def render_latex(document: Document) -> str:
     """A table that is wider than the line is shrunk, and a long one goes on in further floats."""
     lines = [r"% Needs \usepackage{booktabs,graphicx}."]
     for table in overview(document):
-        head, *body = _lines(table, _as_latex, _number_as_latex, r"{\boldmath%s}")
+        _, *body = _lines(table, _as_latex, _number_as_latex, r"{\boldmath%s}")
+        head = [_stacked(column.heading) for column in table.columns]
         caption = _as_latex(formatting.printable(table.title.removesuffix(".")))
         caption = ". ".join(filter(None, [caption, _as_latex(methods_sentence(document))]))
         sides = "".join("r" if column.spec else "l" for column in table.columns)
@@ -115,4 +123,4 @@ def render_latex(document: Document) -> str:
             ]
             lines += [" & ".join(cells) + r" \\" for cells in body[first : first + _ROWS_A_PAGE]]
             lines += [r"\bottomrule", r"\end{tabular}}", r"\end{table}"]
-    return "\n".join([*lines, *(f"% {note}" for note in formatting.notes(document))])
+    return "\n".join([*lines, *(f"% {_as_latex(note)}" for note in formatting.notes(document))])

@@ -28,9 +28,12 @@ def footer(document: Document) -> list[str]:
         lines.append(f"Positive z means more edges than under {run['baseline']}.")
     else:
         lines.append(f"Positive divergence beats {run['baseline']}.")
-    if kind not in ("comparison", "agreement") and is_ranked(rows):
-        figures = dict.fromkeys(figure_title(row | {"weighting": None}) for row in rows)
-        lines.append(f"Ranked by {', '.join(figures)}.")
+    if kind in ("scores", "study"):
+        figures = ", ".join(dict.fromkeys(figure_title(row | {"weighting": None}) for row in rows))
+        if is_ranked(rows):
+            lines.append(f"Ranked by {figures}.")
+        if "confidence" in run:
+            lines.append(f"Low and high are a {100 * run['confidence']:g}% interval for {figures}.")
     return lines
 
 

@@ -19,7 +19,7 @@ _DISPENSABLE = (
         "n_clusters",
         "coverage",
     ),
-    *("baseline_mean", "0.025", "0.975", "pvalue", "score", "difference", "commonest", "medoid"),
+    *("baseline_mean", "0.025", "0.975", "pvalue", "score", "commonest", "medoid"),
     *("single_shuffle_wrong_sign", "rank", "size", "pvalue_adjusted"),
 )
 """In the order in which they go."""

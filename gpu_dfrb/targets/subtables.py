@@ -15,7 +15,7 @@ _CELLS_WORTH_A_THREAD = 2**17
 
 
 def subtables(
-    problem: LabelProblem, backend: Backend, n_triples: int, left_out: float
+    problem: LabelProblem, backend: Backend, n_triples: int, left_out: float, n_threads: int
 ) -> tuple[Ints, list[TableFacts]]:
     """Statistics as [subsample, itself and then each shuffle, statistic], and each one's facts.
 
@@ -41,7 +41,7 @@ def subtables(
             return backend.table_sampler(some, seed, N_SHUFFLES).run(0, N_SHUFFLES)
 
     least = 1 + _CELLS_WORTH_A_THREAD // (N_SHUFFLES * whole.n_cells)
-    parts = split(len(tables), backend.n_threads if backend.xp is np else 1, least)
+    parts = split(len(tables), n_threads if backend.xp is np else 1, least)
     rows = np.concatenate([real, np.concatenate(in_parallel(shuffle, parts), axis=1)])
     facts = []
     for clusters, classes, (k, j), sums in zip(

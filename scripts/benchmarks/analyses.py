@@ -4,14 +4,16 @@ import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import rel_entr
 from sklearn import metrics
 
 import gpu_dfrb as dfrb
 from benchmarks import Peers, Row, label_peers, race
-from workloads import Array, seconds, zipf_labels, zipf_pair
+from workloads import DATA, Array, seconds, zipf_labels, zipf_pair
 
 _TABLES = "SciPy `random_table`"
 
@@ -32,6 +34,23 @@ def _paired_bootstrap(truth: Array, batch: dict[int, Array], n_baselines: int) -
             score(0, np.vstack([cells, drawn.reshape(n_baselines, -1)]))
 
 
+def _interval_rows() -> Iterator[Row]:
+    cases: dict[str, Any] = {}
+    if (path := DATA / "dlpfc" / "metadata.tsv").exists():
+        table = pd.read_csv(path, sep="\t")
+        cases["DLPFC's 45 clusterings"] = (
+            table["layer_guess"],
+            table.filter(regex="^SNN_|_PCA|_UMAP"),
+        )
+    for shape in ((100, 20), (10**4, 10**4)):
+        truth, clusters = zipf_pair(10**6, *shape)
+        cases[f"10⁶ items, {shape[0]:,} x {shape[1]:,}"] = truth, {"one": clusters}
+    for name, data in cases.items():
+        plain = partial(dfrb.evaluate_many, *data)
+        ours = partial(plain, intervals=True)
+        yield race(f"`intervals`, {name}", ours, {"our call without them": plain}, "0.33x")
+
+
 def rows() -> Iterator[Row]:
     labels, rng = zipf_pair(5000, 8, 6), np.random.default_rng(0)
     theirs: Peers = {
@@ -45,6 +64,7 @@ def rows() -> Iterator[Row]:
         theirs,
     )
 
+    yield from _interval_rows()
     for n_items, n_clusterings in ((3600, 10), (500_000, 2)):
         truth, batch = (
             zipf_labels(n_items, 7, 0),

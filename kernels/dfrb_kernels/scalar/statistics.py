@@ -114,7 +114,7 @@ def overlap_term(count: Number, cluster_size: Number, class_size: Number, scales
 @inlined
 def matching_scale(scales: Scales) -> float:
     """What stands for 1 in a matching of shares. SciPy's floats can hold their sums."""
-    return scales.macro / 512
+    return mul(scales.macro, 1 / 512)
 
 
 @inlined
