@@ -1,12 +1,14 @@
 """The errors that users see."""
 
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from difflib import get_close_matches
 
 on_command_line = ContextVar("on_command_line", default=False)
 """Whether messages name the command's options, or Python's arguments."""
+_OUT_OF_MEMORY = "Out of memory"
 
 
 class InputError(ValueError):
@@ -15,6 +17,20 @@ class InputError(ValueError):
 
 class BackendError(RuntimeError):
     """A back end that was asked for by name does not work on this machine."""
+
+
+@contextmanager
+def explaining_memory() -> Iterator[None]:
+    """Give a failed allocation's error a message that says what to do."""
+    try:
+        yield
+    except MemoryError as error:
+        if str(error).startswith(_OUT_OF_MEMORY):
+            raise
+        raise MemoryError(
+            f"{_OUT_OF_MEMORY}: {str(error).rstrip('.') or 'an allocation failed'}. Close other "
+            f"programs, lower {option('memory_limit')} or the threads, or use a sample of the data."
+        ) from error
 
 
 def near_match(typed: str, names: Iterable[str]) -> str:

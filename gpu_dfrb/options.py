@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple, ParamSpec, Self, TypedDict, TypeVar
 
 from dfrb_kernels.problem import MAX_SHUFFLES
 from gpu_dfrb import choices
-from gpu_dfrb.errors import InputError, check_choice, near_match
+from gpu_dfrb.errors import InputError, check_choice, explaining_memory, near_match
 
 Passed = ParamSpec("Passed")
 Found = TypeVar("Found")
@@ -169,7 +169,8 @@ def _taking(function: Callable[Passed, Found], defaults: dict[str, Any]) -> Call
                 raise TypeError(
                     f"{function.__name__}() takes no {name!r}.{near_match(name, shown)}"
                 )
-        return function(*arguments, **keywords)
+        with explaining_memory():
+            return function(*arguments, **keywords)
 
     checked.__signature__ = signature.replace(parameters=list(shown.values()))  # type: ignore[attr-defined]
     return checked

@@ -166,8 +166,9 @@ def ranking(batch: BatchResult, measure: Any = None, ax: Any = None) -> Any:
                 np.sign((ends[1][place] - ends[0][place]) * one.divergence) or 1,
             )
             ax.plot(start + sign * np.array(one.interval), [place] * 2, "|-", color="black", lw=0.8)
-    # A score that falls as the bar grows cannot share its axis.
-    if figure == "divergence" or np.all((scores - baselines) * ends[1] >= 0):
+    # Raw scores cannot share the axis of an adjusted interval, or of a bar that grows as they fall.
+    is_alike = not results[0].interval and np.all((scores - baselines) * ends[1] >= 0)
+    if figure == "divergence" or is_alike:
         ax.plot(baselines, places, "o", color=_BASELINE, markersize=7, label=_RANDOM)
         ax.plot(scores, places, "o", color=_SCORE, markersize=4.5, label="score")
     ax.legend(frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))

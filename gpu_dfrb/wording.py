@@ -25,6 +25,7 @@ MIXING = (
 FIXED_CLUSTERINGS = (
     "the verdict is about these fixed clusterings, not about the methods that made them"
 )
+ON_SHARED = "scored on the"
 DIFFERENT_ITEMS = (
     "these clusterings were scored on different items, and leaving out hard ones raises a score; "
     "compare ranks them on the items that they share"
@@ -43,7 +44,7 @@ def unassigned_note(n_unassigned: int, policy: str | None) -> str:
 
 def on_shared_items(n_shared: int, n_items: int) -> str:
     return (
-        f"scored on the {n_shared:,} items that have a cluster in every clustering, of "
+        f"{ON_SHARED} {n_shared:,} items that have a cluster in every clustering, of "
         f"{n_items:,}. The verdict holds for those alone, and they favour whatever chose them; to "
         f"judge all items, pass {option('unassigned', 'singletons')}"
     )

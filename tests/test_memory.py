@@ -1,13 +1,16 @@
 """Runs stay within memory, and carry on with less."""
 
+import re
 import tracemalloc
 import weakref
 from collections.abc import Mapping
+from functools import partial
 from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from pytest import approx
+from scipy import sparse
 
 import gpu_dfrb as dfrb
 from dfrb_kernels.problem import Sampler
@@ -106,3 +109,49 @@ def test_memory_that_never_suffices_is_an_error():
 
     with pytest.raises(MemoryError):
         threads.run_chunks(backends.load("cpu", 2), [Sampler(run, 64)], range(640), lambda *_: None)
+
+
+def least_megabytes(work):
+    with pytest.raises(dfrb.InputError, match="needs about") as refusal:
+        work(memory_limit="1MB")
+    return int(re.search(r"memory_limit='(\d+)MB'", str(refusal.value))[1])
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        lambda: {"labels_true": zipf_labels(10**6, 10**5, 1), "labels_pred": np.arange(10**6) // 9},
+        lambda: {"X": term_counts(30_000, 9000, 80), "weighting": "l:idf:l2"},
+        lambda: {"X": term_counts(30_000, 30_000, 20), "measures": "davies_bouldin"},
+        lambda: {"X": embeddings(90_000, 8), "labels_pred": np.arange(90_000) % 50},
+    ],
+    ids=["labels", "weighted", "centroids", "dense"],
+)
+def test_a_refusal_names_a_limit_that_holds(given):
+    call = {"labels_true": None, "labels_pred": np.arange(30_000) % 50, "n_shuffles": 40} | given()
+    work = partial(dfrb.evaluate, **call, backend="cpu", n_threads=4)
+    limit = least_megabytes(work) * 10**6
+    assert limit / 3 < peak_bytes(partial(work, memory_limit=limit)) < 1.25 * limit
+    for free, limited in zip(work().values(), work(memory_limit=limit).values(), strict=True):
+        assert limited.null_distribution == approx(free.null_distribution, rel=1e-9)
+
+
+def test_empty_columns_take_no_memory():
+    places = np.array([5, 66_999_999, 5, 70])
+    narrow = np.array([[1.0, 0, 2], [3, 0, 0], [0, 4, 0]])
+    wide = sparse.csr_array(([1.0, 2, 3, 4], places, [0, 2, 3, 4]), (3, 67_000_000))
+    work = partial(scores, None, [0, 0, 1], weighting="l:idf:l2", n_shuffles=9)
+    assert peak_bytes(lambda: (work(X=wide), dfrb.weight(wide, "l:idf:l2"))) < 10**7
+    assert work(X=wide) == approx(work(X=narrow))
+    weights = dfrb.weight(wide, "l:idf:l2")
+    assert weights.shape == wide.shape and (weights.indices == places).all()
+    assert weights.data == approx(dfrb.weight(narrow, "l:idf:l2")[[0, 0, 1, 2], [0, 2, 0, 1]])
+    wide.data[1] = np.nan
+    with pytest.raises(dfrb.InputError, match="row 0, column 66999999"):
+        work(X=wide)
+
+
+def test_a_failed_allocation_says_what_to_do(monkeypatch):
+    monkeypatch.setattr("gpu_dfrb.api.evaluation.Run", Mock(side_effect=MemoryError))
+    with pytest.raises(MemoryError, match=r"Out of memory: an allocation failed.*memory_limit="):
+        dfrb.evaluate(*LABELS)

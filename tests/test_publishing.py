@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
-from scipy import stats
+from scipy import sparse, stats
 
 import gpu_dfrb as dfrb
+from gpu_dfrb.results.answers import sentences
 from gpu_dfrb.results.terminal import render_fitted
 from interval_coverage import Scenario, Slide, own_coverage
 from workloads import cover, embeddings
@@ -176,3 +177,36 @@ def test_pictures_do_not_mislead():
     figure = dfrb.plots.histogram(weighted["rmse", "b:none:l2"])
     figure.draw_without_rendering()
     assert figure.axes[0].xaxis.get_offset_text().get_text() == ""
+
+
+def told(result):
+    return " ".join(sentences(result.to_dict()))
+
+
+def test_no_report_names_a_winner_on_noise_without_saying_so():
+    rng = np.random.default_rng(2)
+    truth, noise = (
+        rng.integers(4, size=300),
+        {f"n{i}": rng.integers(4, size=300) for i in range(20)},
+    )
+    drawn = dfrb.compare(truth, noise, n_resamples=30)
+    assert float(re.search(r"p = ([\d.]+), as the best of 20", str(drawn))[1]) > 0.05
+    exact = dfrb.compare(truth, noise, n_resamples=30, method="exact")
+    assert "does not test" in str(exact) and "Too few shuffles" in told(exact)
+    qrels = {topic: rng.choice(300, 20, replace=False).tolist() for topic in range(9)}
+    assert "does not clearly beat" in told(dfrb.recall_curve(noise, qrels=qrels))
+    edges = sparse.random_array((300, 300), density=0.03, rng=rng).astype(bool)
+    for method in ("exact", "shuffle"):
+        found = dfrb.enrichment(truth, graph=edges + edges.T, method=method)
+        assert told(found).count("No two clusters") == 2
+    apart = edges.multiply(truth[:, None] == truth)
+    assert "less often than by chance, " in told(dfrb.enrichment(truth, graph=apart + apart.T))
+
+
+def test_a_papers_table_shows_a_study_and_dropped_items():
+    study = dfrb.variance_study(TRUTH, BATCH["good"], n_shuffles=200)
+    assert "shuffles needed" in study.to_markdown()
+    rivals = {"all": BATCH["good"], "some": np.where(np.arange(600) % 3, TRUTH, -1)}
+    found = dfrb.compare(TRUTH, rivals, noise=-1, unassigned="drop", n_resamples=30)
+    typeset = re.sub(r"(?m)^%.*", "", found.to_latex())
+    assert "Only items that have a cluster" in typeset and "$400$" in typeset

@@ -30,6 +30,7 @@ from gpu_dfrb.targets.target import Target
 from gpu_dfrb.wording import FIXED_CLUSTERINGS, on_shared_items, unassigned_note
 
 _FEW_RUNS = 5
+_UNTESTED = "the method 'exact' does not test whether the best beats the baseline at all"
 
 
 @takes_any_target
@@ -193,11 +194,12 @@ def _rivals(
 def _doubts(rows: list[Row], confidence: float) -> list[str]:
     """Being the best of a batch is no achievement if the whole batch is noise."""
     best = rows[0]
-    if best["pvalue"] is None or best["pvalue"] * (1 + best["n_shuffles"]) < 1.5:
-        return []
-    if best["pvalue"] * len(rows) <= 1 - confidence:
+    if best["pvalue"] is None:
+        return [_UNTESTED] if best["method"] == "exact" else []
+    pvalue = min(1.0, best["pvalue"] * len(rows))
+    if best["pvalue"] * (1 + best["n_shuffles"]) < 1.5 or pvalue <= 1 - confidence:
         return []
     return [
         f"even the best does not clearly beat the baseline in {best['measure']} "
-        f"(p = {best['pvalue']:.2g}, as the best of {len(rows)})"
+        f"(p = {pvalue:.2g}, as the best of {len(rows)})"
     ]

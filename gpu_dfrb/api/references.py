@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from dfrb_kernels.matrices.weighting import tally_for
 from gpu_dfrb import backends
-from gpu_dfrb.api.weighting import run_weighting
+from gpu_dfrb.api.weighting import weighted
 from gpu_dfrb.baselines.boxes import Box, FittedBox
 from gpu_dfrb.baselines.swaps import SwappedEdges, SwappedEntries, count_variables
 from gpu_dfrb.choices import REFERENCES
@@ -126,7 +126,7 @@ def _one_weighting(given: Any) -> Weighting | None:
 def _weighted(weighting: Weighting | None, counts: Any) -> Any:
     if weighting is None:
         return counts
-    return run_weighting(counts, weighting, Settings(n_threads=1))[0]
+    return weighted(counts, weighting, Settings(n_threads=1))
 
 
 def _checked_values(matrix: Matrix) -> Any:

@@ -20,7 +20,7 @@ from gpu_dfrb.engine.inputs import Inputs
 from gpu_dfrb.engine.request import Request
 from gpu_dfrb.engine.run import Run
 from gpu_dfrb.engine.search import Refits, Search, centres_of, fit_real
-from gpu_dfrb.errors import InputError
+from gpu_dfrb.errors import InputError, explaining_memory
 from gpu_dfrb.measures import MEASURES, Measure, look_up
 from gpu_dfrb.measures.geometry import LOG_SSE
 from gpu_dfrb.options import Settings, between, whole
@@ -32,6 +32,7 @@ from gpu_dfrb.targets.target import Given
 _BYTES_A_PROCESS, _BYTES_AN_ENTRY = 2**28, 100
 
 
+@explaining_memory()
 def structure_test(
     clusterer: Any,
     *,

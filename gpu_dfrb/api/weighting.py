@@ -5,10 +5,10 @@ from typing import Any
 
 from dfrb_kernels.matrices import weighting as kernels
 from gpu_dfrb import backends
-from gpu_dfrb.data.matrices import as_matrix, move, move_back
+from gpu_dfrb.data.matrices import as_matrix, move, move_back, narrowed
 from gpu_dfrb.data.weighting import Weighting, fit_weights
 from gpu_dfrb.engine import choosing
-from gpu_dfrb.errors import InputError
+from gpu_dfrb.errors import InputError, explaining_memory
 from gpu_dfrb.options import Settings
 from gpu_dfrb.targets.plan import Cost
 
@@ -26,13 +26,18 @@ def run_weighting(
     # Copying to a GPU and back takes longer than weighting on the host.
     cost = Cost(3e-8, 3e-9).times(len(matrix.csr.values))
     _, backend = choosing.start(settings, cost, matrix.device)
-    with backends.using(backend):
+    with backends.using(backend), explaining_memory():
         csr, learnt = fit_weights(matrix, move(matrix.csr, backend), backend, scheme)
         fitted = fitted or learnt
         if not apply:
             return None, fitted
-        weighted = kernels.apply(backend, csr, scheme, fitted, copy_indices=True)
-        return move_back(weighted, matrix), fitted
+        weights = kernels.apply(backend, csr, scheme, fitted, copy_indices=True)
+        return move_back(weights, matrix), fitted
+
+
+def weighted(counts: Any, weighting: Weighting, settings: Settings) -> Any:
+    """Where what was learnt of each column is not wanted."""
+    return run_weighting(narrowed(as_matrix(counts, "counts")), weighting, settings)[0]
 
 
 def weight(
@@ -82,4 +87,4 @@ def weight(
             if isinstance(scheme, Weighting)
             else Weighting.parse(scheme, k=k, k1=k1, b=b, log_base=log_base)
         )
-    return run_weighting(counts, weighting, Settings(backend=backend, n_threads=n_threads))[0]
+    return weighted(counts, weighting, Settings(backend=backend, n_threads=n_threads))

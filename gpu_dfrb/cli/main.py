@@ -10,7 +10,7 @@ from contextlib import suppress
 from importlib import import_module
 
 from gpu_dfrb.cli.parser import build_parser
-from gpu_dfrb.errors import BackendError, InputError, on_command_line
+from gpu_dfrb.errors import BackendError, InputError, explaining_memory, on_command_line
 from gpu_dfrb.results.formatting import printable
 
 _INTERRUPTED = 130
@@ -26,12 +26,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     dialect = on_command_line.set(True)
     try:
         module = "analyse" if options.command in _ANALYSES else options.command
-        status: int = import_module(f"gpu_dfrb.cli.{module}").run(options)
+        with explaining_memory():
+            status: int = import_module(f"gpu_dfrb.cli.{module}").run(options)
         sys.stdout.flush()
     except (InputError, BackendError) as error:
         return _fail(str(error), 2)
     except MemoryError as error:
-        return _fail(f"Out of memory ({error}). Lower --memory-limit or --threads.", 1)
+        return _fail(str(error), 1)
     except KeyboardInterrupt:
         return _fail("Interrupted.", _INTERRUPTED)
     except BrokenPipeError:

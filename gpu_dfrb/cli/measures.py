@@ -1,5 +1,8 @@
 """``gpu-dfrb measures``."""
 
+import shutil
+import sys
+import textwrap
 from argparse import Namespace
 
 from gpu_dfrb.engine.catalogue import MEASURES
@@ -17,5 +20,10 @@ def run(options: Namespace) -> int:
         rows.append(
             (name, measure.family, better, measure.ranked_by(), exact, several, measure.summary)
         )
-    print(align(rows, len(rows[0])))
+    lines, width = align(rows, len(rows[0])).split("\n"), shutil.get_terminal_size().columns
+    if sys.stdout.isatty() and max(map(len, lines)) > width:
+        lines = align([row[:-1] for row in rows], len(rows[0])).split("\n")
+        for number, row in enumerate(rows[1:], 1):
+            lines[number] += "\n" + textwrap.indent(textwrap.fill(row[-1], width - 4), "    ")
+    print("\n".join(lines))
     return 0

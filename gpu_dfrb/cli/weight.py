@@ -3,7 +3,7 @@
 import sys
 from argparse import Namespace
 
-from gpu_dfrb.api.weighting import run_weighting
+from gpu_dfrb.api.weighting import weighted
 from gpu_dfrb.cli.files import given_for, matrix_file
 from gpu_dfrb.cli.measure_options import files_named_in, weightings_of
 from gpu_dfrb.data.account import Account
@@ -29,7 +29,7 @@ def run(options: Namespace) -> int:
             f"{options.matrix} does not name its terms, so there are none for --terms."
         )
     settings = Settings(backend=options.backend, n_threads=options.threads)
-    write_matrix(options.output, run_weighting(counts, weightings[0], settings)[0])
+    write_matrix(options.output, weighted(counts, weightings[0], settings))
     if options.terms:
         with replacing(options.terms) as file:
             file.write("".join(f"{term}\n" for term in counts.column_names).encode())

@@ -43,6 +43,8 @@ class Matrix:
     readings: Readings | None = None
     """Set if its file can be read in other ways too."""
     pair: str | None = None
+    column_numbers: Any = None
+    """Each column's in the user's matrix, if empty ones were left out."""
 
     def __repr__(self) -> str:
         return f"<Matrix {self.name!r}: {self.csr.n_rows:,} x {self.csr.n_columns:,}>"
@@ -162,6 +164,23 @@ def _from_sparse(data: Any, name: str) -> Matrix:
     return Matrix(name, Csr(next(arrays), next(arrays), indptr, rows.shape[1]), rebuild)
 
 
+def narrowed(matrix: Matrix) -> Matrix:
+    """Without its empty columns, if they are so many that memory would follow them."""
+    csr = matrix.csr
+    if csr.is_dense or matrix.device is not None or csr.n_columns < 2**16 + 4 * len(csr.values):
+        return matrix
+    used, indices = np.unique(csr.indices, return_inverse=True)
+    if used[0] < 0 or used[-1] >= csr.n_columns:
+        return matrix  # It will be refused.
+
+    def rebuild(narrow: Csr) -> Any:
+        wide = narrow._replace(indices=used[narrow.indices], n_columns=csr.n_columns)
+        return matrix.rebuild(wide)
+
+    narrow = csr._replace(indices=indices.astype(np.int32), n_columns=len(used))
+    return replace(matrix, csr=narrow, rebuild=rebuild, column_numbers=used)
+
+
 def move(csr: Csr, backend: Backend) -> Csr:
     if backend.xp is np:
         csr = Csr._make(map(to_host, csr))
@@ -203,6 +222,8 @@ def fault_in(matrix: Matrix, csr: Csr, tally: Tally, rows: Any = None) -> InputE
         problem = "a count cannot be negative. Give raw counts, or score it with no weighting"
     else:
         problem = "alt_log is undefined between 0 and 1. Use the local weight 'log'"
+    if matrix.column_numbers is not None:
+        column = matrix.column_numbers[column]
     first, row = matrix.first_number, row if rows is None else rows[row]
     return InputError(
         f"{matrix.name} has {value} in row {row + first}, column {column + first} "

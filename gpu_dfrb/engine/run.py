@@ -13,6 +13,7 @@ import numpy as np
 from dfrb_kernels import interruption
 from dfrb_kernels.problem import Codes, Floats, Numbers
 from gpu_dfrb.engine.local import LocalRunner
+from gpu_dfrb.engine.memory import threads_within_limit
 from gpu_dfrb.engine.observation import Observation
 from gpu_dfrb.engine.progress import Progress
 from gpu_dfrb.engine.record import record_of, repeatable
@@ -115,7 +116,7 @@ class Run:
         assert self._local is not None
         return self._local
 
-    def _start(self, problems: list[Problem]) -> None:
+    def _start(self, problems: list[Problem], n_threads: int) -> None:
         """Given the first clustering's."""
         settings = self.settings
         cost = reduce(Cost.plus, (problem.cost for problem in problems)).times(self._n_passes)
@@ -136,6 +137,8 @@ class Run:
             # This machine scores only the real clusterings, and need not have the workers' GPUs.
             settings = replace(settings, backend="auto", device=None)
             work = Workload(cost.times(1 / settings.n_shuffles))
+        if n_threads < settings.threads:
+            settings = replace(settings, n_threads=n_threads)
         self._local = start(settings, work, next(iter(devices), None))
 
     # The real clusterings
@@ -157,8 +160,11 @@ class Run:
                 if items is None and len(request.names) > 1:
                     self._item_keys[original].add(target.item_key(aligned))
                 found.append((_Posed(target, problem, name, notes), original, whole, aligned))
+            problems, n_threads = [posed.problem for posed, *_ in found], self.settings.threads
+            if all(target.device is None for target in request.targets):
+                n_threads = threads_within_limit(self.settings, clustering.name, problems)
             if self._local is None:
-                self._start([posed.problem for posed, *_ in found])
+                self._start(problems, n_threads)
             yield from found
 
     def each(

@@ -11,6 +11,11 @@ from gpu_dfrb.results.ranks import ranking_figure
 from gpu_dfrb.results.remarks import some_of
 
 _ALPHA = 0.05
+_DOUBTS = {
+    True: "",
+    False: " Even that does not clearly beat the baseline.",
+    None: " Too few shuffles were drawn to test that against the baseline.",
+}
 
 
 def _subject(document: Document) -> str:
@@ -55,28 +60,30 @@ def sentences(document: Document) -> list[str]:
     return [opening, *_ANSWERS[kind](document)]
 
 
+def _digits(value: float) -> str:
+    return f"{value:z#.3g}".removesuffix(".")
+
+
 def _number(row: Row) -> str:
-    text = f"{ranking_figure(row):z#.3g}"
-    return (
-        f"{text}, from {row['interval'][0]:z#.3g} to {row['interval'][1]:z#.3g}"
-        if "interval" in row
-        else text
-    )
+    ends = " to ".join(map(_digits, row.get("interval", ())))
+    return _digits(ranking_figure(row)) + (f", from {ends}" if ends else "")
 
 
 def _beats_baseline(row: Row, n_rivals: int) -> bool | None:
     """As the best of several. None if there were too few shuffles to say."""
+    if (row["divergence"] or 0) <= 0:
+        return False
     if row.get("pvalue") is None or (row.get("n_shuffles") or math.inf) < 1 / _ALPHA - 1:
         return None
     is_unbeaten = row["pvalue"] * (1 + (row.get("n_shuffles") or math.inf)) < 1.5
-    return is_unbeaten or row["pvalue"] * n_rivals <= _ALPHA
+    return bool(is_unbeaten or row["pvalue"] * n_rivals <= _ALPHA)
 
 
 def _of_one(contests: list[list[Row]]) -> Iterator[str]:
     words = {
         True: "It beats the baseline in",
         False: "It does not clearly beat the baseline in",
-        None: "It has",
+        None: "Too few shuffles were drawn to test",
     }
     found = defaultdict(list)
     for (row,) in contests:
@@ -98,11 +105,11 @@ def _of_rivals(document: Document) -> Iterator[str]:
             yield f"There are no ranks by {figure}; the notes say why."
             continue
         names = some_of(list(map(title_of, best)))
-        winners[names].append(figure)
+        if len(best) < len(rows):
+            winners[names].append(figure)
         place = "ranks first" if len(best) == 1 else "share first place"
         text = f"By {figure}, {names} {place} ({_number(best[0])})."
-        if _beats_baseline(best[0], len(rows)) is False:
-            text += " Even that does not clearly beat the baseline."
+        text += _DOUBTS[_beats_baseline(best[0], len(rows))]
         if tied:
             how = "It cannot be told from" if is_tested else "Its interval overlaps that of"
             text += f" {how} {some_of(list(map(title_of, tied)), 6)}."
@@ -146,31 +153,41 @@ def _of_enrichment(document: Document) -> Iterator[str]:
     rows = [
         row for row in document["results"] if row["cluster"] != row["neighbour"] and row["zscore"]
     ]
-    for pick, how in ((max, "most"), (min, "least")) if rows else ():
-        row = pick(rows, key=lambda row: row["zscore"])
-        yield (
-            f"Against that, the clusters that are {how} often neighbours are {row['cluster']} and "
-            f"{row['neighbour']} (z = {row['zscore']:,.1f})."
-        )
+    for sign, how in ((1, "more"), (-1, "less")) if rows else ():
+        row = max(rows, key=lambda row: sign * row["zscore"])
+        # The method "exact" has no p-values, so its z is read as normal.
+        tail = len(rows) / 2 * math.erfc(abs(row["zscore"]) / math.sqrt(2))
+        if sign * row["zscore"] < 0 or (row["pvalue_adjusted"] or tail) > _ALPHA:
+            yield f"No two clusters are clearly neighbours {how} often than by chance."
+        else:
+            yield (
+                f"Of the clusters that are neighbours {how} often than by chance, {row['cluster']} "
+                f"and {row['neighbour']} stand out most (z = {row['zscore']:,.1f})."
+            )
 
 
 def _of_curve(document: Document) -> Iterator[str]:
     share = min((row["share"] for row in document["results"]), key=lambda share: abs(share - 0.1))
     rows = [row for row in document["results"] if row["share"] == share]
     best = max(rows, key=lambda row: row["divergence"] or 0)
-    lead = f"{title_of(best)} gains most: it" if len(rows) > 1 else title_of(best)
+    lead = f"{title_of(best)} ranks first: it" if len(rows) > 1 else title_of(best)
+    doubt = _DOUBTS[
+        _beats_baseline({"n_shuffles": document["run"]["n_shuffles"]} | best, len(rows))
+    ]
     yield (
         f"When {100 * share:g}% of the items are searched, {lead} finds {best['recall']:.1%} of "
         f"the relevant ones, where its baseline finds {best['baseline_mean']:.1%}."
+        + (doubt if len(rows) > 1 else doubt.replace("Even that", "That"))
     )
 
 
 def _of_agreement(document: Document) -> Iterator[str]:
     if medoid := next((row for row in document["results"] if row["rank"] == 1), None):
-        yield (
-            f"{medoid['clustering']} agrees most with the others: its mean {figure_title(medoid)} "
-            f"is {medoid['mean_agreement']:z#.3g}."
-        )
+        mean = f"its mean {figure_title(medoid)} is {_digits(medoid['mean_agreement'])}"
+        lead = f"{medoid['clustering']} agrees most with the others"
+        if medoid["mean_agreement"] <= 0:
+            lead = f"Not even {medoid['clustering']} agrees with the others more than by chance"
+        yield f"{lead}: {mean}, where chance gives 0."
     groups = sorted(
         (one for one in document["groups"] if one["stability"] is not None),
         key=lambda one: -one["stability"],

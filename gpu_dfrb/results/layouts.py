@@ -87,7 +87,10 @@ def contests_of(rows: list[Row]) -> dict[str, list[Row]]:
 
 
 def _scores(document: Document) -> list[Table]:
-    rows = list(map(with_ends, document["results"]))
+    rows = [
+        with_ends(row) | {"interval_of": row["ranked_by"] if "interval" in row else None}
+        for row in document["results"]
+    ]
     columns = [_MEASURE, _WEIGHTING]
     if len({row["clustering"] for row in rows}) > 1:
         columns += [_RANK, _CLUSTERING]
@@ -97,6 +100,7 @@ def _scores(document: Document) -> list[Table]:
         _BASELINE,
         _STD,
         _ADJUSTED,
+        Column("interval_of", "interval of", "s", None),
         *_ENDS,
         _Z,
         _P,

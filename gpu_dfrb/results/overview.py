@@ -6,9 +6,10 @@ from typing import Any
 from gpu_dfrb.results import layouts
 from gpu_dfrb.results.layouts import Column, Document, Row, Table, contests_of, figure_title
 from gpu_dfrb.results.ranks import ranking_figure
+from gpu_dfrb.wording import ON_SHARED
 
 TIE = "†"
-_OF_CLUSTERINGS = ("scores", "comparison", "study")
+_OF_CLUSTERINGS = ("scores", "comparison")
 
 
 def standings(rows: list[Row]) -> tuple[list[Row], list[Row]]:
@@ -53,6 +54,8 @@ def overview(document: Document) -> list[Table]:
         Column("name", "method" if "runs" in document else "clustering"),
         Column("n_clusters", "clusters", ","),
     ]
+    if any(row.get("coverage", 1) < 1 for row in document["results"]):
+        columns += [Column("n_items", "items scored", ","), Column("coverage", "coverage", ".1%")]
     has_best = has_ties = False
     for number, rows in enumerate(contests_of(document["results"]).values()):
         field, spec = f"figure {number}", _spec_for(list(map(ranking_figure, rows)))
@@ -61,9 +64,8 @@ def overview(document: Document) -> list[Table]:
         columns.append(Column(field, figure_title(rows[0]), spec))
         for row in rows:
             name, figure = row["clustering"], ranking_figure(row)
-            line = by_name.setdefault(
-                name, {"name": title_of(row), "n_clusters": row["n_clusters"]}
-            )
+            sizes = {field: row.get(field) for field in ("n_clusters", "n_items", "coverage")}
+            line = by_name.setdefault(name, {"name": title_of(row), **sizes})
             if math.isnan(figure):
                 continue
             text = _shown(figure, spec)
@@ -77,6 +79,8 @@ def overview(document: Document) -> list[Table]:
 def _caption(document: Document, has_best: bool, has_ties: bool) -> str:
     run = document["run"]
     parts = ["Higher is better, and the baseline has 0."]
+    if any(note.startswith(ON_SHARED) for note in document["results"][0].get("notes", ())):
+        parts.append("Only items that have a cluster in every clustering are scored.")
     level = f"{100 * run.get('confidence', 0):g}%"
     if any("interval" in row for row in document["results"]):
         parts.append(f"Brackets hold {level} intervals.")

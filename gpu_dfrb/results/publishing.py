@@ -4,7 +4,7 @@ import re
 import textwrap
 from collections.abc import Callable
 
-from gpu_dfrb.results import formatting
+from gpu_dfrb.results import answers, formatting
 from gpu_dfrb.results.layouts import Document, Table
 from gpu_dfrb.results.overview import TIE, overview
 
@@ -102,7 +102,8 @@ def render_latex(document: Document) -> str:
     for table in overview(document):
         _, *body = _lines(table, _as_latex, _number_as_latex, r"{\boldmath%s}")
         head = [_stacked(column.heading) for column in table.columns]
-        caption = _as_latex(formatting.printable(table.title.removesuffix(".")))
+        title = table.title or answers.title(document)
+        caption = _as_latex(formatting.printable(title.removesuffix(".")))
         caption = ". ".join(filter(None, [caption, _as_latex(methods_sentence(document))]))
         sides = "".join("r" if column.spec else "l" for column in table.columns)
         for first in range(0, len(body), _ROWS_A_PAGE):
@@ -123,4 +124,6 @@ def render_latex(document: Document) -> str:
             ]
             lines += [" & ".join(cells) + r" \\" for cells in body[first : first + _ROWS_A_PAGE]]
             lines += [r"\bottomrule", r"\end{tabular}}", r"\end{table}"]
+    if max("".join(lines)) > "\u017f":  # Past the Latin letters that pdfLaTeX sets.
+        lines.insert(1, "% Some names need LuaLaTeX or XeLaTeX, with a font that has their signs.")
     return "\n".join([*lines, *(f"% {_as_latex(note)}" for note in formatting.notes(document))])

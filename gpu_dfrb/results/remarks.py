@@ -26,6 +26,8 @@ def footer(document: Document) -> list[str]:
         lines.append(f"The baseline is {run['baseline']}.")
     elif kind == "enrichment":
         lines.append(f"Positive z means more edges than under {run['baseline']}.")
+    elif kind == "agreement":
+        lines.append(f"Agreement is 0 for {run['baseline']}.")
     else:
         lines.append(f"Positive divergence beats {run['baseline']}.")
     if kind in ("scores", "study"):

@@ -20,7 +20,7 @@ _DISPENSABLE = (
         "coverage",
     ),
     *("baseline_mean", "0.025", "0.975", "pvalue", "score", "commonest", "medoid"),
-    *("single_shuffle_wrong_sign", "rank", "size", "pvalue_adjusted"),
+    *("single_shuffle_wrong_sign", "rank", "size", "pvalue_adjusted", "interval_of"),
 )
 """In the order in which they go."""
 
@@ -28,7 +28,7 @@ _DISPENSABLE = (
 def render_fitted(document: Document, width: int) -> str:
     parts, n_hidden, hidden = [], 0, dict[str, None]()
     for whole in layouts.tables(document):
-        rows = _fewer_rows(document, whole.rows)
+        rows = fewer_rows(document, whole.rows)
         table = _narrowed(whole._replace(rows=rows), width)
         n_hidden += len(whole.rows) - len(rows)
         hidden |= dict.fromkeys(one.heading for one in whole.columns if one not in table.columns)
@@ -47,7 +47,7 @@ def _wrapped(lines: list[str], width: int) -> list[str]:
     return [part for line in lines for part in wrapper.wrap(formatting.printable(line))]
 
 
-def _fewer_rows(document: Document, rows: list[Row]) -> list[Row]:
+def fewer_rows(document: Document, rows: list[Row]) -> list[Row]:
     if len(rows) <= _MOST_ROWS:
         return rows
     kind = document.get("kind")

@@ -19,6 +19,7 @@ from gpu_dfrb.results.layouts import Document, Table
 from gpu_dfrb.results.overview import overview
 from gpu_dfrb.results.publishing import methods_sentence
 from gpu_dfrb.results.scores import BatchResult, Result
+from gpu_dfrb.results.terminal import fewer_rows
 from gpu_dfrb.show.figures import Picture, pictures_of
 from gpu_dfrb.show.meanings import MEANINGS
 
@@ -112,7 +113,10 @@ def _tables(document: Document) -> str:
     """Several clusterings under several measures are first shown side by side."""
     tables, rows = layouts.tables(document), document["results"]
     if document.get("kind", "scores") not in ("scores", "comparison"):
-        return _explained(tables)
+        first, digest = tables[0], ""
+        if len(first.rows) > _MOST_OPEN_ROWS:  # It will be folded.
+            digest = _table(first._replace(rows=fewer_rows(document, first.rows)))
+        return digest + _explained(tables)
     contests = layouts.contests_of(rows)
     if len(contests) in (1, len(rows)):
         return _explained(tables)

@@ -121,6 +121,7 @@ class CountingTarget(Target):
             shared=counted.classes if method == "shuffle" else None,
             context=context | {"method": method},
             cost=cost,
+            memory=plan.label_need(method, margins, len(counted.cells.counts), not is_plain),
             constant=is_trivial and not self._reducer,
             has_closed_forms=is_plain and not several_labels,
             baseline_key=counted.clusters.fingerprint() if is_shareable else None,

@@ -14,6 +14,7 @@ from gpu_dfrb import backends
 from gpu_dfrb.baselines.ranking import members_of
 from gpu_dfrb.data.alignment import Aligned
 from gpu_dfrb.data.labels import Labels
+from gpu_dfrb.data.matrices import narrowed
 from gpu_dfrb.data.pairing import best_matches, how_read
 from gpu_dfrb.data.weighting import Weighting, as_weightings
 from gpu_dfrb.errors import InputError, option
@@ -23,7 +24,7 @@ from gpu_dfrb.measures.geometry import MatrixFacts
 from gpu_dfrb.measures.pair_moments import PairSums
 from gpu_dfrb.options import Input
 from gpu_dfrb.targets.lazy_matrix import LazyMatrix
-from gpu_dfrb.targets.plan import Cost
+from gpu_dfrb.targets.plan import Cost, Need
 from gpu_dfrb.targets.problem import Problem
 from gpu_dfrb.targets.rows import RowTarget
 from gpu_dfrb.targets.square_features import refuse_pairs
@@ -42,7 +43,7 @@ class MatrixTarget(RowTarget):
     def __init__(
         self, given: Given, measures: list[Measure], counts: LazyMatrix, scheme: Weighting | None
     ) -> None:
-        matrix = counts.matrix
+        matrix = given.data
         step = None if scheme is None else scheme.scheme(matrix.csr.n_rows)
         super().__init__(given, measures, LazyMatrix(counts, step))
         self._csr, self.device = matrix.csr, matrix.device
@@ -54,7 +55,7 @@ class MatrixTarget(RowTarget):
 
     @classmethod
     def prepare(cls, given: Given, measures: list[Measure]) -> Sequence[Target]:
-        counts, weighting = LazyMatrix(given.data), given.settings.given.get("weighting")
+        counts, weighting = LazyMatrix(narrowed(given.data)), given.settings.given.get("weighting")
         if weighting is None and not given.settings.given.get("as_features"):
             refuse_pairs(given.data)
         schemes = [None] if weighting is None else as_weightings(weighting)
@@ -94,9 +95,25 @@ class MatrixTarget(RowTarget):
         fields["cost"] = Cost(4e-9, 3e-10).times(n_sums * n_passes).plus(fields["cost"])
         context.update(weighting=self._weighting, notes=(*context["notes"], FITTED))
         uses_blas = bool(needs & _NEED_RIVALS)
+        fields["memory"] = self._memory(needs, dealing)
         return MatrixProblem(
             needs=tuple(sorted(needs)), uses_blas=uses_blas, gpu_takes="all", **fields
         )
+
+    def _memory(self, needs: set[str], dealing: Dealing) -> Need:
+        csr, n_items, n_clusters = self.rows.matrix.csr, dealing.n_items, len(dealing.cluster_sizes)
+        width = csr.values.itemsize if self._weighting is None else 8
+        per_entry = 0 if self._weighting is None else width
+        if n_items < csr.n_rows:  # The scored rows are copied.
+            per_entry += width if csr.is_dense else width + 4
+        if not csr.is_dense and (needs & {"within", "cosine_total"}):  # So is the transpose.
+            per_entry += width + 4
+        each_thread = geometry.FEWEST_SHUFFLES * (11 * n_items + 512 * n_clusters)
+        if needs.intersection(geometry.NEED_CENTROIDS):
+            each_thread += 20 * n_clusters * csr.n_columns
+        if "silhouette_total" in needs:
+            each_thread += 600 * n_items
+        return Need(per_entry * len(csr.values) + 48 * (n_items + csr.n_columns), each_thread)
 
     def _check_limits(self, name: str, needs: set[str], dealing: Dealing) -> None:
         n_cells = len(dealing.cluster_sizes) * self._csr.n_columns

@@ -23,6 +23,13 @@ class Cost(NamedTuple):
         return Cost(self.numpy + other.numpy, self.cpu + other.cpu)
 
 
+class Need(NamedTuple):
+    """The least working memory on the host, in bytes, as fitted to traced allocations."""
+
+    resident: int = 0
+    each_thread: int = 0
+
+
 def choose_method(method: str, margins: Margins, name: str, constraint: str | None) -> str:
     """For label measures, under a baseline's ``constraint``."""
     obstacle = None
@@ -70,3 +77,11 @@ def expectation_cost(margins: Margins) -> Cost:
     most = (2 * margins.n_items) ** 0.5
     n_cells = min(margins.n_clusters, most) * min(margins.n_classes, most)
     return Cost(2e-8, 3e-9).times(12 * n_cells + 8 * (n_cells * margins.n_items) ** 0.5)
+
+
+def label_need(method: str, margins: Margins, n_filled_cells: int, has_rule: bool) -> Need:
+    resident = 48 * n_filled_cells + 40 * (margins.n_clusters + margins.n_classes)
+    if method != "shuffle":
+        return Need(resident)
+    per_pair = (20, 10) if has_rule else (4, 0)
+    return Need(resident + per_pair[0] * margins.n_pairs, per_pair[1] * margins.n_pairs)

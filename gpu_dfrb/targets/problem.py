@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 from dfrb_kernels.backend import Backend
 from dfrb_kernels.problem import Dealing, Numbers, Sampler
 from gpu_dfrb.measures.facts import Facts
-from gpu_dfrb.targets.plan import Cost
+from gpu_dfrb.targets.plan import Cost, Need
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -26,6 +26,7 @@ class Problem(ABC):
     context: dict[str, Any]
     """What its results say of the method and the items."""
     cost: Cost
+    memory: Need = field(default_factory=Need)
     constant: bool = False
     """Whether the sizes alone show that every shuffle scores the same."""
     has_closed_forms: bool = False

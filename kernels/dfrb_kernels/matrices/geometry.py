@@ -7,7 +7,7 @@ import numpy as np
 
 from dfrb_kernels.backend import Backend, Deal
 from dfrb_kernels.matrices import silhouettes
-from dfrb_kernels.matrices.points import EXPANSION_NOISE, Points, as_points
+from dfrb_kernels.matrices.points import EXPANSION_NOISE, Points, Stored, as_points
 from dfrb_kernels.matrices.storage import Csr
 from dfrb_kernels.problem import Codes, Dealing, Floats, Ints, Sampler, slot_clusters
 from dfrb_kernels.scalar.primitives import Array
@@ -24,6 +24,8 @@ STATISTICS: tuple[str, ...] = (
 NEED_CENTROIDS = ("square_cosine_total", "worst_ratio_total", "cosine_silhouette_total")
 MAX_CENTROID_CELLS = 2**28
 MAX_SILHOUETTE_ITEMS = 100_000
+FEWEST_SHUFFLES = 16
+"""In one call on the host, whatever the limit: fewer would take about as long."""
 
 # A within-cluster sum of squares under this share of the total has lost too many digits to
 # subtraction, and is summed again from the residuals.
@@ -34,17 +36,17 @@ class Geometry:
     """A matrix whose rows are distinct in their columns, and whose squares do not overflow."""
 
     def __init__(self, backend: Backend, home: Backend, matrix: Csr) -> None:
-        self._backend, self._xp, self._source = backend, backend.xp, (backend, home, matrix)
+        self._backend, self._xp, self._stored = backend, backend.xp, Stored(home, matrix)
         self._n_items, self._n_columns = matrix.n_rows, matrix.n_columns
         self._n_entries = len(matrix.values)
 
     @cached_property
     def points(self) -> Points:
-        return as_points(*self._source, unit=False)
+        return as_points(self._backend, self._stored, unit=False)
 
     @cached_property
     def directions(self) -> Points:
-        return as_points(*self._source, unit=True)
+        return as_points(self._backend, self._stored, unit=True)
 
     def given(self, members: Codes, cluster_sizes: Ints, needs: Collection[str]) -> Array:
         """The statistics of one clustering, from its items in slot order."""
@@ -61,10 +63,12 @@ class Geometry:
         worthwhile = 512 if "silhouette_total" in needs else 64
         wanted = max(worthwhile, 256 * backend.block_size // (self._n_entries + each))
         batch = min(wanted, backend.spare_bytes() // each)
+        if backend.xp is np:
+            batch = max(batch, min(FEWEST_SHUFFLES, backend.free_bytes() // (4 * each)))
         return Sampler(
             lambda first, count: self._reduce(deal(first, count), needs),
             batch,
-            granule=16 if batch >= 16 and not self._source[2].is_dense else 1,
+            granule=16 if batch >= 16 and not self._stored.matrix.is_dense else 1,
         )
 
     def _reduce(self, deal: Deal, needs: Collection[str]) -> Array:

@@ -5,9 +5,9 @@ squares from cancelling, or scaled to unit length. The matrix stays at its ``hom
 itself, or the host if it does not fit on the device. Blocks are uploaded as they are used.
 """
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,8 +19,9 @@ from dfrb_kernels.matrices.storage import Csr, Strip
 from dfrb_kernels.scalar.primitives import Array
 
 _CENTRE_SAMPLE = 1024
-# A sparse column is filled in and shifted if its squared mean is this many times its variance.
-_FAR = 16
+# Points lie far out if their squared mean is this many times their variance. Nearer, sums that are
+# not shifted first lose at most 8 of their 52 bits.
+_FAR = 256
 _TIGHT = 1e-6
 # Past these, the exact spread would cost more than thousands of shuffles.
 MOST_SPARSE_PRODUCTS, MOST_DENSE_SIDE = 2**32, 2**13
@@ -32,6 +33,7 @@ class Points(ABC):
     square_norms: Array
     """Of each point, on the back end."""
     mean: Array
+    """Of shifted points. Scaled ones have no use for it."""
 
     def __init__(self, backend: Backend, home: Backend, matrix: Csr) -> None:
         self.backend, self.home, self.matrix = backend, home, matrix
@@ -58,11 +60,28 @@ class Points(ABC):
 
     @abstractmethod
     def second_moments(self) -> tuple[float, Array] | None:
-        """The sum of the squares of all dot products of points, and each one's with the mean."""
+        """The sum of the squares of all shifted points' products, and each one's with the mean."""
 
 
-def as_points(backend: Backend, home: Backend, matrix: Csr, unit: bool) -> Points:
-    return (_DensePoints if matrix.is_dense else _SparsePoints)(backend, home, matrix, unit)
+def as_points(backend: Backend, stored: "Stored", unit: bool) -> Points:
+    if stored.matrix.is_dense:
+        return _DensePoints(backend, stored.home, stored.matrix, unit)
+    return _SparsePoints(backend, stored, unit)
+
+
+class Stored:
+    """A matrix at its home. Shifted and scaled points share its one transpose where they can."""
+
+    def __init__(self, home: Backend, matrix: Csr) -> None:
+        self.home, self.matrix, self._lock = home, matrix, threading.Lock()
+        self._transposed: Csr | None = None
+
+    @property
+    def transposed(self) -> Csr:
+        with self._lock:  # Or each thread would make its own.
+            if self._transposed is None:
+                self._transposed = self.home.transpose(self.matrix)
+            return self._transposed
 
 
 def _inverse_lengths(backend: Backend, square_norms: Array) -> Array:
@@ -162,31 +181,37 @@ def _n_products(rows: Any) -> float:
 
 
 class _SparsePoints(Points):
-    def __init__(self, backend: Backend, home: Backend, matrix: Csr, unit: bool) -> None:
-        matrix = matrix._replace(values=home.as_float64(matrix.values))
-        super().__init__(backend, home, matrix)
-        if not unit:
-            self.matrix = self._near_origin()
-        rows, values = home.row_numbers(self.matrix), self.matrix.values
-        square_norms = home.sum_by(rows, values * values, self.n_items)
+    """Blocks are widened and scaled as they are read, so the transpose is the only copy."""
+
+    def __init__(self, backend: Backend, stored: Stored, unit: bool) -> None:
+        super().__init__(backend, stored.home, stored.matrix)
+        self._scales: Array | None = None
+        self._stored = stored
+        self.square_norms, self.mean, mean_squares = self._moments(not unit)
         if unit:
-            self.matrix = matrix._replace(
-                values=values * _inverse_lengths(home, square_norms)[rows]
-            )
-            square_norms = (square_norms > 0).astype(np.float64)
-        self.square_norms = backend.upload(square_norms)
-        self.mean = backend.upload(self._column_means(self.matrix.values))
+            self._scales = _inverse_lengths(backend, self.square_norms)
+            self.square_norms = (self.square_norms > 0).astype(np.float64)
+        elif len(far := backend.xp.flatnonzero(self.mean**2 * (1 + 1 / _FAR) > mean_squares)):
+            far, means = (self.home.upload(backend.download(one)) for one in (far, self.mean))
+            self.matrix = self._near_origin(far, means)
+            self._stored = Stored(self.home, self.matrix)
+            self.square_norms, self.mean, _ = self._moments(True)
 
-    def _column_means(self, values: Array) -> Array:
-        return self.home.sum_by(self.matrix.indices, values, self.n_columns) / self.n_items
+    def _moments(self, of_columns: bool) -> tuple[Array, Array, Array]:
+        """Each row's squared length, and if wanted each column's mean and mean square."""
+        backend, xp, n_columns = self.backend, self.backend.xp, self.n_columns
+        square_norms, (sums, squares) = xp.zeros(self.n_items), xp.zeros((2, n_columns))
+        for rows, block in self._row_blocks(self.n_items):
+            squared = block.values * block.values
+            square_norms[rows] = backend.sum_by(backend.row_numbers(block), squared, block.n_rows)
+            if of_columns:
+                sums += backend.sum_by(block.indices, block.values, n_columns)
+                squares += backend.sum_by(block.indices, squared, n_columns)
+        return square_norms, sums / self.n_items, squares / self.n_items
 
-    def _near_origin(self) -> Csr:
+    def _near_origin(self, far: Array, means: Array) -> Csr:
         """Only a nearly full column can lie far out, so filling those in costs little."""
         xp, matrix, n_items = self.home.xp, self.matrix, self.n_items
-        means = self._column_means(matrix.values)
-        far = xp.flatnonzero(means**2 * (1 + 1 / _FAR) > self._column_means(matrix.values**2))
-        if not len(far):
-            return matrix
         added = xp.arange(n_items * len(far))
         return from_entries(
             self.home,
@@ -196,29 +221,47 @@ class _SparsePoints(Points):
             matrix,
         )
 
-    @cached_property
-    def _transposed(self) -> Csr:
-        return self.home.transpose(self.matrix)
-
-    def _blocks(self, matrix: Csr, most_rows: int) -> Iterator[tuple[slice, Csr]]:
-        most_entries = 32 * self.backend.block_size
-        if self.home is not self.backend:
-            most_entries = min(most_entries, self.backend.spare_bytes() // 24)
+    def _blocks(
+        self, matrix: Csr, most_rows: int, n_joined: int = 4
+    ) -> Iterator[tuple[slice, Csr]]:
+        most_entries = min(n_joined * self.backend.block_size, self.backend.spare_bytes() // 64)
         for start, end in row_ranges(self.home, matrix, most_entries, most_rows):
             interruption.check()
-            yield slice(start, end), self.backend.upload_fields(matrix.rows(start, end))
+            yield slice(start, end), self._read(matrix, start, end)
+
+    def _read(self, matrix: Csr, start: int, end: int) -> Csr:
+        block = self.backend.upload_fields(matrix.rows(start, end))
+        return block._replace(values=self.backend.as_float64(block.values))
+
+    def _scaled(self, block: Csr, rows: slice | Array) -> Csr:
+        """``rows`` picks the block's among the items."""
+        if self._scales is None:
+            return block
+        scales = self._scales[rows][self.backend.row_numbers(block)]
+        return block._replace(values=block.values * scales)
+
+    def _row_blocks(self, most_rows: int) -> Iterator[tuple[slice, Csr]]:
+        for rows, block in self._blocks(self.matrix, most_rows):
+            yield rows, self._scaled(block, rows)
+
+    def _column_blocks(self) -> Iterator[tuple[slice, Csr]]:
+        """Large ones, since each is matched with every item's labels."""
+        for columns, block in self._blocks(self._stored.transposed, self.n_columns, 32):
+            if self._scales is not None:
+                block = block._replace(values=block.values * self._scales.take(block.indices))
+            yield columns, block
 
     def squared_sums(self, deal: Deal) -> Array:
-        blocks = self._blocks(self._transposed, self.n_columns)
+        blocks = self._column_blocks()
         return sum(self.backend.squared_column_sums(block, deal) for _, block in blocks)
 
     def sums(self, deal: Deal) -> Array:
         sums = self.backend.xp.zeros((len(deal.labels), len(deal.cluster_sizes), self.n_columns))
         if self.backend.sums_by_column:
-            for columns, block in self._blocks(self._transposed, self.n_columns):
+            for columns, block in self._column_blocks():
                 self.backend.add_sparse_sums(block, deal.labels, sums[:, :, columns])
         else:
-            for rows, block in self._blocks(self.matrix, self.n_items):
+            for rows, block in self._row_blocks(self.n_items):
                 self.backend.add_sparse_sums(block, self.backend.upload(deal.labels[:, rows]), sums)
         return sums
 
@@ -227,7 +270,7 @@ class _SparsePoints(Points):
         own = xp.take_along_axis(backend.square_sums(centroids), deal.labels, axis=1)
         terms = self.square_norms + own
         squares = terms.copy()
-        for rows, block in self._blocks(self.matrix, self.n_items):
+        for rows, block in self._row_blocks(self.n_items):
             labels = backend.upload(deal.labels[:, rows])
             squares[:, rows] -= 2 * backend.sparse_own_products(block, labels, centroids)
         alone = backend.upload(deal.cluster_sizes == 1)[deal.labels]
@@ -243,26 +286,27 @@ class _SparsePoints(Points):
         """Over every column, for rows so near their centroid that the expansion has cancelled."""
         backend, squares = self.backend, []
         rows = keep_rows(self.home, self.matrix, backend.download(chosen))
+        numbers = backend.xp.flatnonzero(chosen)
         for part, block in self._blocks(rows, max(1, backend.block_size // self.n_columns)):
-            own = backend.upload(labels[:, part])
+            own, block = backend.upload(labels[:, part]), self._scaled(block, numbers[part])
             squares.append(backend.dense_residuals(self._densified(block), own, centroids)[0])
         return backend.xp.concatenate(squares)
 
     def products(self, vectors: Array) -> Iterator[tuple[slice, Array]]:
         multiply = self.backend.multiplier(vectors)
         size = min(8 * self.backend.block_size, self.backend.spare_bytes() // 32)
-        for rows, block in self._blocks(self.matrix, max(1, size // len(vectors))):
+        for rows, block in self._row_blocks(max(1, size // len(vectors))):
             yield rows, multiply(block).T
 
     def dense_rows(self, start: int, end: int) -> Array:
-        return self._densified(self.backend.upload_fields(self.matrix.rows(start, end)))
+        return self._densified(self._scaled(self._read(self.matrix, start, end), slice(start, end)))
 
     def second_moments(self) -> tuple[float, Array] | None:
         """SciPy multiplies, on the host."""
         from scipy.sparse import csr_array
 
         arrays = tuple(map(self.home.download, self.matrix[:3]))
-        rows = csr_array(arrays, (self.n_items, self.n_columns))
+        rows = csr_array(arrays, (self.n_items, self.n_columns), dtype=np.float64)
         sides = [(rows, rows.T.tocsr())]
         left, right = min([*sides, sides[0][::-1]], key=lambda pair: _n_products(pair[1]))
         if _n_products(right) > MOST_SPARSE_PRODUCTS:
