@@ -229,6 +229,17 @@ class Backend(ABC):
     def strip_sums(self, strip: Strip, deal: Deal) -> Array:
         """[shuffle, cluster, column]: the sum of each cluster's rows."""
 
+    def unshifted_sums(self, strip: Strip, deal: Deal, scales: Array | None) -> list[Array] | None:
+        """``strip_sums`` of its values as stored, then of those times any ``scales``, in one pass.
+
+        None if that would be no faster.
+        """
+        return None
+
+    def row_moments(self, values: Array, centre: Array) -> tuple[Array, Array] | None:
+        """Of shifted rows: each one's squared length, and their sum, if it can beat blocks."""
+        return None
+
     def squared_row_sums(self, whole: Strip, deal: Deal) -> Array | None:
         """[shuffle, cluster]: the squared length of that sum, if there is a way to beat strips."""
         return None

@@ -35,7 +35,7 @@ from dfrb_kernels.cpu.topics import sum_topics
 from dfrb_kernels.cpu.vectors import LABEL_LANES, VECTOR, aligned_zeros
 from dfrb_kernels.cuts import plan_cuts
 from dfrb_kernels.matrices.storage import Csr, Pairs, Strip, Survey
-from dfrb_kernels.parallel import in_parallel
+from dfrb_kernels.parallel import in_parallel, split
 from dfrb_kernels.problem import (
     MAX_SHUFFLES,
     Batch,
@@ -79,6 +79,10 @@ def _draw(batch: Batch, seed: int, first: int, count: int, keep: bool) -> tuple[
     scratch = tables.Scratch.allocate(batch.n_classes)
     tables.draw_tables(batch, np.uint64(seed), first, scratch, totals, kept)
     return totals, kept
+
+
+def _suits_strips(deal: Deal) -> bool:
+    return len(deal.cluster_sizes) <= _CLUSTERS_IN_CACHE and len(deal.members) >= _SHUFFLES_PER_TILE
 
 
 def _members_by(kernel: Any, dealing: Dealing, *data: Any) -> Draw:
@@ -235,6 +239,16 @@ class CpuBackend(NumpyBackend):
         return totals
 
     def strip_sums(self, strip: Strip, deal: Deal) -> Array:
+        return self._sum_tiles(strip, deal, np.float64, None)[0]
+
+    def unshifted_sums(self, strip: Strip, deal: Deal, scales: Array | None) -> list[Array] | None:
+        if not _suits_strips(deal):
+            return None
+        as_stored = strip._replace(centre=np.zeros_like(strip.centre))
+        kind = np.float32 if strip.values.dtype == np.float32 else np.float64
+        return self._sum_tiles(as_stored, deal, kind, scales)
+
+    def _sum_tiles(self, strip: Strip, deal: Deal, kind: Any, scales: Array | None) -> list[Array]:
         count, n_clusters = len(deal.labels), len(deal.cluster_sizes)
         if deal.arranged is None:
             n_tiles = -(-len(strip.values) // centroid_sums.TILE_ROWS)
@@ -243,16 +257,28 @@ class CpuBackend(NumpyBackend):
                 np.zeros((count, n_tiles, n_clusters), np.uint16),
             )
             centroid_sums.sort_tiles(deal.labels, *deal.arranged)
-        sums = aligned_zeros(count * n_clusters * VECTOR).reshape(count, n_clusters, VECTOR)
-        tile = aligned_zeros(min(centroid_sums.TILE_ROWS, len(strip.values)) * VECTOR)
-        centroid_sums.sum_strip(strip, *deal.arranged, tile.reshape(-1, VECTOR), sums)
-        return sums[:, :, : len(strip.centre)]
+        width = VECTOR if scales is None else 2 * VECTOR
+        sums = aligned_zeros(count * n_clusters * width).reshape(count, n_clusters, width)
+        tile = aligned_zeros(min(centroid_sums.TILE_ROWS, len(strip.values)) * VECTOR, kind)
+        centroid_sums.sum_strip(strip, *deal.arranged, tile.reshape(-1, VECTOR), scales, sums)
+        return [sums[:, :, start:][:, :, : len(strip.centre)] for start in range(0, width, VECTOR)]
+
+    def row_moments(self, values: Array, centre: Array) -> tuple[Array, Array] | None:
+        square_norms, step = np.empty(len(values)), max(1, _ITEMS_PER_CALL // (8 * len(centre)))
+        starts = range(0, len(values), step)  # The same for any number of threads.
+        totals = np.zeros((len(starts), len(centre)))
+
+        def work(part: slice) -> None:
+            for start, total in zip(starts[part], totals[part], strict=True):
+                interruption.check()
+                rows = slice(start, start + step)
+                centroid_sums.measure_rows(values[rows], centre, square_norms[rows], total)
+
+        in_parallel(work, split(len(starts), self.n_threads, least=1))
+        return square_norms, totals.sum(axis=0)
 
     def squared_row_sums(self, whole: Strip, deal: Deal) -> Array | None:
-        if (
-            len(deal.cluster_sizes) <= _CLUSTERS_IN_CACHE
-            and len(deal.members) >= _SHUFFLES_PER_TILE
-        ):
+        if _suits_strips(deal):
             return None
         out, total = (
             np.empty((len(deal.members), len(deal.cluster_sizes))),

@@ -34,8 +34,13 @@ def sort_tiles(labels: Array, order: Array, ends: Array) -> None:
 
 
 @kernel
-def sum_strip(strip: Strip, order: Array, ends: Array, tile: Array, sums: Array) -> None:
-    """Add to ``sums[shuffle, cluster]``. ``tile`` is zero past the strip's columns."""
+def sum_strip(
+    strip: Strip, order: Array, ends: Array, tile: Array, scales: Array, sums: Array
+) -> None:
+    """Add to ``sums[shuffle, cluster]``. ``tile`` is zero past the strip's columns.
+
+    Unless ``scales`` is None, each sum is followed by that of the rows times their scales.
+    """
     for number in range(ends.shape[1]):
         first = number * TILE_ROWS
         for row in range(min(TILE_ROWS, len(strip.values) - first)):
@@ -46,9 +51,22 @@ def sum_strip(strip: Strip, order: Array, ends: Array, tile: Array, sums: Array)
             rows, start = order[shuffle, first:], 0
             for cluster in range(ends.shape[2]):
                 end = I64(ends[shuffle, number, cluster])
-                if end > start:
-                    add_rows(sums[shuffle, cluster], tile, rows[start:end], None)
+                if scales is None:
+                    add_rows(sums[shuffle, cluster], tile, rows[start:end], None, None)
+                else:
+                    add_rows(sums[shuffle, cluster], tile, rows[start:end], None, scales[first:])
                 start = end
+
+
+@reordering_kernel
+def measure_rows(rows: Array, centre: Array, square_norms: Array, total: Array) -> None:
+    for row in range(len(rows)):
+        square = 0.0
+        for column in range(len(centre)):
+            value = rows[row, column] - centre[column]
+            square += value * value
+            total[column] += value
+        square_norms[row] = square
 
 
 @reordering_kernel
@@ -135,4 +153,5 @@ def add_sparse_product(rows: Csr, strips: Array, out: Array) -> None:
     for strip in range(len(strips)):
         for row in range(len(out)):
             entries = slice(rows.indptr[row], rows.indptr[row + 1])
-            add_rows(out[row, strip], strips[strip], rows.indices[entries], rows.values[entries])
+            columns, values = rows.indices[entries], rows.values[entries]
+            add_rows(out[row, strip], strips[strip], columns, values, None)

@@ -13,16 +13,19 @@ LABEL_LANES = 64
 
 
 @intrinsic
-def add_rows(typing_context: Any, target: Any, source: Any, rows: Any, weights: Any) -> Any:
-    """``target[:VECTOR] += sum(weights[i] * source[rows[i], :VECTOR])``, in contiguous float64.
+def add_rows(
+    typing_context: Any, target: Any, source: Any, rows: Any, weights: Any, scales: Any
+) -> Any:
+    """``target[:VECTOR] += sum(weights[i] * source[rows[i]])``, in float64. All are contiguous.
 
-    ``source`` has VECTOR columns, and ``weights`` may be None.
+    ``source`` has VECTOR columns of floats, and ``weights`` may be None. Unless ``scales`` is, the
+    next VECTOR of ``target`` get the same sum with each row times ``scales[rows[i]]``.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector, lanes = (
-            ir.VectorType(ir.DoubleType(), VECTOR),
-            ir.VectorType(ir.IntType(32), VECTOR),
+        vector, stored, lanes = (
+            ir.VectorType(kind, VECTOR)
+            for kind in (ir.DoubleType(), context.get_data_type(source.dtype), ir.IntType(32))
         )
 
         def array(n: int) -> Any:
@@ -31,22 +34,27 @@ def add_rows(typing_context: Any, target: Any, source: Any, rows: Any, weights: 
         def element(n: int, index: Any) -> Any:
             return builder.load(builder.gep(array(n).data, [index]))
 
-        out, table = (builder.bitcast(array(n).data, vector.as_pointer()) for n in (0, 1))
-        total = cgutils.alloca_once_value(builder, builder.load(out, align=8))
+        def times(term: Any, factor: Any) -> Any:
+            first = builder.insert_element(vector(None), factor, ir.IntType(32)(0))
+            spread = builder.shuffle_vector(first, first, lanes(None))
+            return builder.fmul(term, spread, flags=["contract"])
+
+        table = builder.bitcast(array(1).data, stored.as_pointer())
+        start = builder.bitcast(array(0).data, vector.as_pointer())
+        outs = [cgutils.gep(builder, start, n) for n in range(1 + (scales != numba.none))]
+        totals = [cgutils.alloca_once_value(builder, builder.load(out, align=8)) for out in outs]
         with cgutils.for_range(builder, array(2).nitems) as loop:
             row = context.cast(builder, element(2, loop.index), rows.dtype, numba.intp)
-            term = builder.load(builder.gep(table, [row]), align=8)
-            if weights != numba.none:
-                weight = builder.insert_element(
-                    vector(None), element(3, loop.index), ir.IntType(32)(0)
-                )
-                term = builder.fmul(
-                    term, builder.shuffle_vector(weight, weight, lanes(None)), flags=["contract"]
-                )
-            builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
-        builder.store(builder.load(total), out, align=8)
+            term = builder.load(builder.gep(table, [row]), align=4)
+            term = term if stored == vector else builder.fpext(term, vector)
+            term = term if weights == numba.none else times(term, element(3, loop.index))
+            terms = [term] if scales == numba.none else [term, times(term, element(4, row))]
+            for total, one in zip(totals, terms, strict=True):
+                builder.store(builder.fadd(builder.load(total), one, flags=["contract"]), total)
+        for total, out in zip(totals, outs, strict=True):
+            builder.store(builder.load(total), out, align=8)
 
-    return numba.void(target, source, rows, weights), generate
+    return numba.void(target, source, rows, weights, scales), generate
 
 
 @intrinsic

@@ -75,11 +75,15 @@ class Geometry:
         """Statistics as [shuffle, statistic], on the host."""
         xp, sizes = self._xp, self._backend.upload(deal.cluster_sizes.astype(np.float64))
         rows = xp.zeros((len(deal.labels), len(STATISTICS)))
+        squares: list[Array] = []
+        if "within" in needs and 1 < len(sizes) < self._n_items:
+            directions = self.directions if "cosine_total" in needs else None
+            squares = self.points.quick_squared_sums(deal, directions)
         if "within" in needs:
-            rows[:, 0], rows[:, 1] = self._sums_of_squares(deal, sizes)
+            rows[:, 0], rows[:, 1] = self._sums_of_squares(deal, sizes, *squares[:1])
         if "cosine_total" in needs:
-            squares = self.directions.squared_sums(deal)
-            rows[:, 2] = xp.sqrt(xp.maximum(squares, 0.0)).sum(axis=1)
+            of_units = squares[1] if squares else self.directions.squared_sums(deal)
+            rows[:, 2] = xp.sqrt(xp.maximum(of_units, 0.0)).sum(axis=1)
         by_centroids: dict[str, Callable[[Deal, Array], Array]] = {
             "square_cosine_total": self._square_cosines,
             "worst_ratio_total": self._worst_ratios,
@@ -103,7 +107,10 @@ class Geometry:
             part = slice(start, start + step)
             yield part, Deal(deal.members[part], deal.labels[part], deal.cluster_sizes)
 
-    def _sums_of_squares(self, deal: Deal, sizes: Array) -> tuple[Array, Array]:
+    def _sums_of_squares(
+        self, deal: Deal, sizes: Array, squared_sums: Array = None
+    ) -> tuple[Array, Array]:
+        """One cluster, and singletons, need no ``squared_sums``."""
         xp, points = self._xp, self.points
         squares = float(points.square_norms.sum())
         offset = self._n_items * float(self._backend.square_sums(points.mean))
@@ -111,7 +118,7 @@ class Geometry:
             return squares - offset, 0.0
         if len(sizes) == self._n_items:
             return 0.0, squares - offset
-        explained = (points.squared_sums(deal) / sizes).sum(axis=1)
+        explained = (squared_sums / sizes).sum(axis=1)
         within = squares - explained
         tight = within < _TIGHT * squares
         if bool(tight.any()):

@@ -43,6 +43,10 @@ class Points(ABC):
     def squared_sums(self, deal: Deal) -> Array:
         """[shuffle, cluster]: the squared length of the sum of a cluster's points."""
 
+    def quick_squared_sums(self, deal: Deal, directions: "Points | None") -> list[Array]:
+        """Those of shifted points, then of any ``directions``, in one pass where that can be."""
+        return [one.squared_sums(deal) for one in (self, directions) if one is not None]
+
     @abstractmethod
     def sums(self, deal: Deal) -> Array:
         """[shuffle, cluster, column]."""
@@ -99,14 +103,21 @@ class _DensePoints(Points):
         if not unit:  # Any point amid the data will do.
             sample = home.as_float64(self._values[:: max(1, self.n_items // _CENTRE_SAMPLE)])
             self._centre = backend.upload(sample[0] + (sample - sample[0]).mean(axis=0))
-        self.square_norms, total = xp.empty(self.n_items), xp.zeros(self.n_columns)
-        for rows, block in self._blocks(0):
-            self.square_norms[rows] = backend.square_sums(block)
-            total += block.sum(axis=0)
+        self.square_norms, total = self._moments()
         self.mean = total / self.n_items
         if unit:
             self._scales, self._scaled = _inverse_lengths(backend, self.square_norms), True
             self.square_norms = (self.square_norms > 0).astype(np.float64)
+
+    def _moments(self) -> tuple[Array, Array]:
+        backend = self.backend
+        if found := backend.row_moments(self._values, self._centre):
+            return found
+        square_norms, total = backend.xp.empty(self.n_items), backend.xp.zeros(self.n_columns)
+        for rows, block in self._blocks(0):
+            square_norms[rows] = backend.square_sums(block)
+            total += block.sum(axis=0)
+        return square_norms, total
 
     def dense_rows(self, start: int, end: int) -> Array:
         block = self.backend.as_float64(self.backend.upload(self._values[start:end]), copy=True)
@@ -122,7 +133,7 @@ class _DensePoints(Points):
             interruption.check()
             yield slice(start, start + step), self.dense_rows(start, start + step)
 
-    def _strips(self, deal: Deal) -> Iterator[tuple[slice, Array]]:
+    def _strips(self) -> Iterator[tuple[slice, Strip]]:
         backend, step = self.backend, self.backend.strip_columns
         if self.home is not backend:
             step = max(1, min(step, backend.spare_bytes() // (8 * self.n_items)))
@@ -132,7 +143,7 @@ class _DensePoints(Points):
             strip = Strip(self._values, start, self._centre[columns], self._scales)
             if self.home is not backend:
                 strip = strip._replace(values=backend.upload(self._values[:, columns]), start=0)
-            yield columns, backend.strip_sums(strip, deal)
+            yield columns, strip
 
     def squared_sums(self, deal: Deal) -> Array:
         whole = Strip(self._values, 0, self._centre, self._scales)
@@ -141,12 +152,26 @@ class _DensePoints(Points):
             and (squares := self.backend.squared_row_sums(whole, deal)) is not None
         ):
             return squares
-        return sum(self.backend.square_sums(sums) for _, sums in self._strips(deal))
+        parts = (self.backend.strip_sums(strip, deal) for _, strip in self._strips())
+        return sum(map(self.backend.square_sums, parts))
+
+    def quick_squared_sums(self, deal: Deal, directions: Points | None) -> list[Array]:
+        backend, spread = self.backend, float(self.square_norms.mean())
+        if self.home is not backend or float(backend.square_sums(self._centre)) > _FAR * spread:
+            return super().quick_squared_sums(deal, directions)
+        scales = directions._scales if isinstance(directions, _DensePoints) else None
+        squares: Array = 0.0
+        for _, strip in self._strips():
+            if (sums := backend.unshifted_sums(strip, deal, scales)) is None:
+                return super().quick_squared_sums(deal, directions)
+            sums[0] -= deal.cluster_sizes[:, None] * strip.centre
+            squares += np.stack([backend.square_sums(one) for one in sums])
+        return list(squares)
 
     def sums(self, deal: Deal) -> Array:
         sums = self.backend.xp.empty((len(deal.labels), len(deal.cluster_sizes), self.n_columns))
-        for columns, part in self._strips(deal):
-            sums[:, :, columns] = part
+        for columns, strip in self._strips():
+            sums[:, :, columns] = self.backend.strip_sums(strip, deal)
         return sums
 
     def residuals(self, deal: Deal, centroids: Array) -> Array:
