@@ -1,7 +1,7 @@
 """Check the CUDA back end on a real GPU, then time it. Runs from a bare checkout.
 
 Each case runs at full size, must equal the CPU back end, and is repeated to expose races.
-For compute-sanitizer, pass ``--shrink 30 --repeats 1 --no-benchmarks``.
+For compute-sanitizer, pass ``--shrink 30 --repeats 1 --no-benchmarks --unpooled``.
 """
 
 import argparse
@@ -168,15 +168,30 @@ def verdict(case: Check, repeats: int) -> str | None:
     return None
 
 
+def _allocate_exactly() -> None:
+    """In a pool, a stray access lands in memory that a sanitizer takes to be valid."""
+    import cupy
+
+    from dfrb_kernels.cuda.memory import Pool
+
+    def malloc(pool: Pool, size: int) -> Any:
+        return cupy.cuda.MemoryPointer(cupy.cuda.Memory(size), 0)
+
+    Pool.malloc = malloc  # type: ignore[method-assign,assignment]
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shrink", type=int, default=1, help="divide every size by this")
     parser.add_argument("--repeats", type=int, default=5, help="GPU runs of each case")
     parser.add_argument("--no-benchmarks", action="store_true")
+    parser.add_argument("--unpooled", action="store_true", help="allocate each array by itself")
     options = parser.parse_args(argv)
     if reason := backends.obstacle("cuda"):
         print(f"No check was made: {reason}.")
         return 2
+    if options.unpooled:
+        _allocate_exactly()
     began = time.monotonic()
     print(f"Checking {gpu.Gpu().name}", flush=True)
     faults = [selfcheck.find_fault("cuda")]
