@@ -32,7 +32,7 @@ from dfrb_kernels.cpu.dealer import (
 )
 from dfrb_kernels.cpu.matching import add_matchings, match_cells
 from dfrb_kernels.cpu.topics import sum_topics
-from dfrb_kernels.cpu.vectors import LABEL_LANES, VECTOR, aligned_zeros
+from dfrb_kernels.cpu.vectors import LABEL_LANES, LANES, VECTOR, aligned_zeros
 from dfrb_kernels.cuts import plan_cuts
 from dfrb_kernels.matrices.storage import Csr, Pairs, Strip, Survey
 from dfrb_kernels.parallel import in_parallel, split
@@ -126,7 +126,7 @@ class CpuBackend(NumpyBackend):
         each = 8 * batch.n_statistics * batch.n_tables + (12 * batch.n_cells if is_matched else 0)
         fitting = max(1, self.spare_bytes() // each)
         most = _CELLS_PER_CALL // (batch.n_cells + 16 * batch.n_tables)
-        return Sampler(run, min(most, fitting), granule=min(tables.LANES, fitting))
+        return Sampler(run, min(most, fitting), granule=min(LANES, fitting))
 
     def shuffle_sampler(self, batch: Batch, dealing: Dealing, items: ItemClasses) -> Sampler:
         draw, n_pairs = self.draw_members(dealing), batch.n_pairs

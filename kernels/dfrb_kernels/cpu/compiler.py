@@ -33,6 +33,8 @@ _COMPILER = Compiler(
         primitives.mul: lambda a, b: a * b,
         primitives.shift_right: lambda a, bits: _shift_right(a, bits),
         primitives.floor: lambda x: np.floor(x),
+        primitives.floor32: primitives.floor32,
+        primitives.quotient: primitives.quotient,
         primitives.sqrt: lambda x: np.sqrt(x),
         folding.add_at: folding.add_at,
         folding.raise_at: folding.raise_at,

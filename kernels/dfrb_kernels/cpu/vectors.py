@@ -8,7 +8,7 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-VECTOR = 32
+VECTOR = LANES = 32
 LABEL_LANES = 64
 
 
@@ -95,6 +95,47 @@ def add_matches(
         builder.store(builder.load(total), out, align=8)
 
     return numba.void(sums, own, labels, items, values, squared), generate
+
+
+def _as_lanes(context: Any, builder: Any, kind: Any, array: Any) -> Any:
+    """A pointer to the first LANES of a contiguous int32 array, as one vector."""
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(data, ir.VectorType(ir.IntType(32), LANES).as_pointer())
+
+
+def _on_lanes(operation: str) -> Any:
+    @intrinsic
+    def apply(typing_context: Any, target: Any, source: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            out, given = (
+                _as_lanes(context, builder, signature.args[n], arguments[n]) for n in (0, 1)
+            )
+            value = builder.load(given, align=4)
+            if operation:
+                value = getattr(builder, operation)(builder.load(out, align=4), value)
+            builder.store(value, out, align=4)
+
+        return numba.void(target, source), generate
+
+    return apply
+
+
+def _over_lanes(reduction: str) -> Any:
+    @intrinsic
+    def reduce(typing_context: Any, array: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            value = builder.load(_as_lanes(context, builder, array, arguments[0]), align=4)
+            kind = ir.FunctionType(ir.IntType(32), [value.type])
+            name = f"llvm.vector.reduce.{reduction}.v{LANES}i32"
+            return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [value])
+
+        return numba.int32(array), generate
+
+    return reduce
+
+
+copy_lanes, subtract_lanes = _on_lanes(""), _on_lanes("sub")
+least, greatest = _over_lanes("smin"), _over_lanes("smax")
 
 
 def aligned_zeros(size: int, dtype: Any = np.float64) -> Any:

@@ -44,6 +44,8 @@ _COMPILER = Compiler(
         primitives.mul: lambda a, b: libdevice.dmul_rn(F64(a), F64(b)),
         primitives.shift_right: primitives.shift_right,
         primitives.floor: lambda x: libdevice.floor(x),
+        primitives.floor32: lambda x: libdevice.floorf(x),
+        primitives.quotient: lambda a, b: libdevice.fast_fdividef(a, b),
         primitives.sqrt: lambda x: math.sqrt(x),
         folding.add_at: _add_at,
         folding.raise_at: _raise_at,

@@ -8,11 +8,12 @@ from functools import partial
 from numba import cuda, int64
 
 from dfrb_kernels.cuda.compiler import keep_out_of_line, kernel
-from dfrb_kernels.cuda.screening import UNSURE, peak_of, screen_cell
+from dfrb_kernels.cuda.screening import screen_cell
 from dfrb_kernels.problem import Batch, StoredTables, reduction_of
 from dfrb_kernels.scalar import statistics as st
 from dfrb_kernels.scalar.hypergeometric import Urn
 from dfrb_kernels.scalar.primitives import F64, I32, U32, Array, Number, inlined
+from dfrb_kernels.scalar.screening import UNSURE
 from dfrb_kernels.serial.draws import draw_cell
 from dfrb_kernels.serial.folding import fold_cells, fold_class
 from dfrb_kernels.serial.matching import matched_total, share_cells
@@ -54,12 +55,10 @@ def draw_tables(
             marked = unplaced[label, U32(task)]
             count = I32(min(sample, marked))
             if count > max(sample + marked - population, 0):
-                peak = peak_of(population, marked, sample)
-                count = screen_cell(peak, seed, shuffle, cluster, label)
+                urn = population, marked, sample
+                count = screen_cell(urn, seed, shuffle, cluster, label)
                 if count == UNSURE:
-                    count = _draw_exactly(
-                        (population, marked, sample), seed, shuffle, cluster, label
-                    )
+                    count = _draw_exactly(urn, seed, shuffle, cluster, label)
             population, sample = I32(population - marked), I32(sample - count)
             unplaced[label, U32(task)] = marked - count
             counts[U32(cluster * n_classes + label), U32(task)] = count

@@ -79,7 +79,7 @@ def is_wide(urn: Urn) -> Number:
 
 
 @inlined
-def _fourfold(urn: Urn, x: Number) -> Quad:
+def fourfold(urn: Urn, x: Number) -> Quad:
     """The 2 x 2 table of outcome x: the two cells that rise with x, then the two that fall."""
     population, marked, sample = urn
     return x, population - marked - sample + x, sample - x, marked - x
@@ -110,7 +110,7 @@ def _deviance(x: Number, excess: Number) -> Number:
 def mode_probability_bound(urn: Urn, mode: Number) -> tuple[Number, Number]:
     """A fraction just under the mode's probability, from the saddle-point form (Loader 2000)."""
     population, marked, sample = urn
-    cells = _fourfold(urn, mode)
+    cells = fourfold(urn, mode)
     excess = mode - mul(sample, marked) / larger(population, 1.0)
     deviance = (_deviance(cells[0], excess) + _deviance(cells[1], excess)) + (
         _deviance(cells[2], -excess) + _deviance(cells[3], -excess)
@@ -127,7 +127,7 @@ def mode_probability_bound(urn: Urn, mode: Number) -> tuple[Number, Number]:
 @inlined
 def walk_shape(urn: Urn, mode: Number) -> Quad:
     """Product and sum of the rising cells, then of the falling ones, each cell plus 1/2."""
-    cells = _fourfold(urn, mode)
+    cells = fourfold(urn, mode)
     a, b, c, d = cells[0] + 0.5, cells[1] + 0.5, cells[2] + 0.5, cells[3] + 0.5
     return mul(a, b), a + b, mul(c, d), c + d
 
@@ -201,7 +201,7 @@ def log_probability_ratio(urn: Urn, mode: Number, x: Number) -> Number:
     Stirling's series is loose only for cells under about 50. A wide urn has none at its mode,
     and outcomes that far out are too unlikely for any uniform to accept.
     """
-    cells, change = _fourfold(urn, mode), x - mode
+    cells, change = fourfold(urn, mode), x - mode
     a, b, c, d = cells[0] + 0.5, cells[1] + 0.5, cells[2] + 0.5, cells[3] + 0.5
     growth = (_factorial_growth(a, change) + _factorial_growth(c, -change)) + (
         _factorial_growth(b, change) + _factorial_growth(d, -change)

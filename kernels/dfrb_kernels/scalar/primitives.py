@@ -69,6 +69,15 @@ def floor(x: Number) -> Number:
     return np.floor(x)
 
 
+def floor32(x: Number) -> Number:
+    return np.floor(x)
+
+
+def quotient(a: Number, b: Number) -> Number:
+    """Of two float32, within two units in the last place, for a divisor under 2**126."""
+    return a / b
+
+
 def sqrt(x: Number) -> Number:
     return np.sqrt(x)
 

@@ -1,42 +1,71 @@
 """The float32 screen never decides a draw otherwise than float64 does, even right at an edge."""
 
+import math
+
 import numpy as np
 import pytest
 
 from dfrb_kernels.reference.draws import _walk
 from dfrb_kernels.scalar import hypergeometric as hg
+from dfrb_kernels.scalar import screening as sc
 from gpu_dfrb import backends
 
 
-@pytest.fixture
-def screen(gpu):
-    """From urns and uniforms to the screen's outcomes, modes, and whether it finds them wide."""
+def on_a_card(urns, u, v):
     from numba import cuda
 
-    from dfrb_kernels.cuda import screening
     from dfrb_kernels.cuda.compiler import kernel
+    from dfrb_kernels.cuda.screening import mode_cells, screen_walk
 
     @kernel
     def screen_each(urns, u, v, out):
         n = cuda.grid(1)
         if n < len(u):
-            peak = screening.peak_of(urns[0, n], urns[1, n], urns[2, n])
-            out[1, n], out[2, n] = peak.mode, peak.variance > hg.WIDE_VARIANCE
-            if peak.mode == screening.UNSURE:
-                out[0, n] = peak.mode
+            cells, is_unsure = mode_cells((urns[0, n], urns[1, n], urns[2, n]))
+            mode, peak = cells[0], sc.peak_at(cells)
+            out[1, n], out[2, n] = mode, sc.is_wide(peak)
+            if is_unsure or sc.is_borderline(peak):
+                out[0, n] = out[1, n] = sc.UNSURE
             elif out[2, n]:
-                out[0, n] = screening.screen_ratio(peak, u[n], v[n])
+                log_u = math.log(np.float32(u[n]))
+                out[0, n] = sc.ratio_outcome(mode, peak, sc.tilt_at(cells), u[n], log_u, v[n])
             else:
-                out[0, n] = screening.screen_walk(peak, u[n])
+                out[0, n] = screen_walk(mode, peak, u[n])
+
+    backend = backends.load("cuda")
+    with backend.selected():
+        out = backend.xp.empty((3, len(u)), np.int64)
+        given = map(backend.upload, (np.array(urns, np.int32), u, v))
+        backend.launch_threads(screen_each, len(u), *given, out)
+        return backend.download(out)
+
+
+def in_lanes(urns, u, v):
+    """The CPU's formulas, as NumPy runs them."""
+    mode = hg.mode_of(urns)
+    cells = hg.fourfold(urns, mode)
+    peak = sc.peak_at(cells)
+    with np.errstate(all="ignore"):  # Each method is tried on the other's urns too.
+        wide = sc.ratio_outcome(mode, peak, sc.tilt_at(cells), u, sc.rough_log(u), v)
+        walk, n_roundings = sc.start_walk(peak, np.where(sc.is_wide(peak), -1, u))
+        while sc.is_walking(walk).any():
+            walk = sc.step_walk(walk, peak.cells)
+    narrow = sc.walk_outcome(mode, peak.population, walk, n_roundings)
+    found = np.where(
+        sc.is_borderline(peak), sc.UNSURE, [np.where(sc.is_wide(peak), wide, narrow), mode]
+    )
+    return *found, sc.is_wide(peak)
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def screen(request):
+    """From urns and uniforms to the screen's outcomes, modes, and whether it finds them wide."""
+    if request.param == "cuda":
+        request.getfixturevalue("gpu")
 
     def run(urns, u, v):
-        backend = backends.load("cuda")
-        with backend.selected():
-            out = backend.xp.empty((3, len(u)), np.int64)
-            given = map(backend.upload, (np.array(urns, np.int32), u, v))
-            backend.launch_threads(screen_each, len(u), *given, out)
-            outcomes, modes, is_wide = backend.download(out)
-        return np.where(outcomes == screening.UNSURE, np.nan, outcomes), modes, is_wide
+        outcomes, modes, is_wide = {"cpu": in_lanes, "cuda": on_a_card}[request.param](urns, u, v)
+        return np.where(outcomes == sc.UNSURE, np.nan, outcomes), modes, is_wide
 
     return run
 
