@@ -8,14 +8,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import wraps
 from numbers import Integral, Real
-from typing import Any, Literal, NamedTuple, ParamSpec, Self, TypedDict, TypeVar
+from typing import Any, Literal, NamedTuple, Self, TypedDict
 
 from dfrb_kernels.problem import MAX_SHUFFLES
 from gpu_dfrb import choices
 from gpu_dfrb.errors import InputError, check_choice, explaining_memory, near_match
-
-Passed = ParamSpec("Passed")
-Found = TypeVar("Found")
 
 
 class Options(TypedDict, total=False):
@@ -138,24 +135,28 @@ class Settings:
 _DEFAULTS = {one.name: one.default for one in fields(Settings) if one.name != "given"}
 
 
-def takes_options(function: Callable[Passed, Found]) -> Callable[Passed, Found]:
+def takes_options[**Passed, Found](function: Callable[Passed, Found]) -> Callable[Passed, Found]:
     """List ``**options`` in a function's signature, and refuse any other keyword."""
     return _taking(function, dict.fromkeys([*TARGET_OPTIONS, *BASELINE_DATA]) | _DEFAULTS)
 
 
-def takes_any_target(function: Callable[Passed, Found]) -> Callable[Passed, Found]:
+def takes_any_target[**Passed, Found](function: Callable[Passed, Found]) -> Callable[Passed, Found]:
     """Likewise, with every target's data among the options."""
     return _taking(
         function, dict.fromkeys([*TARGET_DATA, *TARGET_OPTIONS, *BASELINE_DATA]) | _DEFAULTS
     )
 
 
-def takes_any_baseline(function: Callable[Passed, Found]) -> Callable[Passed, Found]:
+def takes_any_baseline[**Passed, Found](
+    function: Callable[Passed, Found],
+) -> Callable[Passed, Found]:
     """Likewise, where the only options are the baselines' data."""
     return _taking(function, dict.fromkeys(BASELINE_DATA))
 
 
-def _taking(function: Callable[Passed, Found], defaults: dict[str, Any]) -> Callable[Passed, Found]:
+def _taking[**Passed, Found](
+    function: Callable[Passed, Found], defaults: dict[str, Any]
+) -> Callable[Passed, Found]:
     signature = inspect.signature(function)
     shown = {name: one for name, one in signature.parameters.items() if name != "options"}
     for name, default in defaults.items():

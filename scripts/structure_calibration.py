@@ -36,7 +36,7 @@ def skewed_graph(rng: Rng, n_groups: int = 1, is_weighted: bool = False) -> Any:
     weights, groups = rng.pareto(1.5, N_ITEMS) + 1, rng.integers(n_groups, size=N_ITEMS)
     rates = np.outer(weights, weights) * np.where(groups[:, None] == groups, 8, 1)
     counts = np.triu(rng.poisson(rates * 8 * N_ITEMS / rates.sum()), 1)
-    counts = counts if is_weighted else counts > 0
+    counts = counts if is_weighted else counts.clip(max=1)
     return sparse.csr_array((counts + counts.T).astype(float))
 
 

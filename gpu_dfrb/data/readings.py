@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
 from itertools import product
-from typing import Any, TypeVar
+from typing import Any
 
 from gpu_dfrb.data.ids import holds
 from gpu_dfrb.data.keys import Items
@@ -21,7 +21,6 @@ _WEIGHTS = {
     Basis.ONE_TABLE: 3,
 }
 
-Cut = TypeVar("Cut")
 Link = tuple[int, int]
 """The positions of two inputs whose items must be paired."""
 
@@ -58,7 +57,9 @@ class Readings(tuple[Reading, ...]):
         return cls([Reading(items, lambda: value)])
 
     @classmethod
-    def from_each(cls, cuts: Iterable[Cut], read: Callable[[Cut], Iterable[Reading]]) -> "Readings":
+    def from_each[Cut](
+        cls, cuts: Iterable[Cut], read: Callable[[Cut], Iterable[Reading]]
+    ) -> "Readings":
         """Of the ways to cut a file that can be read. If no likely one can, the first error."""
         found, errors = list[Reading](), []
         for cut in cuts:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from copy import copy
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -16,8 +15,6 @@ from gpu_dfrb.engine.threads import Store, limit_blas, run_chunks
 from gpu_dfrb.measures.facts import Facts
 from gpu_dfrb.options import Settings
 from gpu_dfrb.targets.problem import Problem
-
-Value = TypeVar("Value")
 
 _MOST_HALVINGS = 20
 # In less memory than this, a GPU's calls are too small for it to be chosen unasked.
@@ -51,7 +48,9 @@ class LocalRunner:
     def call_seconds(self) -> float:
         return sharing.CALL_SECONDS if self._helper else self.backend.call_seconds
 
-    def attempt(self, action: Callable[[Backend], Value], blas_threads: int | None = None) -> Value:
+    def attempt[Value](
+        self, action: Callable[[Backend], Value], blas_threads: int | None = None
+    ) -> Value:
         with limit_blas(blas_threads) if blas_threads else nullcontext():
             if self._settings.backend == "auto" and self._names[-1] == "cuda":
                 try:
@@ -67,7 +66,7 @@ class LocalRunner:
             with backends.using(self.backend):
                 return self._shrinking(action, _MOST_HALVINGS)
 
-    def _shrinking(self, action: Callable[[Backend], Value], n_halvings: int) -> Value:
+    def _shrinking[Value](self, action: Callable[[Backend], Value], n_halvings: int) -> Value:
         """With half the budget the back end is a new one, so data is laid out afresh for it."""
         for _ in range(n_halvings):
             try:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial, reduce
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
     from gpu_dfrb.engine.checkpoints import Checkpoint
     from gpu_dfrb.engine.remote import RemoteRunner
 
-Found = TypeVar("Found")
 
 # Problems wait to share calls until there are so many, or so many items have been counted.
 _MOST_WAITING, _MOST_ITEMS_WAITING = 512, 2**25
@@ -184,7 +183,7 @@ class Run:
                 )
             yield Observation(target, problem, row, facts, name, notes, record), aligned
 
-    def in_batches(
+    def in_batches[Found](
         self, score: Callable[[list[Observation]], list[Found]]
     ) -> Iterator[tuple[Observation, Found]]:
         """Each observation, with what ``score`` makes of it among others that share its calls.

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from contextvars import copy_context
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from dfrb_kernels.backend import Backend
 from dfrb_kernels.problem import Numbers, Sampler
 from gpu_dfrb.engine.chunks import Chunks
 
-Value = TypeVar("Value")
 Store = Callable[[int, int, Numbers], None]
 """Takes a sampler's number, and a chunk's first shuffle and rows, in any order and any thread."""
 
@@ -70,7 +69,7 @@ def run_chunks(
             work()
 
 
-class Helper(Generic[Value]):
+class Helper[Value]:
     """Works on a thread of its own, which ends early once ``given_up``. A failure sets that."""
 
     def __init__(self, work: Callable[[], Value], given_up: threading.Event) -> None:

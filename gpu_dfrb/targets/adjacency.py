@@ -134,7 +134,7 @@ class Adjacency:
         def less_predicted(found: Floats, left: Floats, right: Floats, whole: float) -> float:
             shared = (left @ _times(self.matrix, right) - on_loops) / self.total
             predicted = resolution**2 * (whole - own @ own)
-            return found.sum() / self.total**2 - 2 * resolution * shared + predicted
+            return float(found.sum() / self.total**2 - 2 * resolution * shared + predicted)
 
         return PairSums.of(
             rows / self.total - resolution * (out - own),

@@ -96,7 +96,7 @@ class CoverProblem(Problem):
             return lambda kinds: backend.upload(
                 np.array([self._by_all_pairs(one, wanted) for one in backend.download(kinds)])
             )
-        p, q = rows.ranks.max() + 1, columns.ranks.max() + 1
+        p, q = int(rows.ranks.max()) + 1, int(columns.ranks.max()) + 1
         weights = backend.upload(inversion(p) @ self._terms[wanted, :p, :q] @ inversion(q).T)
         covers = backend.upload_fields(_covers(rows, columns, self.clusters.sizes))
         return lambda kinds: backend.cover_pair_sums(covers, kinds, weights)

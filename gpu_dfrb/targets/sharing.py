@@ -91,7 +91,7 @@ class Side:
             found = np.array([np.bincount(row, self.sizes, width) for row in self.shared_counts])
             found[np.arange(len(found)), self.lengths] -= 1
             return found.astype(np.int64)
-        others, width = sets.members.T @ self.sizes - 1, sets.ranks.max() + 1
+        others, width = sets.members.T @ self.sizes - 1, int(sets.ranks.max()) + 1
         by_rank = _indicator(np.arange(len(others)), sets.ranks, (len(others), width))
         together = (sets.members @ by_rank.multiply(others[:, None])).toarray()
         together[:, 0] = self.n_items - 1

@@ -3,13 +3,9 @@
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
-from typing import TypeVar
-
-Part = TypeVar("Part")
-Value = TypeVar("Value")
 
 
-def in_parallel(work: Callable[[Part], Value], parts: Iterable[Part]) -> list[Value]:
+def in_parallel[Part, Value](work: Callable[[Part], Value], parts: Iterable[Part]) -> list[Value]:
     """One thread for each part, the caller's among them."""
     first, *others = parts
     if not others:

@@ -5,8 +5,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from gensim.matutils import Sparse2Corpus
-from gensim.models import LogEntropyModel
 from scipy.spatial.distance import pdist
 from skbio import DistanceMatrix
 from skbio.stats.distance import permanova
@@ -97,9 +95,6 @@ def rows() -> Iterator[Row]:
     counts = term_counts(20_000, 10_000, 100)
     for scheme in ("c:idf:l2", "bm25:idf:none", "l:entropy:l2"):
         peers: dict[str, Any] = {"NumPy on the entries": partial(_by_hand, counts, scheme)}
-        if "entropy" in scheme:
-            corpus = Sparse2Corpus(counts, documents_columns=False)
-            peers["gensim"] = lambda corpus=corpus: list(LogEntropyModel(corpus)[corpus])
         parts: dict[str, Any] = dict(
             zip(("local", "global_weight", "norm"), scheme.split(":"), strict=True)
         )

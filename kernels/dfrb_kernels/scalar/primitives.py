@@ -4,14 +4,14 @@
 """
 
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 
-Number: TypeAlias = Any
+type Number = Any
 """One number in compiled code, an array of them under NumPy."""
 
-Array: TypeAlias = Any
+type Array = Any
 """A host array, or a device array inside a CUDA kernel."""
 
 U32: Any = np.uint32
@@ -21,12 +21,11 @@ I64: Any = np.int64
 F32: Any = np.float32
 F64: Any = np.float64
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 INLINED: list[Callable[..., Any]] = []
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark a plain function as callable from compiled kernels."""
     INLINED.append(function)
     return function
