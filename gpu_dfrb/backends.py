@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from importlib.util import find_spec
+from typing import Any
 
 from dfrb_kernels.backend import Backend, DeviceError
 from gpu_dfrb.errors import BackendError
@@ -25,6 +26,14 @@ def load(
         raise _refusal(name, reason)
     module, kind = _CLASSES[name]
     return getattr(import_module(module), kind)(n_threads, memory_limit, device)
+
+
+def ready_on_host(name: str, n_threads: int) -> Any:
+    """For a short pass before the back end ``name`` starts. It does not wait for Numba to load."""
+    is_ready = name != "numpy" and is_loaded("cpu") and not obstacle("cpu")
+    host = load("cpu" if is_ready else "numpy", n_threads)
+    host.n_cores = n_threads
+    return host
 
 
 def _refusal(name: str, reason: object) -> BackendError:
@@ -50,6 +59,8 @@ def obstacle(name: str, device: int | None = None) -> str | None:
         return reason
     if name != "numpy" and os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0"):
         return "NUMBA_DISABLE_JIT is set, and its kernels must be compiled"
+    if name == "cpu" and hasattr(sys.modules.get(_CLASSES[name][0]), _CLASSES[name][1]):
+        return None
     try:
         import_module(_CLASSES[name][0])
         if name == "cuda":

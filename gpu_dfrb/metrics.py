@@ -7,27 +7,30 @@ that are missing or not whole numbers are refused, where scikit-learn would warn
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from dfrb_kernels.backend import Backend
-from dfrb_kernels.reference import NumpyBackend
+from dfrb_kernels.problem import MAX_ITEMS, Numbers
 from gpu_dfrb import backends
 from gpu_dfrb.api.evaluation import evaluate
 from gpu_dfrb.baselines.baseline import Shuffled
+from gpu_dfrb.data.encoding import encode
 from gpu_dfrb.data.labels import Labels, as_clustering
 from gpu_dfrb.engine import choosing
 from gpu_dfrb.errors import InputError, check_choice
 from gpu_dfrb.measures import MEASURES
+from gpu_dfrb.measures.facts import Facts
 from gpu_dfrb.measures.table_facts import TableFacts
 from gpu_dfrb.options import Settings, between
-from gpu_dfrb.targets.contingency import count_cells
+from gpu_dfrb.targets.contingency import count_cells, count_table
 from gpu_dfrb.targets.labelled import counting_target
+from gpu_dfrb.targets.plan import Cost
 from gpu_dfrb.targets.tabulated import ContingencyTable
 from gpu_dfrb.targets.target import Given
 
-_NUMPY: Backend = NumpyBackend()
+_CALL_SECONDS = 2e-4
 _SETTINGS = Settings(method="exact")
 _AVERAGES: dict[str, Callable[[float, float], float]] = {
     "arithmetic": lambda a, b: (a + b) / 2,
@@ -54,17 +57,49 @@ def _pair(labels_true: Any, labels_pred: Any) -> tuple[Labels, Labels]:
     return truth, clustering
 
 
+@cache
+def _backend(name: str) -> Any:
+    return backends.load(name, _SETTINGS.threads)
+
+
+def _summed_at_once(labels_true: Any, labels_pred: Any) -> tuple[Numbers, Facts] | None:
+    """For arrays of integers with a small table, once the kernels are worth loading."""
+    if not (
+        type(labels_true) is type(labels_pred) is np.ndarray
+        and labels_true.dtype.kind in "iu"
+        and labels_pred.dtype.kind in "iu"
+        and labels_true.shape == labels_pred.shape == (n_items := labels_true.size,)
+        and 0 < n_items <= MAX_ITEMS
+        and choosing.choose(Cost(_CALL_SECONDS + 5e-9 * n_items, 0.0)) == "cpu"
+    ):
+        return None
+    cpu, truth, clustering = _backend("cpu"), encode(labels_true, ""), encode(labels_pred, "")
+    shape = len(clustering.values), len(truth.values)
+    if shape[0] * shape[1] > 2 * n_items + 2**14:
+        return None
+    table = count_table(clustering.codes, truth.codes, shape, cpu)
+    row, margins, sums = cpu.sum_table(table, n_items)
+    return row, TableFacts(margins, 0, sums, cpu)
+
+
+def _observed(
+    labels_true: Any, labels_pred: Any, table: Any, needs_expectation: bool
+) -> tuple[Numbers, Facts]:
+    truth, data = _pair(labels_true, labels_pred) if table is None else (None, table)
+    target = counting_target(Given(truth, data, Shuffled(), _SETTINGS), [])
+    problem = target.problem(target.align(data))
+    return problem.observe(
+        _backend(choosing.choose(problem.cost) if needs_expectation else "numpy")
+    )
+
+
 class _Counted:
     def __init__(
         self, labels_true: Any, labels_pred: Any, table: Any = None, needs_expectation: bool = False
     ) -> None:
-        truth, data = _pair(labels_true, labels_pred) if table is None else (None, table)
-        target = counting_target(Given(truth, data, Shuffled(), _SETTINGS), [])
-        problem, backend = target.problem(target.align(data)), _NUMPY
-        if needs_expectation:
-            name = choosing.choose(problem.cost)
-            backend = backends.load(name, _SETTINGS.threads)
-        row, facts = problem.observe(backend)
+        is_plain = table is None and not needs_expectation
+        found = _summed_at_once(labels_true, labels_pred) if is_plain else None
+        row, facts = found or _observed(labels_true, labels_pred, table, needs_expectation)
         assert isinstance(facts, TableFacts)
         self.facts, self.stats = facts, facts.read(row)
 
@@ -103,7 +138,7 @@ def normalized_mutual_info_score(
     """Mutual information over an average of the two entropies."""
     check_choice("average_method", average_method, _AVERAGES)
     counted = _Counted(labels_true, labels_pred)
-    if not all(entropies := counted.entropies()):
+    if average_method == "arithmetic" or not all(entropies := counted.entropies()):
         return counted.score("nmi")
     return counted.score("nmi") * (sum(entropies) / 2 / _AVERAGES[average_method](*entropies))
 

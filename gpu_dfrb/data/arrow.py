@@ -16,8 +16,13 @@ def strings(values: list[str]) -> Any:
 
 
 def integers(values: Codes) -> Any:
-    buffers = [None, pa.py_buffer(np.ascontiguousarray(values, np.int64))]
-    return pa.Array.from_buffers(pa.int64(), len(values), buffers)
+    return wrap(np.ascontiguousarray(values, np.int64))
+
+
+def wrap(values: Codes) -> Any:
+    """Contiguous numbers, without a copy."""
+    buffers = [None, pa.py_buffer(values)]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
 
 
 def take(array: Any, places: Codes) -> Any:

@@ -11,7 +11,7 @@ from gpu_dfrb.data.devices import beside, on_device
 from gpu_dfrb.errors import InputError
 
 MISSING = -1
-_LONG = 2**21
+_SHORT, _LONG = 2**12, 2**21
 
 
 class Encoded(NamedTuple):
@@ -144,6 +144,8 @@ def _encode_array(labels: Codes, name: str, n_threads: int = 1) -> Encoded:
 
 
 def _highest(labels: Codes, n_threads: int) -> int:
+    if 0 < len(labels) <= _SHORT and labels.flags.writeable:
+        return labels.item(labels.argmax())  # It starts sooner than a reduction does.
     if len(labels) <= _LONG:
         return int(np.maximum.reduce(labels)) if len(labels) else 0
     return int(

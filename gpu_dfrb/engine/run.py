@@ -161,7 +161,8 @@ class Run:
                 found.append((_Posed(target, problem, name, notes), original, whole, aligned))
             problems, n_threads = [posed.problem for posed, *_ in found], self.settings.threads
             if all(target.device is None for target in request.targets):
-                n_threads = threads_within_limit(self.settings, clustering.name, problems)
+                title = getattr(clustering, "name", str(name))  # A cut or a pair has none.
+                n_threads = threads_within_limit(self.settings, title, problems)
             if self._local is None:
                 self._start(problems, n_threads)
             yield from found

@@ -140,7 +140,16 @@ def read_array(source: Source) -> Grid:
 def _grid_of_arrays(name: str, names: Any, arrays: list[Any]) -> Grid:
     with reading(name, "an array of labels"):
         native = (one.astype(one.dtype.newbyteorder("="), order="C", copy=False) for one in arrays)
-        return Grid.of(name, names, [pa.array(one) for one in native])
+        return Grid.of(name, names, list(map(_as_column, native)))
+
+
+def _as_column(values: Any) -> Any:
+    """Integers are copied into few bytes each, so that the file's own can be freed."""
+    if values.dtype.kind not in "iu" or not len(values):
+        return pa.array(values)
+    highest = values.view(f"u{values.itemsize}").max()  # Huge, if any is negative.
+    is_small = highest < 2 ** min(8 * values.itemsize - 1, 32)
+    return arrow.wrap(values.astype(np.min_scalar_type(highest)) if is_small else values)
 
 
 def is_sparse_npz(source: Source) -> bool:

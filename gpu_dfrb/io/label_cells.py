@@ -6,11 +6,15 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
+from dfrb_kernels.parallel import chunks
 from dfrb_kernels.problem import Codes
-from gpu_dfrb.data.encoding import arrow_codes, without
+from gpu_dfrb.data import arrow
+from gpu_dfrb.data.encoding import MISSING, arrow_codes, encode, without
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.io.evidence import MISSING_WORDS, all_numbers
+from gpu_dfrb.io.grid import GridColumn
 from gpu_dfrb.io.hints import Hints
 
 _DECIMAL = re.compile(r"-?\d*[.,]\d*[1-9]\d*(e[-+]?\d+)?|-?\d(\.\d+)?e-\d+")
@@ -24,10 +28,28 @@ class LabelCells(NamedTuple):
     remarks: tuple[str, ...]
 
 
-def encode_cells(name: str, texts: Any, hints: Hints | None) -> LabelCells:
+def _by_first_appearance(numbers: Codes) -> tuple[Codes, list[str]]:
+    """What Arrow would make of the text of integers, without writing it."""
+    places, known, _ = encode(numbers, "")
+    table = np.full(len(known), MISSING, np.min_scalar_type(-len(known)))
+    codes, values = np.empty(len(places), table.dtype), list[str]()
+    for chunk in chunks(slice(0, len(places))):
+        if table.take(places[chunk], out=codes[chunk], mode="clip").min() == MISSING:
+            new, firsts = np.unique(places[chunk][codes[chunk] == MISSING], return_index=True)
+            new = new[firsts.argsort()]
+            table[new] = np.arange(len(values), len(values) + len(new))
+            values += [str(known[place]) for place in new.tolist()]
+            table.take(places[chunk], out=codes[chunk], mode="clip")
+    return codes, values
+
+
+def encode_cells(name: str, column: GridColumn, raw: Any, hints: Hints | None) -> LabelCells:
     """With ``hints``, to name the way out, numbers that look like measurements are refused."""
-    cells = texts.dictionary_encode()
-    values, codes = cells.dictionary.to_pylist(), arrow_codes(cells.indices)
+    if pa.types.is_integer(raw.type) and not raw.null_count and len(raw):
+        codes, values = _by_first_appearance(arrow.numbers(raw))
+    else:
+        cells = column.as_text(raw).dictionary_encode()
+        values, codes = cells.dictionary.to_pylist(), arrow_codes(cells.indices)
     _refuse_non_labels(name, values, len(codes), hints)
     remarks = list(_oddities(name, values, len(codes)))
     if twins := _whole_twins(values):

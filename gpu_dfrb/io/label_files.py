@@ -258,13 +258,13 @@ def _labels(
     name, more = items.name, list(remarks)
     if column.holds_lists:
         parents = np.asarray(pc.list_parent_indices(column.raw))
-        texts = column.as_text(pc.list_flatten(column.raw))
+        raw = pc.list_flatten(column.raw)
         owners: Codes | None = parents if rows is None else rows[parents]
     else:
-        texts, owners = column.as_text(column.raw), rows
+        raw, owners = column.raw, rows
     # Dotted labels come several to an item, or in a stated layout. Measurements do not.
     may_be_measured = hints.layout == "auto" and owners is None
-    cells = encode_cells(name, texts, hints if may_be_measured else None)
+    cells = encode_cells(name, column, raw, hints if may_be_measured else None)
     if owners is None:
         labels = Labels(name, cells.codes, cells.values, cells.has_missing)
     else:

@@ -1,10 +1,12 @@
 """What the host must know of each statistic that label measures can ask for."""
 
 from collections.abc import Callable, Iterable
+from functools import reduce
+from operator import or_
 from typing import Any, NamedTuple
 
 from dfrb_kernels.scalar import statistics as st
-from dfrb_kernels.scalar.statistics import BY_CLASS, BY_CLUSTER
+from dfrb_kernels.scalar.statistics import BY_CLASS, BY_CLUSTER, BY_COMMONEST
 
 OfSizes = Callable[[Any], Any]
 """A function of a ``TableFacts``."""
@@ -24,8 +26,11 @@ class Statistic(NamedTuple):
     """Whether, with one label an item, it follows from the sizes and those always computed."""
     is_fixed_by_sizes: bool = False
     """Whether it then follows from the sizes alone."""
-    needs_class_order: bool = False
-    """Whether a tie for a cluster's commonest class changes it."""
+
+    @property
+    def needs_class_order(self) -> bool:
+        """Whether a tie for a cluster's commonest class changes it."""
+        return bool(self.group & BY_COMMONEST)
 
 
 STATISTICS = {
@@ -61,8 +66,8 @@ STATISTICS = {
         BY_CLASS, lambda facts: facts.mean_matches(facts.n_classes, facts.cluster_pairs)
     ),
     "best_f_total": Statistic(BY_CLASS),
-    "inex_f1_total": Statistic(BY_CLASS, needs_class_order=True),
-    "macro_inex_f1_total": Statistic(BY_CLASS, is_macro=True, needs_class_order=True),
+    "inex_f1_total": Statistic(BY_CLASS | BY_COMMONEST),
+    "macro_inex_f1_total": Statistic(BY_CLASS | BY_COMMONEST, is_macro=True),
     "matched_total": Statistic(st.MATCHING_COUNTS, is_count=True),
     "matched_recall": Statistic(st.MATCHING_RECALLS),
     "matched_overlap": Statistic(st.MATCHING_OVERLAPS),
@@ -73,4 +78,4 @@ STATISTICS = {
 def groups_for(needs: Iterable[str], several_labels: bool) -> int:
     """The kernels' flags for these statistics."""
     wanted = (STATISTICS[name] for name in needs)
-    return sum({one.group for one in wanted if several_labels or not one.is_implied})
+    return reduce(or_, (one.group for one in wanted if several_labels or not one.is_implied), 0)

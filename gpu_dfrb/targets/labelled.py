@@ -9,6 +9,7 @@ import numpy as np
 
 from dfrb_kernels.cells import Cells, cells_of
 from dfrb_kernels.problem import MAX_ITEMS, Codes, Dealing
+from gpu_dfrb import backends
 from gpu_dfrb.baselines.ranking import rank
 from gpu_dfrb.data.alignment import Aligned, place
 from gpu_dfrb.data.devices import device_number, on_device, to_host
@@ -126,7 +127,8 @@ class LabelTarget(CountingTarget):
     def problem(self, aligned: Aligned) -> Problem:
         placed, seed = place(aligned.clustering, self.settings.unassigned), self.settings.seed
         scored = self if placed.kept is None else self.subset(placed.kept)
-        cells = count_cells(placed.clusters, placed.n_codes, scored._truth, self.settings.threads)
+        host = backends.ready_on_host(self.settings.backend, self.settings.threads)
+        cells = count_cells(placed.clusters, placed.n_codes, scored._truth, host)
         if scored.baseline.follows_from_sizes and scored._truth.starts is None:
             clusters = rank(cells.totals(cells.rows))
             dealing = Dealing(clusters.sizes, seed)

@@ -87,7 +87,7 @@ class Side:
     def partners(self) -> Ints:
         """[kind, c]: how many other items share exactly c clusters with an item of that kind."""
         if (sets := self.shared_sets) is None:
-            width = self.lengths.max() + 1
+            width = int(self.lengths.max()) + 1
             found = np.array([np.bincount(row, self.sizes, width) for row in self.shared_counts])
             found[np.arange(len(found)), self.lengths] -= 1
             return found.astype(np.int64)

@@ -32,6 +32,12 @@ class Cells(NamedTuple):
         return Cells(self.rows[chosen], self.classes[chosen], self.counts[chosen])
 
 
+def cell_keys(rows: Codes, columns: Codes, n_columns: int) -> Ints:
+    keys = np.multiply(rows, n_columns, dtype=np.int64)
+    keys += columns
+    return keys
+
+
 def count_keys(keys: Codes, n_keys: int, xp: Any = np) -> tuple[Ints, Ints]:
     """The distinct keys in order, and how often each occurs."""
     # CuPy's bincount gives each of a GPU's many blocks a histogram of its own.

@@ -40,20 +40,21 @@ class Reduction(NamedTuple):
 
 
 class Margins:
-    """Positive sizes in descending order. An item counts in each of its classes."""
+    """Positive sizes, which samplers need in descending order. An item counts in each class."""
 
-    def __init__(self, cluster_sizes: Ints, class_sizes: Ints) -> None:
+    def __init__(self, cluster_sizes: Ints, class_sizes: Ints, total: int = 0) -> None:
+        """``total`` is that of both, if it is known."""
         self.cluster_sizes, self.class_sizes = cluster_sizes, class_sizes
         self.n_clusters, self.n_classes = len(cluster_sizes), len(class_sizes)
         self.n_cells = self.n_clusters * self.n_classes
-        self.n_items = int(np.add.reduce(cluster_sizes))
-        self.n_pairs = int(np.add.reduce(class_sizes))
+        self.n_items = total or int(np.add.reduce(cluster_sizes))
+        self.n_pairs = total or int(np.add.reduce(class_sizes))
         """Item-label pairs: ``n_items`` unless some item has several labels."""
-        self.scales = _scales_for(self.n_pairs, max(self.n_clusters, self.n_classes))
+        self.scales = scales_for(self.n_pairs, max(self.n_clusters, self.n_classes))
 
 
 @lru_cache
-def _scales_for(n_pairs: int, n_groups: int) -> Scales:
+def scales_for(n_pairs: int, n_groups: int) -> Scales:
     """The finest fixed point in which no statistic passes 2**62."""
     largest_term = n_pairs.bit_length()  # At least log(n_pairs), and at least 1.
     item, macro = (
@@ -111,7 +112,7 @@ def batch_of(tables: Sequence[Margins], groups: int = 0) -> Batch:
     shapes = np.array([(one.n_clusters, one.n_classes) for one in tables])
     cluster_sizes = padded([one.cluster_sizes for one in tables])
     class_sizes, scales = padded([one.class_sizes for one in tables]), tables[0].scales
-    return Batch(cluster_sizes, class_sizes, shapes, _nlogn_lookup(scales.item), scales, groups)
+    return Batch(cluster_sizes, class_sizes, shapes, nlogn_table(scales.item), scales, groups)
 
 
 def padded(rows: Sequence[Codes], filler: int = 0) -> Codes:
@@ -133,7 +134,7 @@ def reduction_of(batch: Batch, table: int) -> Reduction:
 
 def fixed_nlogn(counts: Ints, scales: Scales) -> Ints:
     """n log n in the fixed point of ``scales.item``."""
-    lookup = _nlogn_lookup(scales.item)
+    lookup = nlogn_table(scales.item)
     found = lookup.take(counts, mode="clip")
     if (large := counts >= len(lookup)).any():
         found[large] = nlogn(counts[large], scales.item)
@@ -141,7 +142,7 @@ def fixed_nlogn(counts: Ints, scales: Scales) -> Ints:
 
 
 @lru_cache
-def _nlogn_lookup(scale: float) -> Ints:
+def nlogn_table(scale: float) -> Ints:
     fitting = int(2.0**62 / scale) + 1  # A finer scale is for fewer items.
     counts = np.arange(min(fitting, _NLOGN_LOOKUP_SIZE))
     return nlogn(counts[counts * np.log(counts + 1.0) < fitting], scale)

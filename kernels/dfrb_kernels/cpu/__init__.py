@@ -47,11 +47,14 @@ from dfrb_kernels.problem import (
     Ints,
     ItemClasses,
     Judgements,
+    Margins,
     Sampler,
     StoredTables,
     Strata,
     Tiling,
     dense_layout,
+    nlogn_table,
+    scales_for,
     starts_of,
 )
 from dfrb_kernels.reference import NumpyBackend
@@ -59,7 +62,7 @@ from dfrb_kernels.reference.expectation import nlogn_lookup
 from dfrb_kernels.reference.folding import fold
 from dfrb_kernels.scalar.primitives import Array
 from dfrb_kernels.scalar.retrieval import topic_scale
-from dfrb_kernels.scalar.statistics import BY_MATCHING
+from dfrb_kernels.scalar.statistics import BY_MATCHING, FIRST_OF_CLUSTER
 from dfrb_kernels.scalar.term_weights import Tally, Weigher
 from dfrb_kernels.serial.topics import WORK_PER_JUDGEMENT
 
@@ -172,6 +175,20 @@ class CpuBackend(NumpyBackend):
         gains = np.zeros((len(kinds), len(covers.row_ranks) + len(covers.column_ranks)), np.int64)
         cover_tables.find_gains(covers, kinds, scale, cover_tables.counter_for(covers), gains)
         return gains
+
+    def count_table(self, rows: Codes, columns: Codes, shape: tuple[int, int]) -> Codes:
+        table = np.zeros(shape, np.int32)
+        crossings.count_pairs(rows, columns, table)
+        return table
+
+    def sum_table(self, table: Codes, n_items: int) -> tuple[Ints, Margins, list[int]]:
+        """CELL_STATISTICS, the margins in no order, and what ``sums_over_sizes`` gives for them."""
+        scale, start = scales_for(n_items, 1).item, FIRST_OF_CLUSTER
+        out = np.zeros(start + sum(table.shape), np.int64)
+        n_rows, n_columns, *sums = crossings.sum_table(table, nlogn_table(scale), scale, out)
+        middle = start + len(table)
+        sizes = out[start : start + n_rows], out[middle : middle + n_columns]
+        return out[:start], Margins(*sizes, n_items), sums
 
     def cross_tables(self, offsets: Array, labels: Array, n_cells: int) -> Array:
         tables = np.zeros((len(labels), n_cells), np.int32)

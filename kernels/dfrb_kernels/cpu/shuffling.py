@@ -6,6 +6,7 @@ import numpy as np
 
 from dfrb_kernels.cpu.compiler import kernel
 from dfrb_kernels.cpu.dealer import BLOCK, Dealer, begin_shuffle, deal_block
+from dfrb_kernels.cpu.many_classes import fold_classes, note_items
 from dfrb_kernels.problem import (
     Batch,
     ItemClasses,
@@ -16,9 +17,9 @@ from dfrb_kernels.problem import (
 )
 from dfrb_kernels.scalar import statistics as st
 from dfrb_kernels.scalar.primitives import U32, U64, Array, Number, inlined
-from dfrb_kernels.serial.folding import add_count, fold_by_class, fold_class, fold_row
+from dfrb_kernels.serial.folding import add_count, fold_by_class, fold_class, fold_row, fold_rows
 
-_SMALL_CLUSTER = 256
+_SMALL_CLUSTER, _MANY_CLASSES = 256, 1024
 
 
 class Counter(NamedTuple):
@@ -27,13 +28,15 @@ class Counter(NamedTuple):
     seen: Array
     counts: Array
     tallies: Array
+    records: Array
     unfinished: Array
 
     @classmethod
     def allocate(cls, n_classes: int) -> "Counter":
         by_class, seen, counts = np.zeros((3, n_classes + 1), np.int32)
         tallies = np.zeros((n_classes, st.N_CLASS_TALLIES), np.int64)
-        return cls(by_class, seen, counts, tallies, np.empty((2, BLOCK), U32))
+        records = np.zeros((n_classes, 2), np.int32)
+        return cls(by_class, seen, counts, tallies, records, np.empty((2, BLOCK), U32))
 
 
 @inlined
@@ -104,21 +107,25 @@ def _fold_small_clusters(
     how: Reduction,
     items: ItemClasses,
     dealer: Dealer,
-    stamps: Array,
+    counter: Counter,
     totals: Array,
 ) -> None:
     """Fold the clusters from ``cluster`` on without listing their cells.
 
     A class's stamp is its count plus the cluster's first slot, so older stamps read as zero and
-    nothing is cleared between clusters. Each item adds the growth of its cell's terms.
+    nothing is cleared between clusters. Each item adds the growth of its cell's terms. Clusters
+    whose items all differ in class are only counted, and folded together when the size changes.
     """
-    place = n_dealt = 0
-    lookup = how.nlogn_lookup
-    for k in range(cluster, len(how.cluster_sizes)):
-        size = how.cluster_sizes[U64(k)]
-        if size == 1:
-            fold_row(k, st.add_cell(st.EMPTY_ROW, size, 0), how, totals)
-            continue
+    place = n_dealt = n_plain = size = 0
+    lookup, stamps, end = how.nlogn_lookup, counter.by_class, len(how.cluster_sizes)
+    while cluster < end:
+        if how.cluster_sizes[U64(cluster)] != size:
+            if n_plain:
+                fold_rows(size, (size, size, 1, size, 0), n_plain, how, totals)
+            size, n_plain = how.cluster_sizes[U64(cluster)], 0
+            if size == 1:
+                n_plain = end - cluster
+                break
         if place + size > n_dealt:
             place, n_dealt = 0, _deal_classes(dealer, slot, items)
         present = largest = count_total = nlogn = 0
@@ -130,9 +137,16 @@ def _fold_small_clusters(
             largest = max(largest, before)
             count_total += before
             nlogn += lookup[U64(before + 1)] - lookup[U64(before)]
-        fold_row(k, (size, present, largest + 1, size + 2 * count_total, nlogn), how, totals)
-        place += size
-        slot += size
+            if how.groups & st.BY_CLASS:
+                note_items(label, 1, before + 1, size, how, counter.records, counter.tallies)
+        if largest or not how.groups & st.BY_CLUSTER:
+            row = size, present, largest + 1, size + 2 * count_total, nlogn
+            fold_rows(size, row, 1, how, totals)
+        else:
+            n_plain += 1
+        cluster, place, slot = cluster + 1, place + size, slot + size
+    if n_plain:
+        fold_rows(size, (size, size, 1, size, 0), n_plain, how, totals)
     for label in range(len(stamps)):
         stamps[label] = 0
 
@@ -152,7 +166,8 @@ def shuffle_items(
 
     The items are ``members[shuffle, slot]``, or come from the bijection if that has no columns.
     """
-    needs_cells = batch.groups & ~st.BY_CLUSTER or has_several(items)
+    is_thin = len(counter.records) > _MANY_CLASSES
+    needs_cells = has_several(items) or batch.groups & ~(st.BY_CLUSTER | is_thin * st.BY_CLASS) > 0
     for task in range(len(totals)):
         shuffle, table = divmod(task, len(batch.shapes))
         how, sums = reduction_of(batch, table), totals[task]
@@ -164,7 +179,7 @@ def shuffle_items(
         slot = place = n_dealt = n_cells = 0
         for cluster in range(len(how.cluster_sizes)):
             if how.cluster_sizes[cluster] <= small:
-                _fold_small_clusters(cluster, slot, how, items, dealer, counter.by_class, sums)
+                _fold_small_clusters(cluster, slot, how, items, dealer, counter, sums)
                 break
             end, n_seen = slot + how.cluster_sizes[cluster], 0
             while slot < end:
@@ -176,7 +191,11 @@ def shuffle_items(
                 slot += taken
             row = _take_row(counter, n_seen, how)
             fold_row(cluster, row, how, sums)
-            if how.groups & (st.BY_CLASS | st.BY_CELL):
+            if how.groups & st.BY_CLASS and not needs_cells:
+                for cell in range(n_seen):
+                    label, count = U32(counter.seen[cell]), counter.counts[cell]
+                    note_items(label, count, count, row[0], how, counter.records, counter.tallies)
+            elif how.groups & (st.BY_CLASS | st.BY_CELL):
                 counts = counter.counts[:n_seen]
                 fold_by_class(cluster, counter.seen, counts, row[2], how, sums, counter.tallies)
             if len(kept.starts):
@@ -185,6 +204,8 @@ def shuffle_items(
                     kept.counts[task, n_cells + cell] = counter.counts[cell]
                 n_cells += n_seen
                 kept.starts[task, cluster + 1] = n_cells  # Padding ends at 0, so it has no cells.
-        if how.groups & st.BY_CLASS:
+        if how.groups & st.BY_CLASS and not needs_cells:
+            fold_classes(how, counter.records, counter.tallies, sums)
+        elif how.groups & st.BY_CLASS:
             for label in range(len(how.class_sizes)):
                 fold_class(label, how, sums, counter.tallies)

@@ -7,9 +7,10 @@ import numpy as np
 
 from dfrb_kernels import host_memory
 from dfrb_kernels.backend import Backend, Deal
-from dfrb_kernels.cells import Cells, dealt_cells, drawn_cells
+from dfrb_kernels.cells import Cells, cell_keys, dealt_cells, drawn_cells
 from dfrb_kernels.cuts import plan_cuts
 from dfrb_kernels.matrices.storage import Csr, Pairs, Strip, Survey
+from dfrb_kernels.parallel import chunks
 from dfrb_kernels.permutations import follow
 from dfrb_kernels.problem import (
     MAX_SHUFFLES,
@@ -101,6 +102,13 @@ class NumpyBackend(Backend):
 
     def cover_gains(self, covers: Covers, kinds: Array, scale: float) -> Array:
         return np.array([cover_tables.best_gains(covers, one, scale) for one in kinds])
+
+    def count_table(self, rows: Codes, columns: Codes, shape: tuple[int, int]) -> Codes:
+        """Of a real clustering's codes against the truth's."""
+        table = np.zeros(shape[0] * shape[1], np.int64)
+        for chunk in chunks(slice(0, len(rows))):  # So that no temporary is as long as the input.
+            np.add.at(table, cell_keys(rows[chunk], columns[chunk], shape[1]), 1)
+        return table.reshape(shape)
 
     def cross_tables(self, offsets: Array, labels: Array, n_cells: int) -> Array:
         return np.array([np.bincount(offsets + one, minlength=n_cells) for one in labels], np.int32)

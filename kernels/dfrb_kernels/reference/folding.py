@@ -47,15 +47,15 @@ def fold(batch: Batch, cells: Cells, match: Matcher) -> Ints:
     if batch.groups & st.BY_CELL:
         add(st.OVERLAP, (st.overlap_term(*by_cell),), starts[first_rows])
     if batch.groups & st.BY_CLASS:
-        scores = st.weighted_f(*by_cell)
-        candidates = np.where(counts == largest.repeat(present), classes, batch.n_classes)
-        commonest = offsets + np.minimum.reduceat(candidates, starts)
         tallies = np.zeros((st.N_CLASS_TALLIES, len(class_sizes)), np.int64)
         np.maximum.at(tallies[st.LARGEST], columns, counts)
         np.add.at(tallies[st.SQUARED], columns, counts * counts)
-        np.maximum.at(tallies[st.BEST_F], columns, scores)
-        np.add.at(tallies[st.HITS], commonest, largest)
-        np.add.at(tallies[st.PREDICTED], commonest, sizes)
+        np.maximum.at(tallies[st.BEST_F], columns, st.weighted_f(*by_cell))
+        if batch.groups & st.BY_COMMONEST:
+            candidates = np.where(counts == largest.repeat(present), classes, batch.n_classes)
+            commonest = offsets + np.minimum.reduceat(candidates, starts)
+            np.add.at(tallies[st.HITS], commonest, largest)
+            np.add.at(tallies[st.PREDICTED], commonest, sizes)
         terms = st.class_terms(class_sizes, tallies, batch.scales)
         add(st.FIRST_OF_CLASS, terms, np.arange(n_tables) * batch.n_classes)
     for kind, statistic in st.matchings_in(batch.groups):

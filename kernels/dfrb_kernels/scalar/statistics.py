@@ -14,6 +14,8 @@ BY_CLUSTER, BY_CLASS, BY_CELL = 1, 2, 4
 # A matching weighs a cell by its count, or by that as a share of its class, or of its larger side.
 MATCHING_COUNTS, MATCHING_RECALLS, MATCHING_OVERLAPS = MATCHINGS = 8, 16, 32
 BY_MATCHING = sum(MATCHINGS)
+BY_COMMONEST = 64
+"""With BY_CLASS: the statistics that need each cluster's commonest class."""
 
 CELL_STATISTICS = ("majority_total", "square_total", "cell_nlogn")
 CLUSTER_STATISTICS = (
@@ -144,12 +146,17 @@ def cluster_terms(size: Number, row: RowSums, scales: Scales) -> tuple[Number, .
 
 
 @inlined
+def recall_term(squares: Number, size: Number, scales: Scales) -> Number:
+    return fixed(F64(squares) / F64(size), scales.item)
+
+
+@inlined
 def class_terms(size: Number, tallies: Number, scales: Scales) -> tuple[Number, ...]:
     """One class's terms of CLASS_STATISTICS."""
     hits, predicted = tallies[HITS], tallies[PREDICTED]
     return (
         I64(tallies[LARGEST]),
-        fixed(F64(tallies[SQUARED]) / F64(size), scales.item),
+        recall_term(tallies[SQUARED], size, scales),
         I64(tallies[BEST_F]),
         weighted_f(hits, predicted, size, scales),
         fixed(F64(hits + hits) / (F64(predicted) + F64(size)), scales.macro),

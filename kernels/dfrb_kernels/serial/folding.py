@@ -23,15 +23,20 @@ def add_count(row: st.RowSums, count: Number, how: Reduction) -> st.RowSums:
 
 
 @inlined
-def fold_row(cluster: int, row: st.RowSums, how: Reduction, totals: Array) -> None:
-    """Add one cluster to ``totals``, which no other thread may share."""
-    totals[st.MAJORITY] += row[2]
-    totals[st.SQUARES] += row[3]
-    totals[st.NLOGN] += row[4]
+def fold_rows(size: int, row: st.RowSums, times: int, how: Reduction, totals: Array) -> None:
+    """Add so many like clusters to ``totals``, which no other thread may share."""
+    totals[st.MAJORITY] += times * row[2]
+    totals[st.SQUARES] += times * row[3]
+    totals[st.NLOGN] += times * row[4]
     if how.groups & st.BY_CLUSTER:
-        terms = st.cluster_terms(how.cluster_sizes[cluster], row, how.scales)
+        terms = st.cluster_terms(size, row, how.scales)
         for term in range(len(terms)):
-            totals[st.FIRST_OF_CLUSTER + term] += terms[term]
+            totals[st.FIRST_OF_CLUSTER + term] += times * terms[term]
+
+
+@inlined
+def fold_row(cluster: int, row: st.RowSums, how: Reduction, totals: Array) -> None:
+    fold_rows(how.cluster_sizes[cluster], row, 1, how, totals)
 
 
 @inlined
@@ -83,8 +88,9 @@ def _tally_classes(
             raise_at(tallies, (label, st.BEST_F), score)
             if count == largest and label < commonest:
                 commonest = label
-    add_at(tallies, (commonest, st.HITS), largest)
-    add_at(tallies, (commonest, st.PREDICTED), size)
+    if how.groups & st.BY_COMMONEST:
+        add_at(tallies, (commonest, st.HITS), largest)
+        add_at(tallies, (commonest, st.PREDICTED), size)
 
 
 @inlined
