@@ -19,6 +19,8 @@ from dfrb_kernels.serial.dealing import (
 )
 
 BLOCK = 4096
+OVERHANG = 64
+"""So many places past a block hold some item, for a reader that looks ahead."""
 _SCAN = 64
 GUIDES = 2**14
 
@@ -41,7 +43,7 @@ class Dealer(NamedTuple):
 
     @classmethod
     def allocate(cls, dealing: Dealing) -> "Dealer":
-        keys, block = np.empty(KEY_WORDS, U32), np.empty(BLOCK, U32)
+        keys, block = np.empty(KEY_WORDS, U32), np.zeros(BLOCK + OVERHANG, U32)
         return cls(
             domain_for(dealing.n_items), U64(dealing.seed), keys, block, np.empty(0, np.int32)
         )

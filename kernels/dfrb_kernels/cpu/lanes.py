@@ -15,6 +15,7 @@ _UNIFORMS, _PEAK, _TILT, _WALK, _ROUNDINGS, STATE_SIZE = (
     field * LANES for field in (6, 8, 15, 16, 22, 23)
 )
 _NEITHER, _NARROW, _WIDE = range(3)
+_RETRIED_TOGETHER = 16
 
 
 @inlined
@@ -119,18 +120,19 @@ def _try_wide(mode: Number, state: Array, at: int, uniforms: tuple[Number, Numbe
 def _try_wide_lanes(state: Array, seed: Number, first: int, cluster: int, label: int) -> None:
     for lane in range(LANES):
         _set(state, _TILT + lane, (sc.tilt_at(_mode_cells(state, lane)),))
-    attempt, is_pending = 1, True
-    while is_pending:
-        is_pending = False
-        for lane in range(LANES):
-            uniforms = cell_uniforms(seed, first + lane, cluster, label, attempt)
-            found = _try_wide(state[_MODE + lane], state, _PEAK + lane, uniforms)
-            is_open = state[_METHOD + lane] == _WIDE
-            state[OUTCOME + lane] = select(is_open, found, state[OUTCOME + lane])
-            is_open &= found == sc.REJECTED
-            state[_METHOD + lane] = select(is_open, I32(_WIDE), I32(_NEITHER))
-            is_pending |= is_open
-        attempt += 1
+    for start in range(0, LANES, _RETRIED_TOGETHER):
+        part, attempt, is_pending = state[start:], 1, True
+        while is_pending:
+            is_pending = False
+            for lane in range(_RETRIED_TOGETHER):
+                uniforms = cell_uniforms(seed, first + start + lane, cluster, label, attempt)
+                found = _try_wide(part[_MODE + lane], part, _PEAK + lane, uniforms)
+                is_open = part[_METHOD + lane] == _WIDE
+                part[OUTCOME + lane] = select(is_open, found, part[OUTCOME + lane])
+                is_open &= found == sc.REJECTED
+                part[_METHOD + lane] = select(is_open, I32(_WIDE), I32(_NEITHER))
+                is_pending |= is_open
+            attempt += 1
 
 
 @inlined

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dfrb_kernels.cpu.compiler import kernel
-from dfrb_kernels.cpu.dealer import BLOCK, Dealer, begin_shuffle, deal_block
+from dfrb_kernels.cpu.dealer import BLOCK, OVERHANG, Dealer, begin_shuffle, deal_block
 from dfrb_kernels.cpu.many_classes import fold_classes, note_items
+from dfrb_kernels.cpu.vectors import prefetch
 from dfrb_kernels.problem import (
     Batch,
     ItemClasses,
@@ -19,7 +20,7 @@ from dfrb_kernels.scalar import statistics as st
 from dfrb_kernels.scalar.primitives import U32, U64, Array, Number, inlined
 from dfrb_kernels.serial.folding import add_count, fold_by_class, fold_class, fold_row, fold_rows
 
-_SMALL_CLUSTER, _MANY_CLASSES = 256, 1024
+_SMALL_CLUSTER, _MANY_CLASSES, _CACHED_ITEMS = 256, 1024, 2**18
 
 
 class Counter(NamedTuple):
@@ -48,26 +49,30 @@ def _count(counter: Counter, label: Number, n_seen: int) -> int:
 
 
 @inlined
-def _deal_classes(dealer: Dealer, first_slot: int, items: ItemClasses) -> int:
-    """Like ``deal_block``, but an item that has one class is replaced by it."""
-    if len(dealer.ready):
-        n_dealt = min(len(dealer.block), len(dealer.ready) - first_slot)
-        for place in range(n_dealt):
-            dealer.block[U64(place)] = dealer.ready[U64(first_slot + place)]
-    else:
-        n_dealt = deal_block(dealer, dealer.domain, first_slot)
-    if not has_several(items):
-        # In a loop of their own, the cache misses overlap.
-        for place in range(n_dealt):
-            dealer.block[U64(place)] = items.classes[dealer.block[U64(place)]]
+def _deal(dealer: Dealer, first_slot: int) -> int:
+    """Like ``deal_block``, but the items may have been dealt beforehand."""
+    if not len(dealer.ready):
+        return deal_block(dealer, dealer.domain, first_slot)
+    n_dealt = min(BLOCK, len(dealer.ready) - first_slot)
+    for place in range(n_dealt):
+        dealer.block[U64(place)] = dealer.ready[U64(first_slot + place)]
     return n_dealt
 
 
 @inlined
-def _count_run(counter: Counter, dealt: Array, items: ItemClasses, n_seen: int) -> int:
+def _class_at(block: Array, place: int, items: ItemClasses, counter: Counter) -> Number:
+    """Later items' classes, and their counts, are fetched while this one is counted."""
+    if len(items.classes) > _CACHED_ITEMS:
+        prefetch(items.classes, block[U64(place + OVERHANG)])
+        prefetch(counter.by_class, U32(items.classes[block[U64(place + OVERHANG // 4)]]))
+    return U32(items.classes[block[U64(place)]])
+
+
+@inlined
+def _count_run(counter: Counter, dealt: Array, n_dealt: int, items: ItemClasses, n_seen: int) -> int:
     if has_several(items):
         # A round takes one label of each item that has any left, so no branch depends on the item.
-        pairs, ends, n_left = counter.unfinished[0], counter.unfinished[1], len(dealt)
+        pairs, ends, n_left = counter.unfinished[0], counter.unfinished[1], n_dealt
         for place in range(n_left):
             pairs[place], ends[place] = (
                 items.starts[dealt[place]],
@@ -82,8 +87,8 @@ def _count_run(counter: Counter, dealt: Array, items: ItemClasses, n_seen: int) 
                 n_kept += pair + U32(1) < end
             n_left = n_kept
     else:
-        for place in range(len(dealt)):
-            n_seen = _count(counter, dealt[place], n_seen)
+        for place in range(n_dealt):
+            n_seen = _count(counter, _class_at(dealt, place, items, counter), n_seen)
     return n_seen
 
 
@@ -127,10 +132,10 @@ def _fold_small_clusters(
                 n_plain = end - cluster
                 break
         if place + size > n_dealt:
-            place, n_dealt = 0, _deal_classes(dealer, slot, items)
+            place, n_dealt = 0, _deal(dealer, slot)
         present = largest = count_total = nlogn = 0
         for at in range(place, place + size):
-            label = dealer.block[U64(at)]
+            label = _class_at(dealer.block, at, items, counter)
             before = max(stamps[label] - slot, 0)
             stamps[label] = slot + before + 1
             present += before == 0
@@ -184,9 +189,9 @@ def shuffle_items(
             end, n_seen = slot + how.cluster_sizes[cluster], 0
             while slot < end:
                 if place == n_dealt:
-                    place, n_dealt = 0, _deal_classes(dealer, slot, items)
+                    place, n_dealt = 0, _deal(dealer, slot)
                 taken = min(end - slot, n_dealt - place)
-                n_seen = _count_run(counter, dealer.block[place : place + taken], items, n_seen)
+                n_seen = _count_run(counter, dealer.block[place:], taken, items, n_seen)
                 place += taken
                 slot += taken
             row = _take_row(counter, n_seen, how)
