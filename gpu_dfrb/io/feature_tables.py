@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dfrb_kernels.parallel import in_parallel, split
 from gpu_dfrb.data import arrow
 from gpu_dfrb.data.keys import Key, Kind, is_named_like_ids
 from gpu_dfrb.data.readings import Standing
@@ -75,6 +76,11 @@ class FeatureTable:
                 self._numbers[column] = arrow.numbers(column.raw.cast(pa.float64()))
         return self._numbers[column]
 
+    def _cast_all(self) -> None:
+        columns = self._grid.columns
+        parts = split(len(columns), pa.cpu_count(), 1 + 2**17 // len(self._grid))
+        in_parallel(lambda part: list(map(self._as_numbers, columns[part])), parts)
+
     def _is_text(self, column: GridColumn) -> bool:
         """A few cells that are not numbers, or amounts such as $1,200, are faults in a feature."""
         if column.holds_lists or self._as_numbers(column) is not None:
@@ -106,6 +112,8 @@ class FeatureTable:
         grid, hints, wanted = self._grid, self._hints, self._wanted
         named, no_ids = named_id_column(grid, hints), wants_no_ids(grid, hints)
         chosen, ignored = _picked(grid, wanted.features), _picked(grid, wanted.ignored)
+        if not chosen:
+            self._cast_all()
         features, ids = [], []
         for column in grid.columns:
             if (

@@ -222,6 +222,10 @@ class Backend(ABC):
     def square_sums(self, array: Array) -> Array:
         """Sums of squares along the last axis."""
 
+    @abstractmethod
+    def products_to_distances(self, products: Array, of_rows: Array, of_columns: Array) -> None:
+        """In place, given the squared lengths of the points along each side."""
+
     strip_columns: int
     """How many columns ``strip_sums`` takes at once."""
 

@@ -84,8 +84,23 @@ def _draw(batch: Batch, seed: int, first: int, count: int, keep: bool) -> tuple[
     return totals, kept
 
 
-def _suits_strips(deal: Deal) -> bool:
-    return len(deal.cluster_sizes) <= _CLUSTERS_IN_CACHE and len(deal.members) >= _SHUFFLES_PER_TILE
+def _arranged(deal: Deal) -> tuple[Array, Array]:
+    if deal.arranged is None:
+        count, n_items = deal.labels.shape
+        shape = count, -(-n_items // centroid_sums.TILE_ROWS), len(deal.cluster_sizes)
+        deal.arranged = np.empty(deal.labels.shape, np.uint16), np.zeros(shape, np.uint16)
+        centroid_sums.sort_tiles(deal.labels, *deal.arranged)
+    return deal.arranged
+
+
+def _strip_of_sums(deal: Deal, width: int) -> Array:
+    count, n_clusters = len(deal.labels), len(deal.cluster_sizes)
+    return aligned_zeros(count * n_clusters * width).reshape(count, n_clusters, width)
+
+
+def _tile_for(strip: Strip, kind: Any) -> Array:
+    n_rows = min(centroid_sums.TILE_ROWS, len(strip.values))
+    return aligned_zeros(n_rows * VECTOR, kind).reshape(-1, VECTOR)
 
 
 def _members_by(kernel: Any, dealing: Dealing, *data: Any) -> Draw:
@@ -256,29 +271,23 @@ class CpuBackend(NumpyBackend):
         return totals
 
     def strip_sums(self, strip: Strip, deal: Deal) -> Array:
-        return self._sum_tiles(strip, deal, np.float64, None)[0]
+        sums = _strip_of_sums(deal, VECTOR)
+        centroid_sums.sum_strip(strip, *_arranged(deal), _tile_for(strip, np.float64), sums)
+        return sums[:, :, : len(strip.centre)]
 
     def unshifted_sums(self, strip: Strip, deal: Deal, scales: Array | None) -> list[Array] | None:
-        if not _suits_strips(deal):
+        if len(deal.cluster_sizes) > _CLUSTERS_IN_CACHE or strip.values.dtype.kind != "f":
             return None
-        as_stored = strip._replace(centre=np.zeros_like(strip.centre))
-        kind = np.float32 if strip.values.dtype == np.float32 else np.float64
-        return self._sum_tiles(as_stored, deal, kind, scales)
-
-    def _sum_tiles(self, strip: Strip, deal: Deal, kind: Any, scales: Array | None) -> list[Array]:
-        count, n_clusters = len(deal.labels), len(deal.cluster_sizes)
-        if deal.arranged is None:
-            n_tiles = -(-len(strip.values) // centroid_sums.TILE_ROWS)
-            deal.arranged = (
-                np.empty(deal.labels.shape, np.uint16),
-                np.zeros((count, n_tiles, n_clusters), np.uint16),
-            )
-            centroid_sums.sort_tiles(deal.labels, *deal.arranged)
         width = VECTOR if scales is None else 2 * VECTOR
-        sums = aligned_zeros(count * n_clusters * width).reshape(count, n_clusters, width)
-        tile = aligned_zeros(min(centroid_sums.TILE_ROWS, len(strip.values)) * VECTOR, kind)
-        centroid_sums.sum_strip(strip, *deal.arranged, tile.reshape(-1, VECTOR), scales, sums)
+        sums, tile = _strip_of_sums(deal, width), _tile_for(strip, strip.values.dtype)
+        centroid_sums.sum_as_stored(strip, *_arranged(deal), tile, scales, sums)
+        sums[:, 0] = sums[0, 0] - sums[:, 1:].sum(axis=1)
         return [sums[:, :, start:][:, :, : len(strip.centre)] for start in range(0, width, VECTOR)]
+
+    def products_to_distances(self, products: Array, of_rows: Array, of_columns: Array) -> None:
+        centroid_sums.products_to_distances(products, of_rows, of_columns)
+
+    add_both_ways = staticmethod(centroid_sums.add_both_ways)
 
     def row_moments(self, values: Array, centre: Array) -> tuple[Array, Array] | None:
         square_norms, step = np.empty(len(values)), max(1, _ITEMS_PER_CALL // (8 * len(centre)))
@@ -295,7 +304,10 @@ class CpuBackend(NumpyBackend):
         return square_norms, totals.sum(axis=0)
 
     def squared_row_sums(self, whole: Strip, deal: Deal) -> Array | None:
-        if _suits_strips(deal):
+        if (
+            len(deal.cluster_sizes) <= _CLUSTERS_IN_CACHE
+            and len(deal.members) >= _SHUFFLES_PER_TILE
+        ):
             return None
         out, total = (
             np.empty((len(deal.members), len(deal.cluster_sizes))),

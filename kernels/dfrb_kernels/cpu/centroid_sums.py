@@ -1,13 +1,14 @@
 """Sums over clusters. Each part of the matrix serves several shuffles while it is in cache."""
 
 from dfrb_kernels.cpu.compiler import kernel, reordering_kernel
-from dfrb_kernels.cpu.vectors import add_rows
+from dfrb_kernels.cpu.vectors import VECTOR, add_rows, copy_lanes, prefetch
 from dfrb_kernels.matrices.storage import Csr, Strip
+from dfrb_kernels.scalar.distances import distance_from
 from dfrb_kernels.scalar.primitives import I64, U32, U64, Array, inlined
 from dfrb_kernels.serial.sparse_rows import row_product
 
 TILE_ROWS = 2048
-LANES = 16
+LANES = _ROWS_AHEAD = 16
 
 
 @inlined
@@ -33,29 +34,58 @@ def sort_tiles(labels: Array, order: Array, ends: Array) -> None:
                 places[U32(clusters[row])] += 1
 
 
-@kernel
-def sum_strip(
-    strip: Strip, order: Array, ends: Array, tile: Array, scales: Array, sums: Array
+@inlined
+def _add_tile(
+    tile: Array, order: Array, ends: Array, skipped: int, scales: Array, sums: Array
 ) -> None:
-    """Add to ``sums[shuffle, cluster]``. ``tile`` is zero past the strip's columns.
+    """To each shuffle's clusters, less the first ``skipped``."""
+    for shuffle in range(len(order)):
+        rows, start = order[shuffle], I64(ends[shuffle, skipped - 1]) if skipped else 0
+        for cluster in range(skipped, ends.shape[1]):
+            end = I64(ends[shuffle, cluster])
+            add_rows(sums[shuffle, cluster], tile, rows[start:end], None, scales)
+            start = end
 
-    Unless ``scales`` is None, each sum is followed by that of the rows times their scales.
-    """
+
+@kernel
+def sum_strip(strip: Strip, order: Array, ends: Array, tile: Array, sums: Array) -> None:
+    """Add to ``sums[shuffle, cluster]``. ``tile`` is zero past the strip's columns."""
     for number in range(ends.shape[1]):
         first = number * TILE_ROWS
         for row in range(min(TILE_ROWS, len(strip.values) - first)):
             source, scale = strip.values[first + row, strip.start :], strip.scales[first + row]
             for column in range(len(strip.centre)):
                 tile[row, column] = (source[column] - strip.centre[column]) * scale
-        for shuffle in range(len(order)):
-            rows, start = order[shuffle, first:], 0
-            for cluster in range(ends.shape[2]):
-                end = I64(ends[shuffle, number, cluster])
-                if scales is None:
-                    add_rows(sums[shuffle, cluster], tile, rows[start:end], None, None)
-                else:
-                    add_rows(sums[shuffle, cluster], tile, rows[start:end], None, scales[first:])
-                start = end
+        _add_tile(tile, order[:, first:], ends[:, number], 0, None, sums)
+
+
+@kernel
+def sum_as_stored(
+    strip: Strip, order: Array, ends: Array, tile: Array, scales: Array, sums: Array
+) -> None:
+    """Likewise, with no shift. The largest cluster is left out, and ``sums[0, 0]`` gets all rows.
+
+    Unless ``scales`` is None, each sum is followed by that of the rows times their scales.
+    """
+    values, width = strip.values, len(strip.centre)
+    for number in range(ends.shape[1]):
+        first = number * TILE_ROWS
+        n_rows = min(TILE_ROWS, len(values) - first)
+        for row in range(n_rows):
+            source = values[first + row][strip.start :]
+            for part in range(0, VECTOR + 1, VECTOR // 2):
+                prefetch(source, _ROWS_AHEAD * values.shape[1] + part)
+            if width == VECTOR:
+                copy_lanes(tile[row], source)
+            else:
+                for column in range(width):
+                    tile[row, column] = source[column]
+        if scales is None:
+            _add_tile(tile, order[:, first:], ends[:, number], 1, None, sums)
+            add_rows(sums[0, 0], tile, order[0][first : first + n_rows], None, None)
+        else:
+            _add_tile(tile, order[:, first:], ends[:, number], 1, scales[first:], sums)
+            add_rows(sums[0, 0], tile, order[0][first : first + n_rows], None, scales[first:])
 
 
 @reordering_kernel
@@ -155,3 +185,25 @@ def add_sparse_product(rows: Csr, strips: Array, out: Array) -> None:
             entries = slice(rows.indptr[row], rows.indptr[row + 1])
             columns, values = rows.indices[entries], rows.values[entries]
             add_rows(out[row, strip], strips[strip], columns, values, None)
+
+
+@kernel
+def products_to_distances(products: Array, of_rows: Array, of_columns: Array) -> None:
+    for row in range(len(products)):
+        own, norm = products[row], of_rows[row]
+        for column in range(len(own)):
+            own[column] = distance_from(own[column], norm + of_columns[column])
+
+
+@kernel
+def add_both_ways(distances: Array, labels: Array, start: int, sums: Array) -> None:
+    """To ``sums[cluster, item]``. Rows, columns and ``labels`` all begin at the item ``start``."""
+    width = distances.shape[1]
+    for row in range(len(distances)):
+        own, across = distances[row], sums[U32(labels[row])][start:]
+        for column in range(width):
+            across[column] += own[column]
+        if row >= width:
+            down = sums[:, start + row]
+            for column in range(width):
+                down[U32(labels[column])] += own[column]

@@ -69,7 +69,9 @@ def _class_at(block: Array, place: int, items: ItemClasses, counter: Counter) ->
 
 
 @inlined
-def _count_run(counter: Counter, dealt: Array, n_dealt: int, items: ItemClasses, n_seen: int) -> int:
+def _count_run(
+    counter: Counter, dealt: Array, n_dealt: int, items: ItemClasses, n_seen: int
+) -> int:
     if has_several(items):
         # A round takes one label of each item that has any left, so no branch depends on the item.
         pairs, ends, n_left = counter.unfinished[0], counter.unfinished[1], n_dealt

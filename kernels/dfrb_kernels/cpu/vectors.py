@@ -98,9 +98,11 @@ def add_matches(
 
 
 def _as_lanes(context: Any, builder: Any, kind: Any, array: Any) -> Any:
-    """A pointer to the first LANES of a contiguous int32 array, as one vector."""
+    """A pointer to the first LANES of a contiguous array, as one vector."""
     data = context.make_array(kind)(context, builder, array).data
-    return builder.bitcast(data, ir.VectorType(ir.IntType(32), LANES).as_pointer())
+    return builder.bitcast(
+        data, ir.VectorType(context.get_data_type(kind.dtype), LANES).as_pointer()
+    )
 
 
 def _on_lanes(operation: str) -> Any:

@@ -4,6 +4,7 @@ from numba import cuda, float64
 
 from dfrb_kernels.cuda.compiler import kernel
 from dfrb_kernels.matrices.storage import Csr, Strip
+from dfrb_kernels.scalar.distances import distance_from
 from dfrb_kernels.scalar.primitives import I32, U32, U64, Array, Number, inlined
 from dfrb_kernels.serial.sparse_rows import row_product
 
@@ -130,3 +131,11 @@ def dense_residuals(rows: Array, labels: Array, centroids: Array, team: int, out
     total = _over_team(total, team)
     if row < len(rows) and member == 0:
         out[shuffle, row] = total
+
+
+@kernel
+def products_to_distances(products: Array, of_rows: Array, of_columns: Array) -> None:
+    row, column = divmod(cuda.grid(1), len(of_columns))
+    if row < len(products):
+        norms = of_rows[row] + of_columns[column]
+        products[row, column] = distance_from(products[row, column], norms)

@@ -64,6 +64,10 @@ class MatrixHost(Launcher):
     def square_sums(self, array: Array) -> Array:
         return (array * array).sum(axis=-1)
 
+    def products_to_distances(self, products: Array, of_rows: Array, of_columns: Array) -> None:
+        arguments = products, of_rows, of_columns
+        self.launch_threads(centroid_sums.products_to_distances, products.size, *arguments)
+
     def strip_sums(self, strip: Strip, deal: Deal) -> Array:
         if deal.arranged is None:
             runs = cut_runs(deal.cluster_sizes, _RUN_SLOTS)

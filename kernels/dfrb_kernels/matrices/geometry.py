@@ -7,9 +7,10 @@ import numpy as np
 
 from dfrb_kernels.backend import Backend, Deal
 from dfrb_kernels.matrices import silhouettes
-from dfrb_kernels.matrices.points import EXPANSION_NOISE, Points, Stored, as_points
+from dfrb_kernels.matrices.points import Points, Stored, as_points
 from dfrb_kernels.matrices.storage import Csr
 from dfrb_kernels.problem import Codes, Dealing, Floats, Ints, Sampler, slot_clusters
+from dfrb_kernels.scalar.distances import EXPANSION_NOISE
 from dfrb_kernels.scalar.primitives import Array
 
 STATISTICS: tuple[str, ...] = (
@@ -93,9 +94,7 @@ class Geometry:
             for part, few in self._few_at_a_time(deal) if name in needs else ():
                 rows[part, STATISTICS.index(name)] = reduce(few, sizes)
         if "silhouette_total" in needs:
-            rows[:, 6] = silhouettes.totals(
-                self._backend, deal, self._distances_to, self._n_columns
-            )
+            rows[:, 6] = self._silhouettes(deal)
         return self._backend.download(rows)
 
     def _few_at_a_time(self, deal: Deal) -> Iterator[tuple[slice, Deal]]:
@@ -177,17 +176,20 @@ class Geometry:
             )
         return total
 
-    def _distances_to(self, start: int, end: int) -> Array:
-        """[item, one of those from ``start`` on]."""
-        xp, points = self._xp, self.points
-        distances = xp.empty((self._n_items, end - start))
-        for rows, products in points.products(-2 * points.dense_rows(start, end)):
-            terms = points.square_norms[rows, None] + points.square_norms[start:end]
-            squares = distances[rows]
-            xp.add(terms, products.T, out=squares)
-            terms *= EXPANSION_NOISE
-            squares *= squares > terms
-            xp.sqrt(squares, out=squares)
+    def _silhouettes(self, deal: Deal) -> Array:
+        given = self._backend, deal, self._distances_to, self._n_columns
+        is_alone = len(deal.labels) == 1 and self._stored.matrix.is_dense
+        if is_alone and hasattr(self._backend, "add_both_ways"):
+            found = silhouettes.total_by_halves(*given)
+            return silhouettes.totals(*given) if found is None else found
+        return silhouettes.totals(*given)
+
+    def _distances_to(self, start: int, end: int, first: int = 0) -> Array:
+        """[item from the ``first`` on, one of those from ``start`` on]."""
+        points, norms = self.points, self.points.square_norms
+        distances = self._xp.empty((self._n_items - first, end - start))
+        points.fill_products(points.dense_rows(start, end), distances)
+        self._backend.products_to_distances(distances, norms[first:], norms[start:end])
         return distances
 
     @cached_property

@@ -16,6 +16,7 @@ from dfrb_kernels import interruption
 from dfrb_kernels.backend import Backend, Deal
 from dfrb_kernels.matrices.restructuring import dense_array, from_entries, keep_rows, row_ranges
 from dfrb_kernels.matrices.storage import Csr, Strip
+from dfrb_kernels.scalar.distances import EXPANSION_NOISE
 from dfrb_kernels.scalar.primitives import Array
 
 _CENTRE_SAMPLE = 1024
@@ -25,8 +26,6 @@ _FAR = 256
 _TIGHT = 1e-6
 # Past these, the exact spread would cost more than thousands of shuffles.
 MOST_SPARSE_PRODUCTS, MOST_DENSE_SIDE = 2**32, 2**13
-EXPANSION_NOISE = 2.0**-46
-"""What rounding can leave of |x|² - 2 x.y + |y|² when x equals y, as a share of the terms."""
 
 
 class Points(ABC):
@@ -58,6 +57,11 @@ class Points(ABC):
     @abstractmethod
     def products(self, vectors: Array) -> Iterator[tuple[slice, Array]]:
         """Blocks of items, and their dot products with some vectors, as [vector, item]."""
+
+    def fill_products(self, vectors: Array, out: Array) -> None:
+        """Those as [item, vector]. Dense points also take an ``out`` for the last items alone."""
+        for rows, products in self.products(vectors):
+            out[rows] = products.T
 
     @abstractmethod
     def dense_rows(self, start: int, end: int) -> Array: ...
@@ -126,10 +130,12 @@ class _DensePoints(Points):
             block *= self._scales[start:end, None]
         return block
 
-    def _blocks(self, n_outputs: int, n_joined: int = 1) -> Iterator[tuple[slice, Array]]:
+    def _blocks(
+        self, n_outputs: int, n_joined: int = 1, first: int = 0
+    ) -> Iterator[tuple[slice, Array]]:
         size = min(n_joined * self.backend.block_size, self.backend.spare_bytes() // 32)
         step = max(1, size // max(self.n_columns, n_outputs // 8))
-        for start in range(0, self.n_items, step):
+        for start in range(first, self.n_items, step):
             interruption.check()
             yield slice(start, start + step), self.dense_rows(start, start + step)
 
@@ -184,6 +190,11 @@ class _DensePoints(Points):
 
     def products(self, vectors: Array) -> Iterator[tuple[slice, Array]]:
         return ((rows, vectors @ block.T) for rows, block in self._blocks(len(vectors)))
+
+    def fill_products(self, vectors: Array, out: Array) -> None:
+        first = self.n_items - len(out)
+        for rows, block in self._blocks(0, first=first):
+            self.backend.xp.matmul(block, vectors.T, out=out[rows.start - first :][: len(block)])
 
     def second_moments(self) -> tuple[float, Array] | None:
         xp, n_columns = self.backend.xp, self.n_columns

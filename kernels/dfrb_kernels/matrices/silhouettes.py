@@ -8,6 +8,7 @@ import numpy as np
 from dfrb_kernels import interruption
 from dfrb_kernels.backend import Backend, Deal
 from dfrb_kernels.matrices.storage import Strip
+from dfrb_kernels.parallel import in_parallel
 from dfrb_kernels.scalar.primitives import Array
 
 
@@ -35,6 +36,34 @@ def totals(
             own, rival, size = own_and_rival(xp, means, deal.labels[:, first:last], sizes)
             total += widths(xp, own * size, rival, size, 0.0)
     return total
+
+
+def total_by_halves(
+    backend: Any, deal: Deal, distances_to: Callable[[int, int, int], Array], n_columns: int
+) -> Array | None:
+    """``totals`` of one clustering on the CPU, finding each distance once, if there is room.
+
+    The third argument of ``distances_to`` is the first item that is wanted.
+    """
+    (labels,), sizes = deal.labels, deal.cluster_sizes.astype(float)
+    n_items, n_threads = len(labels), backend.n_threads
+    room = min(16 * backend.block_size, backend.spare_bytes() // (32 * n_threads))
+    if len(sizes) * n_items > room or (step := room // max(n_items, n_columns)) < 32:
+        return None
+    starts = range(0, n_items, step)
+    sums = np.zeros((min(n_threads, len(starts)), len(sizes), n_items))
+
+    def work(start: int) -> None:
+        distances = distances_to(start, min(start + step, n_items), start)
+        np.fill_diagonal(distances, 0.0)
+        backend.add_both_ways(distances, labels[start:], start, sums[start // step % n_threads])
+
+    for first in range(0, len(starts), n_threads):
+        interruption.check()
+        in_parallel(work, starts[first : first + n_threads])
+    means = sums.sum(axis=0) / sizes[:, None]
+    own, rival, size = own_and_rival(np, means[None], deal.labels, sizes)
+    return widths(np, own * size, rival, size, 0.0)
 
 
 def own_and_rival(xp: Any, means: Array, labels: Array, sizes: Array) -> tuple[Array, ...]:

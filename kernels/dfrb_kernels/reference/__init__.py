@@ -34,6 +34,7 @@ from dfrb_kernels.reference.cutting import cut_points
 from dfrb_kernels.reference.dealing import deal_strata, deal_whole
 from dfrb_kernels.reference.folding import fold, match_with_scipy
 from dfrb_kernels.scalar.bijection import domain_for
+from dfrb_kernels.scalar.distances import distance_from
 from dfrb_kernels.scalar.primitives import Array
 from dfrb_kernels.scalar.term_weights import Tally, Weigher
 
@@ -160,6 +161,10 @@ class NumpyBackend(Backend):
         columns = _as_scipy(matrix).tocsc()
         rows = columns.indices.astype(np.int32, copy=False)
         return Csr(columns.data, rows, columns.indptr.astype(np.int64), matrix.n_rows)
+
+    def products_to_distances(self, products: Array, of_rows: Array, of_columns: Array) -> None:
+        for rows in chunks(slice(0, len(products)), max(1, self.block_size // len(of_columns))):
+            products[rows] = distance_from(products[rows], of_rows[rows, None] + of_columns)
 
     def square_sums(self, array: Array) -> Array:
         return np.einsum("...i,...i->...", array, array)
