@@ -11,6 +11,7 @@ from workloads import ROOT, run_python
 
 SUITES = (
     "headline",
+    "single_scores",
     "shapes",
     "matrices",
     "pairs",

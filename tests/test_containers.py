@@ -221,3 +221,12 @@ def test_a_format_that_is_not_read_is_named(score, write, what):
     for read in (dfrb.read_labels, dfrb.read_matrix):
         with pytest.raises(dfrb.InputError, match=f"data is {what}.* not read"):
             read("data")
+
+
+@pytest.mark.parametrize("kind", ["int64", ">i4", "uint8", "uint64"])
+@pytest.mark.parametrize("values", [[3, 0, 7], [100, -1, 5], [2**40, 1, 2**31]])
+def test_integers_in_an_array_are_read_as_their_text_is(tmp_path, kind, values):
+    labels = np.array([*values * 30_000, 9, *values, 8]).astype(kind)  # Some come late.
+    np.save(tmp_path / "a.npy", labels), np.savetxt(tmp_path / "a.txt", labels, "%d")
+    found, expected = (dfrb.read_labels(tmp_path / name) for name in ("a.npy", "a.txt"))
+    assert found.values == expected.values and (found.codes == expected.codes).all()

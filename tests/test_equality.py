@@ -40,6 +40,21 @@ def test_numba_equals_numpy(shape, method, measures):
         assert numbers(found) == expected
 
 
+@pytest.mark.parametrize("shape", [(9000, 4000, 3000), (300_000, 900, 40_000), (5000, 3, 1100)])
+def test_thin_tallies_of_many_classes_equal_full_ones(shape):
+    measures = ["bcubed_f1", "f_measure", "inverse_purity", "macro_entropy"]
+    options = {"n_shuffles": 3, "method": "shuffle"}
+    truth, clusters = zipf_pair(*shape)
+    batch = {"one": clusters, "other": clusters // 2}
+    full = dfrb.evaluate_many(
+        truth, batch, measures=[*measures, "inex_f1"], backend="numpy", **options
+    )
+    thin = dfrb.evaluate_many(truth, batch, measures=measures, backend="cpu", **options)
+    for name in batch:
+        for measure, one in thin[name].items():
+            assert (one.null_distribution == full[name][measure].null_distribution).all()
+
+
 @pytest.mark.parametrize("method", ["shuffle", "table"])
 def test_more_shuffles_extend_fewer(method):
     options = {"measures": "nmi", "method": method, "backend": "cpu"}

@@ -282,3 +282,22 @@ def test_scored_rows_may_all_be_empty(name):
     options = {"measures": ALL, "unassigned": "drop", "n_shuffles": 3, "backend": name}
     found = dfrb.evaluate(None, [0, 0, 0, 1, 1, 1, None], X=points, **options)
     assert found["silhouette"].score == found["rmse"].score == 0
+
+
+@pytest.mark.parametrize("n_threads", [1, 3])
+def test_a_lone_silhouette_finds_each_distance_once(n_threads):
+    points, labels = embeddings(3000, 5).astype(float), zipf_labels(3000, 7, 1)
+    options = {"measures": "silhouette", "backend": "cpu", "n_threads": n_threads}
+    alone, among = (scores(None, labels, X=points, n_shuffles=n, **options)[0] for n in (1, 30))
+    assert alone[0] == approx(metrics.silhouette_score(points, labels), 1e-9)
+    assert alone == approx(among[:2], 1e-12)
+
+
+@pytest.mark.parametrize("offset", [0, 10, 1e4])
+def test_rmse_and_cosine_in_one_pass_equal_each_alone(offset):
+    points, labels = embeddings(5000, 70) + np.float32(offset), zipf_labels(5000, 9, 1)
+    options = {"X": points, "n_shuffles": 20}
+    alone = [
+        scores(None, labels, measures=m, backend="numpy", **options)[0] for m in ("rmse", "cosine")
+    ]
+    assert scores(None, labels, backend="cpu", **options) == approx(np.array(alone), 1e-12)

@@ -13,6 +13,7 @@ from sklearn import metrics
 from sklearn.metrics import cluster as sklearn_scores
 
 import gpu_dfrb as dfrb
+from gpu_dfrb import backends
 from workloads import zipf_pair
 
 DROP_INS = [
@@ -78,3 +79,23 @@ def test_standardised_mutual_information():
     assert dfrb.metrics.standardized_mutual_info_score(truth, clusters) == approx(
         expected, rel=0.03
     )
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("dtype", [np.int64, np.uint8])
+@given(st.lists(st.tuples(st.integers(-2, 3), st.sampled_from([0, 2, 90])), min_size=1))
+def test_integer_arrays_take_a_short_way_to_the_same_values(dtype, items):
+    backends.load("cpu")
+    arrays = np.array(items).astype(dtype).T
+    assert dfrb.metrics._summed_at_once(*arrays) or dtype is np.uint8
+    for name in DROP_INS:
+        found, by_lists = (getattr(dfrb.metrics, name)(*one) for one in (arrays, arrays.tolist()))
+        assert np.array_equal(found, by_lists), name
+        assert found == approx(getattr(sklearn_scores, name)(*arrays), abs=1e-11), name
+
+
+def test_long_arrays_are_counted_in_parts():
+    backends.load("cpu")
+    pair = zipf_pair(700_001, 30, 4)  # Its cells outgrow the table of n log n.
+    for name in ("adjusted_rand_score", "normalized_mutual_info_score"):
+        assert getattr(dfrb.metrics, name)(*pair) == approx(getattr(metrics, name)(*pair), 1e-7)

@@ -13,17 +13,15 @@ class Row(NamedTuple):
     ours: float
     peer: str = ""
     theirs: float | None = None
-    target: str = ""
 
 
 def race(
     work: str,
     ours: Callable[[], object],
     peers: Peers,
-    target: str = "",
     each: int = 1,
 ) -> Row:
     """Beside the fastest of the peers."""
     times = {name: seconds(peer) for name, peer in peers.items()}
     fastest = min(times, key=times.__getitem__)
-    return Row(work, seconds(ours) / each, fastest, times[fastest] / each, target)
+    return Row(work, seconds(ours) / each, fastest, times[fastest] / each)

@@ -1,4 +1,4 @@
-"""Studies, comparisons, single clusters, drop-in scores and the report."""
+"""Studies, comparisons, single clusters and the report."""
 
 import tempfile
 from collections.abc import Iterator
@@ -48,7 +48,7 @@ def _interval_rows() -> Iterator[Row]:
     for name, data in cases.items():
         plain = partial(dfrb.evaluate_many, *data)
         ours = partial(plain, intervals=True)
-        yield race(f"`intervals`, {name}", ours, {"our call without them": plain}, "0.33x")
+        yield race(f"`intervals`, {name}", ours, {"our call without them": plain})
 
 
 def rows() -> Iterator[Row]:
@@ -106,16 +106,6 @@ def rows() -> Iterator[Row]:
         partial(dfrb.evaluate, *usual, method="exact"),
         theirs,
     )
-
-    for shape in ((200, 5, 4), (10**6, 300, 70), (10**6, 10**5, 10**5)):
-        pair = zipf_pair(*shape)
-        for name in ("adjusted_rand_score", "normalized_mutual_info_score"):
-            theirs = {"scikit-learn": partial(getattr(metrics, name), *pair)}
-            yield race(
-                f"`{name}`, {shape[0]:,} items, {shape[1]:,} x {shape[2]:,}",
-                partial(getattr(dfrb.metrics, name), *pair),
-                theirs,
-            )
 
     scored = dfrb.evaluate_many(labels[0], {k: zipf_labels(5000, k, k) for k in range(2, 48)})
     with tempfile.TemporaryDirectory() as folder:

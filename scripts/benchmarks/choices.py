@@ -27,7 +27,7 @@ def rows() -> Iterator[Row]:
             f"`{method}`": partial(call, method=method, backend="cpu")
             for method in ("table", "shuffle")
         }
-        yield race("`auto`, {:,} items, {} x {}".format(*shape), call, options, "0.8x")
+        yield race("`auto`, {:,} items, {} x {}".format(*shape), call, options)
     for shape in (
         (200, 5, 4),
         (2000, 40, 30),
@@ -44,7 +44,6 @@ def rows() -> Iterator[Row]:
             "`numpy`, {:,} items, {:,} x {:,}".format(*shape),
             ours,
             {"a NumPy loop": partial(peer, *labels, n_shuffles)},
-            "1x",
         )
     clusters = zipf_labels(20_000, 20, 1)
     for work, matrix in (
@@ -64,5 +63,4 @@ def rows() -> Iterator[Row]:
             f"`numpy`, `rmse`, {work}",
             ours,
             {"a SciPy loop": partial(matrix_peers.rmse, matrix, clusters, 200)},
-            "1x",
         )

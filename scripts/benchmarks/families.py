@@ -25,7 +25,7 @@ def _agreement_rows() -> Iterator[Row]:
     batch = runs(100)
     peer = {"a bare `bincount` loop": partial(_bincounts, batch)}
     work = "`agreement`, `ari`, 100 clusterings of 10⁵ items in 30 clusters"
-    yield race(work, partial(dfrb.agreement, batch), peer, "8x")
+    yield race(work, partial(dfrb.agreement, batch), peer)
     yield Row("With `item_stability`", seconds(lambda: dfrb.agreement(batch).item_stability))
     yield Row("By exact adjusted `nmi`", seconds(partial(dfrb.agreement, batch, measure="nmi")))
     batch = runs(1000)
@@ -58,7 +58,7 @@ def _cuts_row() -> Row:
         return [adjusted_mutual_info_score(truth, fcluster(tree, k, "maxclust")) for k in sizes]
 
     peer = {"`fcluster` and scikit-learn's AMI": theirs}
-    return race("200 cuts of 10⁵ items, exact `nmi`", ours, peer, "100x")
+    return race("200 cuts of 10⁵ items, exact `nmi`", ours, peer)
 
 
 def _cover_rows() -> Iterator[Row]:
@@ -69,7 +69,7 @@ def _cover_rows() -> Iterator[Row]:
     theirs = [clustering.Clustering(dict(enumerate(one.tolil().rows))) for one in pair]
     ours = partial(dfrb.evaluate, *pair, measures="omega")
     peer = {"CluSim's one score": partial(sim.omega_index, *theirs)}
-    yield race("`omega`, 5,000 items, 1,000 shuffles", ours, peer, "1x")
+    yield race("`omega`, 5,000 items, 1,000 shuffles", ours, peer)
 
     pair = cover(10**5, 50, 0), cover(10**5, 50, 1)
     graph, theirs = networkit.Graph(10**5), [networkit.Cover(10**5) for _ in pair]
@@ -81,9 +81,7 @@ def _cover_rows() -> Iterator[Row]:
         partial(networkit.community.OverlappingNMIDistance().getDissimilarity, graph, *theirs)
     )
     each = seconds(partial(dfrb.evaluate, *pair, measures="onmi")) / 1000
-    yield Row(
-        "`onmi`, 10⁵ items, each of 1,000 shuffles", each, "NetworKit's score", one_score, "4x"
-    )
+    yield Row("`onmi`, 10⁵ items, each of 1,000 shuffles", each, "NetworKit's score", one_score)
 
 
 def rows() -> Iterator[Row]:

@@ -79,12 +79,10 @@ def _label_rows(folder: Path) -> Iterator[Row]:
             )
             for n, read in enumerate(readers[suffix])
         }
-        target = "2x" if n_items == 10**7 else ""
         yield race(
             f"Read and join two `{suffix}` files of {n_items:,} string ids",
             partial(_read_and_join, paths),
             peers,
-            target,
         )
 
 
@@ -147,7 +145,6 @@ def rows() -> Iterator[Row]:
             f"Encode 10⁷ {kind} labels",
             partial(as_labels, data, ""),
             {"one pass: `sum`": labels.sum},
-            "about 1x",
         )
     with tempfile.TemporaryDirectory() as folder:
         yield from _label_rows(Path(folder))

@@ -65,7 +65,7 @@ def rows(shrink: int = 1) -> Iterator[Row]:
 
     name, truth, clusters = inex()
     labels = truth[: less(len(truth))], clusters[: less(len(truth))]
-    yield Row(f"{name}, 10⁶ baselines", each(labels, less(10**6)) * less(10**6), target="1 s")
+    yield Row(f"{name}, 10⁶ baselines", each(labels, less(10**6)) * less(10**6))
 
     labels, n_shuffles, n_theirs = (
         zipf_pair(less(10**7), less(1000), less(100)),
@@ -76,9 +76,7 @@ def rows(shrink: int = 1) -> Iterator[Row]:
         partial(label_peers.permute_and_bincount, *labels, n_theirs, gpu.peer_modules[0]), n_theirs
     )
     ours = each(labels, n_shuffles, method="shuffle")
-    yield Row(
-        "Item shuffles, 10⁷ items, each", ours, "CuPy `permutation` + `bincount`", theirs, "10x"
-    )
+    yield Row("Item shuffles, 10⁷ items, each", ours, "CuPy `permutation` + `bincount`", theirs)
     many = zipf_pair(less(10**6), less(10**5), less(10**5))
     for work, pair in (("10⁷ items, 1000 x 100", labels), ("10⁶ items, 10⁵ x 10⁵", many)):
         on_cpu = each(pair, n_shuffles, backend="cpu")
@@ -93,9 +91,7 @@ def rows(shrink: int = 1) -> Iterator[Row]:
             matrix_peers.rmse, gpu.for_peer(matrix), clusters, n_theirs, *gpu.peer_modules
         )
         ours = each((None, clusters), n_shuffles, X=resident, measures="rmse")
-        yield Row(
-            f"`rmse`, {work}, each", ours, "CuPy indicator product", timed(peer, n_theirs), "10x"
-        )
+        yield Row(f"`rmse`, {work}, each", ours, "CuPy indicator product", timed(peer, n_theirs))
 
     large = gpu.sparse(counts, less(2 * 10**8 // counts.nnz + 1, 1) if shrink == 1 else 1)
     # Two passes read 12 bytes an entry and one writes 12; a copy reads and writes each byte.
@@ -108,5 +104,4 @@ def rows(shrink: int = 1) -> Iterator[Row]:
         ours,
         "a device copy of as many bytes",
         timed(same_bytes.copy),
-        "0.5x",
     )

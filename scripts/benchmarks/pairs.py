@@ -50,7 +50,7 @@ def _graph_rows() -> Iterator[Row]:
     size = f"100,000 nodes, {graph.nnz // 2:,} edges"
     ours = partial(dfrb.evaluate, None, labels, graph=graph, measures="modularity")
     peer = {"a Numba loop over `permutation`": partial(_modularities, graph, labels)}
-    yield race(f"`modularity`, {size}, 1,000 shuffles", ours, peer, "15x")
+    yield race(f"`modularity`, {size}, 1,000 shuffles", ours, peer)
     cells = anndata.AnnData(
         obs=pd.DataFrame({"found": pd.Categorical(labels)}, np.arange(len(labels)).astype(str)),
         obsp={"spatial_connectivities": sparse.csr_matrix(graph)},
@@ -66,8 +66,8 @@ def _graph_rows() -> Iterator[Row]:
     in_two_processes()  # Starts them, and compiles.
     peers: Peers = {"squidpy": theirs, "squidpy, two processes": in_two_processes}
     table = partial(dfrb.enrichment, labels, graph=graph)
-    yield race("`enrichment` on that graph, exact", table, peers, "300x")
-    yield race("The same with 1,000 shuffles", partial(table, n_shuffles=1000), peers, "10x")
+    yield race("`enrichment` on that graph, exact", table, peers)
+    yield race("The same with 1,000 shuffles", partial(table, n_shuffles=1000), peers)
 
 
 def _distance_rows() -> Iterator[Row]:
@@ -75,19 +75,19 @@ def _distance_rows() -> Iterator[Row]:
 
     square, labels = squareform(pdist(embeddings(5000, 20))), zipf_labels(5000, 20, 0)
     matrix = distance.DistanceMatrix(square)
-    for measure, peer, target in (("pseudo_f", "permanova", "2x"), ("anosim", "anosim", "100x")):
+    for measure, peer in (("pseudo_f", "permanova"), ("anosim", "anosim")):
         ours = partial(
             dfrb.evaluate, None, labels, distances=square, measures=measure, n_shuffles=999
         )
         peers = {f"scikit-bio's `{peer}`": partial(getattr(distance, peer), matrix, labels)}
-        yield race(f"`{measure}`, 5,000 items, 999 shuffles", ours, peers, target)
+        yield race(f"`{measure}`, 5,000 items, 999 shuffles", ours, peers)
 
 
 def _large_rows() -> Iterator[Row]:
     rows, labels = embeddings(10**6, 384), zipf_labels(10**6, 100, 0)
     ours = partial(dfrb.evaluate, None, labels, X=rows, measures="explained_variance")
     work = "Exact z of `explained_variance`, 10⁶ x 384"
-    yield race(work, partial(ours, method="exact"), {"our 1,000 shuffles": ours}, "5x")
+    yield race(work, partial(ours, method="exact"), {"our 1,000 shuffles": ours})
     del rows, ours
     for n_items in (10**6, 10**7):
         graph, labels = _ring_graph(n_items), zipf_labels(n_items, 20, 0)

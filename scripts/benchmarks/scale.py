@@ -1,5 +1,6 @@
 """Massive inputs. Memory is the peak that a call allocates, as tracemalloc counts it."""
 
+import re
 import tracemalloc
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
@@ -8,7 +9,7 @@ import numpy as np
 
 import gpu_dfrb as dfrb
 from benchmarks import Row, label_peers
-from workloads import Array, seconds, zipf_labels, zipf_pair
+from workloads import Array, seconds, term_counts, zipf_labels, zipf_pair
 
 
 def measured(work: str, call: Callable[[], object], input_bytes: int = 0) -> Row:
@@ -37,7 +38,37 @@ class _OnDemand(Mapping[int, Array]):
         return self._count
 
 
+def _limited_rows() -> Iterator[Row]:
+    for n_documents in (60_000, 240_000):
+        counts, clusters = term_counts(n_documents, 50_000, 120), zipf_labels(n_documents, 50, 2)
+        call = partial(dfrb.evaluate, None, clusters, X=counts, n_shuffles=64)
+        size = f"{counts.nnz / 1e6:.0f}M sparse entries"
+        yield _under(f"`l:idf:l2` on {size}", partial(call, weighting="l:idf:l2"))
+    yield _under(f"`davies_bouldin` on {size}", partial(call, measures="davies_bouldin"))
+    call = partial(dfrb.evaluate, *zipf_pair(10**7, 10**6, 10**6), n_shuffles=16)
+    yield _under("10⁷ items in 10⁶ clusters", call)
+
+
+def _under(work: str, call: Callable[..., object]) -> Row:
+    """The least limit that the job accepts, which it names when it refuses a smaller one."""
+    try:
+        call(memory_limit=20 * 10**6)
+        megabytes = 20
+    except dfrb.InputError as error:
+        megabytes = int(re.findall(r"needs about ([\d,]+) MB", str(error))[0].replace(",", ""))
+    return measured(
+        f"{work}, under {megabytes:,} MB", partial(call, memory_limit=megabytes * 10**6)
+    )
+
+
 def rows() -> Iterator[Row]:
+    yield from _limited_rows()
+    labels = zipf_pair(10**6, 500_000, 500_000)
+    call = partial(dfrb.evaluate, *labels)
+    cheapest = seconds(partial(call, measures="pair_f1"))
+    for name in ("bcubed_f1", "f_measure"):
+        work = f"`{name}`, 10⁶ items in 500,000 clusters and classes"
+        yield Row(work, seconds(partial(call, measures=name)), "our `pair_f1`", cheapest)
     for power in (7, 8):
         labels = zipf_pair(10**power, 1000, 100)
         row = measured(
@@ -46,9 +77,7 @@ def rows() -> Iterator[Row]:
             2 * labels[0].nbytes,
         )
         theirs = seconds(partial(label_peers.patefield, *labels, 1000))
-        yield row._replace(
-            peer="`bincount` + SciPy `random_table`", theirs=theirs, target="5x" * (power == 8)
-        )
+        yield row._replace(peer="`bincount` + SciPy `random_table`", theirs=theirs)
     for n_items in (10**6, 10**7):
         labels, n_groups = zipf_pair(n_items, n_items // 10, n_items // 10), n_items // 10
         call = partial(dfrb.evaluate, *labels, n_shuffles=100)

@@ -119,7 +119,7 @@ def rows() -> Iterator[Row]:
         _TABLES: lambda: [label_peers.patefield(small, labels, 32) for labels in batch.values()]
     }
     few = partial(dfrb.evaluate_many, small, batch, n_shuffles=32)
-    yield race("Each of those, with 32 shuffles", few, theirs, "150 µs", each=len(batch))
+    yield race("Each of those, with 32 shuffles", few, theirs, each=len(batch))
     theirs = {
         "NumPy `permuted`": lambda: np.random.default_rng().permuted(
             np.tile(clusters, (200, 1)), axis=1

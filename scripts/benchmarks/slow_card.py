@@ -39,7 +39,7 @@ def rows() -> Iterator[Row]:
     for work, job in jobs.items():
         job(backend="cpu", n_shuffles=64)
         on_cpu = seconds(partial(job, backend="cpu"))
-        yield Row(work, _with_the_card_untried(job), "our CPU back end", on_cpu, "0.5x")
+        yield Row(work, _with_the_card_untried(job), "our CPU back end", on_cpu)
 
 
 if __name__ == "__main__":

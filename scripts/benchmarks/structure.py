@@ -52,7 +52,7 @@ def _search_rows() -> Iterator[Row]:
     for name, rows in (("noise", noise), ("5 blobs", blobs)):
         ours = partial(dfrb.structure_test, search, X=rows, n_references=20)
         work = f"k-means on {name}, 20,000 x 50, 8 sizes, 20 references"
-        row = race(work, ours, {"a plain loop": partial(_gaps, rows, 20)}, "1.6x; 10%")
+        row = race(work, ours, {"a plain loop": partial(_gaps, rows, 20)})
         yield row._replace(work=f"{work}; {_share_outside_fits(rows):.1%} outside the fits")
 
 
@@ -62,7 +62,7 @@ def _swap_row() -> Row:
     n_swaps = swaps.n_sweeps * graph.ecount()
     peer = {"igraph's `rewire`": partial(graph.rewire, n_swaps)}
     ours = partial(swaps.draw, np.random.default_rng(0))
-    return race(f"Swapping 10⁶ edges, {n_swaps:,} tries", ours, peer, "3x")
+    return race(f"Swapping 10⁶ edges, {n_swaps:,} tries", ours, peer)
 
 
 def _tilings(points: Array, labels: Array, n_shuffles: int) -> None:
@@ -91,7 +91,7 @@ def _compact_rows() -> Iterator[Row]:
         work = f"Compact baseline, {n_items:,} points, 20 clusters, 50 shuffles"
         if n_items == 10**6:
             peer = {"NumPy `argsort`, not scoring": partial(_tilings, points, labels, 50)}
-            yield race(work, ours, peer, "10x")
+            yield race(work, ours, peer)
         yield measured(work, ours, points.nbytes + truth.nbytes + labels.nbytes)
 
 
