@@ -121,11 +121,16 @@ def least_megabytes(work):
     "given",
     [
         lambda: {"labels_true": zipf_labels(10**6, 10**5, 1), "labels_pred": np.arange(10**6) // 9},
+        lambda: {
+            "labels_true": zipf_labels(400_000, 200_000, 1),
+            "labels_pred": zipf_labels(400_000, 200_000, 2),
+            "measures": ["bcubed_f1", "f_measure"],
+        },
         lambda: {"X": term_counts(30_000, 9000, 80), "weighting": "l:idf:l2"},
         lambda: {"X": term_counts(30_000, 30_000, 20), "measures": "davies_bouldin"},
         lambda: {"X": embeddings(90_000, 8), "labels_pred": np.arange(90_000) % 50},
     ],
-    ids=["labels", "weighted", "centroids", "dense"],
+    ids=["labels", "by class", "weighted", "centroids", "dense"],
 )
 def test_a_refusal_names_a_limit_that_holds(given):
     call = {"labels_true": None, "labels_pred": np.arange(30_000) % 50, "n_shuffles": 40} | given()

@@ -115,20 +115,21 @@ class CountingTarget(Target):
         batch_key: Hashable = None
         if is_shareable and len(counted.cells.counts) <= _MOST_BATCHED_CELLS:
             batch_key = method, margins.scales, n_clusters.bit_length()  # Little padding.
+        groups, n_filled = self._groups[several_labels], len(counted.cells.counts)
         return LabelProblem(
             dealing=dealing,
             real=counted,
             shared=counted.classes if method == "shuffle" else None,
             context=context | {"method": method},
             cost=cost,
-            memory=plan.label_need(method, margins, len(counted.cells.counts), not is_plain),
+            memory=plan.label_need(method, margins, n_filled, not is_plain, groups),
             constant=is_trivial and not self._reducer,
             has_closed_forms=is_plain and not several_labels,
             baseline_key=counted.clusters.fingerprint() if is_shareable else None,
             batch_key=batch_key,
             gpu_takes="nothing" if self._reducer else "shares",
             margins=margins,
-            groups=self._groups[several_labels],
+            groups=groups,
             n_shuffles=settings.n_shuffles,
             reducer=self._reducer,
         )

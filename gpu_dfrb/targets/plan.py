@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from dfrb_kernels.problem import MAX_TABLE_CELLS, MAX_TABLE_CLASSES, Margins
 from dfrb_kernels.scalar.bijection import domain_for
+from dfrb_kernels.scalar.statistics import BY_CLUSTER, BY_MATCHING
 from gpu_dfrb.errors import InputError
 
 # A cell costs about as much as this many items on a CPU. Part of the random stream.
@@ -79,9 +80,16 @@ def expectation_cost(margins: Margins) -> Cost:
     return Cost(2e-8, 3e-9).times(12 * n_cells + 8 * (n_cells * margins.n_items) ** 0.5)
 
 
-def label_need(method: str, margins: Margins, n_filled_cells: int, has_rule: bool) -> Need:
-    resident = 48 * n_filled_cells + 40 * (margins.n_clusters + margins.n_classes)
+def label_need(
+    method: str, margins: Margins, n_filled_cells: int, has_rule: bool, groups: int
+) -> Need:
+    """``groups`` are the kernels' flags."""
+    by_class = bool(groups & ~BY_CLUSTER)
+    resident = (48 + 48 * by_class + 64 * bool(groups & BY_MATCHING)) * n_filled_cells
+    resident += (40 + 100 * bool(groups & BY_CLUSTER)) * margins.n_clusters
+    resident += (40 + 40 * by_class) * margins.n_classes
     if method != "shuffle":
         return Need(resident)
     per_pair = (20, 10) if has_rule else (4, 0)
-    return Need(resident + per_pair[0] * margins.n_pairs, per_pair[1] * margins.n_pairs)
+    each_thread = per_pair[1] * margins.n_pairs + 60 * margins.n_classes
+    return Need(resident + per_pair[0] * margins.n_pairs, each_thread)
