@@ -230,3 +230,9 @@ def test_integers_in_an_array_are_read_as_their_text_is(tmp_path, kind, values):
     np.save(tmp_path / "a.npy", labels), np.savetxt(tmp_path / "a.txt", labels, "%d")
     found, expected = (dfrb.read_labels(tmp_path / name) for name in ("a.npy", "a.txt"))
     assert found.values == expected.values and (found.codes == expected.codes).all()
+
+
+def test_an_empty_array_is_refused(tmp_path):
+    np.save(tmp_path / "a.npy", np.array([], int))
+    with pytest.raises(dfrb.InputError, match="holds no data"):
+        dfrb.read_labels(tmp_path / "a.npy")

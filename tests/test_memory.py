@@ -129,12 +129,20 @@ def least_megabytes(work):
         lambda: {"X": term_counts(30_000, 9000, 80), "weighting": "l:idf:l2"},
         lambda: {"X": term_counts(30_000, 30_000, 20), "measures": "davies_bouldin"},
         lambda: {"X": embeddings(90_000, 8), "labels_pred": np.arange(90_000) % 50},
+        lambda: {"X": np.asfortranarray(embeddings(30_000, 300))},
+        lambda: {"X": embeddings(30_000, 300).astype(np.float16), "backend": "numpy"},
+        lambda: {
+            "labels_true": zipf_labels(10**6, 700, 1),
+            "labels_pred": np.arange(10**6) % 700,
+            "n_shuffles": 3,
+            "backend": "numpy",
+        },
     ],
-    ids=["labels", "by class", "weighted", "centroids", "dense"],
+    ids=["labels", "by class", "weighted", "centroids", "dense", "copied", "widened", "numpy"],
 )
 def test_a_refusal_names_a_limit_that_holds(given):
     call = {"labels_true": None, "labels_pred": np.arange(30_000) % 50, "n_shuffles": 40} | given()
-    work = partial(dfrb.evaluate, **call, backend="cpu", n_threads=4)
+    work = partial(dfrb.evaluate, **{"backend": "cpu"} | call, n_threads=4)
     limit = least_megabytes(work) * 10**6
     assert limit / 3 < peak_bytes(partial(work, memory_limit=limit)) < 1.25 * limit
     for free, limited in zip(work().values(), work(memory_limit=limit).values(), strict=True):
@@ -160,3 +168,10 @@ def test_a_failed_allocation_says_what_to_do(monkeypatch):
     monkeypatch.setattr("gpu_dfrb.api.evaluation.Run", Mock(side_effect=MemoryError))
     with pytest.raises(MemoryError, match=r"Out of memory: an allocation failed.*memory_limit="):
         dfrb.evaluate(*LABELS)
+
+
+def test_the_centre_of_a_wide_matrix_takes_little():
+    points = embeddings(1000, 6000)
+    work = partial(dfrb.evaluate, None, np.arange(1000) % 5, X=points, n_shuffles=2, backend="cpu")
+    work()
+    assert peak_bytes(partial(work, memory_limit="17MB")) < 17e6

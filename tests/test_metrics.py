@@ -99,3 +99,8 @@ def test_long_arrays_are_counted_in_parts():
     pair = zipf_pair(700_001, 30, 4)  # Its cells outgrow the table of n log n.
     for name in ("adjusted_rand_score", "normalized_mutual_info_score"):
         assert getattr(dfrb.metrics, name)(*pair) == approx(getattr(metrics, name)(*pair), 1e-7)
+
+
+def test_labels_at_the_end_of_int64_stay_distinct():
+    table = dfrb.metrics.contingency_matrix(np.array([2**63 - 2, 2**63 - 1]), np.array([0, 1]))
+    assert table.tolist() == [[1, 0], [0, 1]]

@@ -71,7 +71,7 @@ def evaluate(
     n_shuffles, seed
         How many baselines to draw, and which.
     backend
-        "auto", "cuda", "cpu" (Numba) or "numpy". All give the same result.
+        "auto", "cuda", "cpu" (Numba) or "numpy". All give the same result, to rounding.
     method
         "shuffle" deals the items and "table" draws the contingency table directly. They sample
         the same distribution, and "auto" takes the cheaper. "exact" uses closed forms.

@@ -100,7 +100,7 @@ class Labels:
             )
             return np.fromiter(kinds, object, len(self.values))
         if isinstance(self.values, range):
-            return np.arange(self.values.start, self.values.stop).astype(dtype or np.int64)
+            return (np.arange(len(self.values)) + self.values.start).astype(dtype or np.int64)
         values = list(self.values)
         array = np.array(values, dtype)
         return array if dtype or array.tolist() == values else np.array(values, object)

@@ -45,6 +45,8 @@ class Matrix:
     pair: str | None = None
     column_numbers: Any = None
     """Each column's in the user's matrix, if empty ones were left out."""
+    n_copied_bytes: int = 0
+    """What it took to give the user's entries an order and type that kernels take."""
 
     def __repr__(self) -> str:
         return f"<Matrix {self.name!r}: {self.csr.n_rows:,} x {self.csr.n_columns:,}>"
@@ -103,7 +105,11 @@ def _as_matrix(data: Any, name: str) -> Matrix:
         raise InputError(f"{name} is not a matrix of numbers ({error}).") from None
     check_shape(name, array.shape, array.size)
     csr = wrap_dense(array_module(array), in_kernel_type(array, name))
-    return Matrix(name, csr, dense_array, _keys_of(data))
+    return Matrix(name, csr, dense_array, _keys_of(data), n_copied_bytes=_copied(csr.values, array))
+
+
+def _copied(values: Any, given: Any) -> int:
+    return 0 if on_device(values) or np.may_share_memory(values, given) else values.nbytes
 
 
 def _keys_of(data: Any) -> tuple[Key, ...]:
@@ -136,7 +142,7 @@ def in_kernel_type(values: Any, name: str) -> Any:
         raise InputError(f"{name} holds {values.dtype}, not real numbers. Vectorise text first.")
     if values.dtype in (np.int32, np.int64, np.float32, np.float64):
         return values
-    return values.astype(np.float32 if values.dtype.itemsize <= 2 else np.float64)
+    return values.astype(np.float32 if values.dtype.itemsize <= 2 else np.float64, order="C")
 
 
 def _from_sparse(data: Any, name: str) -> Matrix:
@@ -161,7 +167,11 @@ def _from_sparse(data: Any, name: str) -> Matrix:
         return type(rows)((csr.values, *places), shape=rows.shape)
 
     arrays = map(xp.ascontiguousarray, (values, indices))
-    return Matrix(name, Csr(next(arrays), next(arrays), indptr, rows.shape[1]), rebuild)
+    csr = Csr(next(arrays), next(arrays), indptr, rows.shape[1])
+    n_copied = _copied(csr.values, rows.data) + (rows is not data) * (
+        rows.data.nbytes + indices.nbytes
+    )
+    return Matrix(name, csr, rebuild, n_copied_bytes=n_copied)
 
 
 def narrowed(matrix: Matrix) -> Matrix:

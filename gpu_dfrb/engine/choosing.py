@@ -1,6 +1,7 @@
 """Choose the back end that will finish first."""
 
 import logging
+import math
 import time
 from functools import cache
 
@@ -25,6 +26,8 @@ def start(settings: Settings, cost: Cost, data_device: int | None = None) -> tup
     """The back end that was named, or that holds the data, or else the host's best, by name."""
     name = settings.backend
     if name == "auto":
+        if settings.memory_limit is not None:  # NumPy would need more.
+            cost = cost._replace(numpy=math.inf)
         name = choose(cost) if data_device is None else "cuda"
     device = data_device if settings.device is None and name == "cuda" else settings.device
     return name, backends.load(name, settings.threads, settings.memory_limit, device)

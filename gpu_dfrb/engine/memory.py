@@ -17,6 +17,8 @@ def threads_within_limit(settings: Settings, name: object, problems: Sequence[Pr
     if limit is None or settings.backend == "cuda":
         return settings.threads
     resident = sum(problem.memory.resident for problem in problems)
+    if settings.backend == "numpy":
+        resident += max(problem.memory.on_numpy for problem in problems)
     each_thread = max(problem.memory.each_thread for problem in problems)
     if resident + each_thread > max(limit, _NEGLIGIBLE_BYTES):
         megabytes = math.ceil((resident + each_thread) / 1e6)

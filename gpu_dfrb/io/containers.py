@@ -130,6 +130,8 @@ def read_array(source: Source) -> Grid:
         return _grid_of_arrays(
             source.name, array.dtype.names, [array[n] for n in array.dtype.names]
         )
+    if not array.size:
+        raise InputError(f"{source.name} holds no data. Save a label for each item.")
     if array.ndim == 2 and len(array) == 1:
         array = array[0]
     if array.ndim not in (1, 2) or (array.ndim == 2 and array.shape[1] > array.shape[0]):

@@ -113,7 +113,9 @@ class MatrixTarget(RowTarget):
             each_thread += 20 * n_clusters * csr.n_columns
         if "silhouette_total" in needs:
             each_thread += 600 * n_items
-        return Need(per_entry * len(csr.values) + 48 * (n_items + csr.n_columns), each_thread)
+        on_numpy = (32 + 16 * min(csr.n_columns, 32) * csr.is_dense) * n_items
+        resident = per_entry * len(csr.values) + 48 * (n_items + csr.n_columns)
+        return Need(resident + self.rows.matrix.n_copied_bytes, each_thread, on_numpy)
 
     def _check_limits(self, name: str, needs: set[str], dealing: Dealing) -> None:
         n_cells = len(dealing.cluster_sizes) * self._csr.n_columns

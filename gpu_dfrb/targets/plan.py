@@ -29,6 +29,8 @@ class Need(NamedTuple):
 
     resident: int = 0
     each_thread: int = 0
+    on_numpy: int = 0
+    """What that back end takes besides."""
 
 
 def choose_method(method: str, margins: Margins, name: str, constraint: str | None) -> str:
@@ -88,8 +90,11 @@ def label_need(
     resident = (48 + 48 * by_class + 64 * bool(groups & BY_MATCHING)) * n_filled_cells
     resident += (40 + 100 * bool(groups & BY_CLUSTER)) * margins.n_clusters
     resident += (40 + 40 * by_class) * margins.n_classes
+    on_numpy = 16 * min(margins.n_cells, 2**22) * bool(groups & BY_MATCHING)
     if method != "shuffle":
-        return Need(resident)
+        return Need(resident, 0, on_numpy + 48 * margins.n_cells * (method == "table"))
     per_pair = (20, 10) if has_rule else (4, 0)
     each_thread = per_pair[1] * margins.n_pairs + 60 * margins.n_classes
-    return Need(resident + per_pair[0] * margins.n_pairs, each_thread)
+    return Need(
+        resident + per_pair[0] * margins.n_pairs, each_thread, on_numpy + 32 * margins.n_pairs
+    )

@@ -26,7 +26,7 @@ NEED_CENTROIDS = ("square_cosine_total", "worst_ratio_total", "cosine_silhouette
 MAX_CENTROID_CELLS = 2**28
 MAX_SILHOUETTE_ITEMS = 100_000
 FEWEST_SHUFFLES = 16
-"""In one call on the host, whatever the limit: fewer would take about as long."""
+"""In one call on the CPU back end, whatever the limit: fewer would take about as long."""
 
 # A within-cluster sum of squares under this share of the total has lost too many digits to
 # subtraction, and is summed again from the residuals.
@@ -64,7 +64,7 @@ class Geometry:
         worthwhile = 512 if "silhouette_total" in needs else 64
         wanted = max(worthwhile, 256 * backend.block_size // (self._n_entries + each))
         batch = min(wanted, backend.spare_bytes() // each)
-        if backend.xp is np:
+        if backend.xp is np and backend.is_compiled:
             batch = max(batch, min(FEWEST_SHUFFLES, backend.free_bytes() // (4 * each)))
         return Sampler(
             lambda first, count: self._reduce(deal(first, count), needs),

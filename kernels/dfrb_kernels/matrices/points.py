@@ -19,7 +19,7 @@ from dfrb_kernels.matrices.storage import Csr, Strip
 from dfrb_kernels.scalar.distances import EXPANSION_NOISE
 from dfrb_kernels.scalar.primitives import Array
 
-_CENTRE_SAMPLE = 1024
+_CENTRE_ROWS, _CENTRE_ENTRIES = 1024, 2**15
 # Points lie far out if their squared mean is this many times their variance. Nearer, sums that are
 # not shifted first lose at most 8 of their 52 bits.
 _FAR = 256
@@ -105,7 +105,8 @@ class _DensePoints(Points):
         self._centre, self._scales = xp.zeros(self.n_columns), xp.ones(self.n_items)
         self._scaled = False
         if not unit:  # Any point amid the data will do.
-            sample = home.as_float64(self._values[:: max(1, self.n_items // _CENTRE_SAMPLE)])
+            n_rows = min(_CENTRE_ROWS, 4 + _CENTRE_ENTRIES // self.n_columns)
+            sample = home.as_float64(self._values[:: -(-self.n_items // n_rows)])
             self._centre = backend.upload(sample[0] + (sample - sample[0]).mean(axis=0))
         self.square_norms, total = self._moments()
         self.mean = total / self.n_items
