@@ -213,3 +213,10 @@ def test_pairs_are_not_scored_as_features():
         assert first_score(labels, X=matrix, as_features=True) > 0
     for features in (np.eye(200), sparse.eye(200), term_counts(200, 200, 8), embeddings(200, 200)):
         assert first_score(labels, X=features) > 0
+
+
+@pytest.mark.parametrize("name", ["a.adjlist", "a.gml"])
+def test_other_formats_of_graph_are_named(tmp_path, name):
+    (tmp_path / name).write_text("0 1 2\n1 0 2\n2 0 1\n")  # It could pass for weighted edges.
+    with pytest.raises(dfrb.InputError, match="Save its edges"):
+        dfrb.read_graph(tmp_path / name)

@@ -13,7 +13,7 @@ from gpu_dfrb.data.graphs import SOURCE, TARGET, EdgeList, edge_list
 from gpu_dfrb.data.readings import Readings, Standing
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.io import evidence
-from gpu_dfrb.io.formats import format_of
+from gpu_dfrb.io.formats import format_of, not_read
 from gpu_dfrb.io.grid import Grid, GridColumn
 from gpu_dfrb.io.hints import Hints
 from gpu_dfrb.io.matrix_files import MatrixFile
@@ -21,6 +21,7 @@ from gpu_dfrb.io.sources import FilePath, Source, open_source, reading
 from gpu_dfrb.io.sparse_text import to_floats
 from gpu_dfrb.io.tables import read_grids
 
+_OTHER_GRAPHS = {".gml": "a GML graph", ".adjlist": "an adjacency list"}
 _ATTRIBUTES = re.compile(r"(?m)\{(?:.*?'weight': (?:np\.\w+\()?([^,})]+))?.*\}$")
 """As NetworkX writes them after each edge."""
 
@@ -89,6 +90,9 @@ def _judge_square(body: evidence.Body, record: evidence.Record, is_table: bool) 
 
 def graph_in(file: MatrixFile) -> Readings | EdgeList:
     source, kind = file.source, format_of(file.source)
+    if source.suffix in _OTHER_GRAPHS:
+        advice = "Save its edges one to a line, as NetworkX's write_weighted_edgelist does"
+        raise not_read(source.name, _OTHER_GRAPHS[source.suffix], advice)
     is_market = kind == "text" and source.data[:20].lstrip(b"\xef\xbb\xbf").startswith(b"%%Matrix")
     if is_market or kind in ("npy", "npz", "matlab", "hdf5"):
         return square_in(file, "connectivities")

@@ -42,11 +42,13 @@ class Source:
     @cached_property
     def text(self) -> str:
         """With plain line ends, from UTF-8, UTF-16 with a byte-order mark, or Windows-1252."""
+        if not self.data:
+            return ""
         if self.encoding is None:
             decoded = UnicodeDammit(self.data, user_encodings=["utf-8", "windows-1252"])
             text = decoded.unicode_markup or ""
             known = decoded.original_encoding in ("utf-8", "utf-16le", "utf-16be", "windows-1252")
-            readable = not self.data or (known and not decoded.contains_replacement_characters)
+            readable = known and not decoded.contains_replacement_characters
         else:
             try:
                 text, readable = self.data.decode(self.encoding).removeprefix("\ufeff"), True
