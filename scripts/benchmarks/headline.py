@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from functools import partial
+from importlib import import_module
+from typing import Any
 
-from fastami import adjusted_mutual_info_mc
 from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.metrics import adjusted_mutual_info_score
+from sklearn.metrics import adjusted_mutual_info_score, cluster
 
 import gpu_dfrb as dfrb
 from benchmarks import Row, label_peers, matrix_peers, race
@@ -20,6 +21,12 @@ from workloads import (
 )
 
 _PEER_SHUFFLES = 200
+
+
+def _fastami() -> Any:
+    """It imports a function that scikit-learn has since made private."""
+    vars(cluster).setdefault("entropy", cluster._supervised._entropy)
+    return import_module("fastami").adjusted_mutual_info_mc
 
 
 def rows() -> Iterator[Row]:
@@ -80,7 +87,7 @@ def rows() -> Iterator[Row]:
     pair = zipf_pair(10**6, 1000, 200)
     ami = dfrb.metrics.adjusted_mutual_info_score
     for peer_name, score in (
-        ("FastAMI's estimate", adjusted_mutual_info_mc),
+        ("FastAMI's estimate", _fastami()),
         ("scikit-learn", adjusted_mutual_info_score),
     ):
         theirs = {peer_name: partial(score, *pair)}

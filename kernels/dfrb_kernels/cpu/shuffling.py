@@ -145,6 +145,7 @@ def _fold_small_clusters(
             count_total += before
             nlogn += lookup[U64(before + 1)] - lookup[U64(before)]
             if how.groups & st.BY_CLASS:
+                prefetch(counter.records, 2 * items.classes[dealer.block[U64(at + OVERHANG // 4)]])
                 note_items(label, 1, before + 1, size, how, counter.records, counter.tallies)
         if largest or not how.groups & st.BY_CLUSTER:
             row = size, present, largest + 1, size + 2 * count_total, nlogn
@@ -200,6 +201,7 @@ def shuffle_items(
             fold_row(cluster, row, how, sums)
             if how.groups & st.BY_CLASS and not needs_cells:
                 for cell in range(n_seen):
+                    prefetch(counter.records, 2 * counter.seen[min(cell + 16, n_seen)])
                     label, count = U32(counter.seen[cell]), counter.counts[cell]
                     note_items(label, count, count, row[0], how, counter.records, counter.tallies)
             elif how.groups & (st.BY_CLASS | st.BY_CELL):
