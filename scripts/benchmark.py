@@ -7,6 +7,7 @@ from importlib import import_module, metadata
 
 from benchmarks.report import print_rows
 from gpu_dfrb import backends
+from gpu_dfrb.engine import selfcheck
 from workloads import ROOT, run_python
 
 SUITES = (
@@ -38,6 +39,7 @@ def main() -> None:
         f"{p} {metadata.version(p)}" for p in ("numpy", "scipy", "numba", "pandas", "scikit-learn")
     )
     print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {', '.join(versions)}")
+    selfcheck.find_fault("cpu")  # Compiles the kernels, since a long first run is not repeated.
     for suite in suites:
         print(f"\n## {suite}\n")
         if suite == "gpu" and (reason := backends.obstacle("cuda")):
