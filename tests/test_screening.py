@@ -50,7 +50,7 @@ def in_lanes(urns, u, v):
         walk, n_roundings = sc.start_walk(peak, np.where(sc.is_wide(peak), -1, u))
         while sc.is_walking(walk).any():
             walk = sc.step_walk(walk, peak.cells)
-    narrow = sc.walk_outcome(mode, peak.population, walk, n_roundings)
+    narrow = sc.walk_outcome(mode, peak, walk, n_roundings)
     found = np.where(
         sc.is_borderline(peak), sc.UNSURE, [np.where(sc.is_wide(peak), wide, narrow), mode]
     )

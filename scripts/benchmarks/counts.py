@@ -108,6 +108,7 @@ def cases() -> Iterator[Case]:
     yield shuffled(
         "`pseudo_f`, 1,000 pairs", items, 64, len(distances) // 1000, distances=distances
     )
+    n_units = counts.size // 1000
     for scheme in ("a:smooth_idf:l2", "c:entropy:l1"):
         yield Case(f"`{scheme}`, 1,000 entries", partial(dfrb.weight, counts, scheme), n_units)
 

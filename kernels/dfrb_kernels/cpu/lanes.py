@@ -101,9 +101,9 @@ def _walk_narrow_lanes(state: Array, label: int) -> None:
             _set(state, _WALK + lane, walk)
             walking |= sc.is_walking(walk)
     for lane in range(LANES):
-        population, walk = _peak(state, _PEAK + lane).population, _walk(state, _WALK + lane)
+        peak, walk = _peak(state, _PEAK + lane), _walk(state, _WALK + lane)
         n_roundings = _get(state, _ROUNDINGS + lane, 0)
-        found = sc.walk_outcome(state[_MODE + lane], population, walk, n_roundings)
+        found = sc.walk_outcome(state[_MODE + lane], peak, walk, n_roundings)
         state[OUTCOME + lane] = select(
             state[_METHOD + lane] == _NARROW, found, state[OUTCOME + lane]
         )

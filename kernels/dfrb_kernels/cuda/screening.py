@@ -22,7 +22,7 @@ def screen_walk(mode: Number, peak: sc.Peak, u: Number) -> Number:
     walk, n_roundings = sc.start_walk(peak, u)
     while sc.is_walking(walk):
         walk = sc.step_walk(walk, peak.cells)
-    return sc.walk_outcome(mode, peak.population, walk, n_roundings)
+    return sc.walk_outcome(mode, peak, walk, n_roundings)
 
 
 @inlined

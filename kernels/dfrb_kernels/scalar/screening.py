@@ -151,12 +151,13 @@ def step_walk(walk: Walk, cells: hg.Quad) -> Walk:
 
 
 @inlined
-def walk_outcome(mode: Number, population: Number, walk: Walk, n_roundings: Number) -> Number:
+def walk_outcome(mode: Number, peak: Peak, walk: Walk, n_roundings: Number) -> Number:
     """Of a walk that has ended: its outcome, or REJECTED, or UNSURE."""
-    # A step has 9 roundings, and 8 more once the counts are too large to be exact. All that it
-    # subtracts comes to less than 1.
-    per_step = select(population < F32(2**23), F32(9), F32(17))
-    error = (n_roundings + walk.steps * per_step) * F32(_ROUNDING)
+    # A step has 9 roundings, and 8 more once the counts are too large to be exact. They touch only
+    # the probability that is left, whose sum over all steps is the mean distance from the mode.
+    per_step = select(peak.population < F32(2**23), F32(9), F32(17))
+    n_steps = smaller(walk.steps, sqrt(peak.variance) + F32(1.25))
+    error = (n_roundings + n_steps * per_step) * F32(_ROUNDING)
     outcome = I32(mode + I32(select(walk.halfway < F32(0), walk.steps, -walk.steps)))
     is_sure = smaller(smaller(walk.before, -walk.left), abs(walk.halfway)) > error
     # So far out, each outcome is under 0.9 of the one before.
