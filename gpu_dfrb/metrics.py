@@ -17,7 +17,8 @@ from gpu_dfrb import backends
 from gpu_dfrb.api.evaluation import evaluate
 from gpu_dfrb.baselines.baseline import Shuffled
 from gpu_dfrb.data.encoding import encode
-from gpu_dfrb.data.labels import Labels, as_clustering
+from gpu_dfrb.data.label_inputs import as_clustering
+from gpu_dfrb.data.labels import Labels
 from gpu_dfrb.engine import choosing
 from gpu_dfrb.errors import InputError, check_choice
 from gpu_dfrb.measures import MEASURES

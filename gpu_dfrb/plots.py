@@ -14,6 +14,7 @@ from gpu_dfrb.data.weighting import LETTERS
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.inference.distribution import Distribution
 from gpu_dfrb.inference.summary import Observed
+from gpu_dfrb.results.documents import contests_of, figure_title, measure_title
 from gpu_dfrb.results.families import Agreement, Structure
 from gpu_dfrb.results.findings import (
     Breakdown,
@@ -23,7 +24,6 @@ from gpu_dfrb.results.findings import (
     Sweep,
 )
 from gpu_dfrb.results.formatting import printable
-from gpu_dfrb.results.layouts import contests_of, figure_title, measure_title
 from gpu_dfrb.results.ranks import ranking_figure
 from gpu_dfrb.results.scores import BatchResult
 

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 import gpu_dfrb as dfrb
 from gpu_dfrb.data import arrow, text_ids
-from gpu_dfrb.data.labels import as_labels
+from gpu_dfrb.data.label_inputs import as_labels
 from gpu_dfrb.io.hints import Hints
 from gpu_dfrb.io.label_files import LabelFile
 from gpu_dfrb.io.sources import Source

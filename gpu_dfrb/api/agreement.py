@@ -17,8 +17,8 @@ from gpu_dfrb.errors import InputError
 from gpu_dfrb.measures import look_up
 from gpu_dfrb.options import BASELINE_DATA, TARGET_OPTIONS, Options, Settings, takes_options
 from gpu_dfrb.results.base import storable
+from gpu_dfrb.results.documents import Row
 from gpu_dfrb.results.families import Agreement
-from gpu_dfrb.results.layouts import Row
 from gpu_dfrb.results.ranks import ranks_of
 
 MOST_CLUSTERINGS = 5000

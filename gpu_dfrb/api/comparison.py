@@ -22,8 +22,8 @@ from gpu_dfrb.engine.request import Request, request_for
 from gpu_dfrb.engine.run import Run
 from gpu_dfrb.errors import InputError, check_choice, option
 from gpu_dfrb.options import Options, Settings, between, takes_any_target, whole
+from gpu_dfrb.results.documents import Row
 from gpu_dfrb.results.findings import Comparison
-from gpu_dfrb.results.layouts import Row
 from gpu_dfrb.results.ranks import ranking_figure
 from gpu_dfrb.results.scores import MeasureResult
 from gpu_dfrb.targets.target import Target

@@ -15,7 +15,7 @@ from gpu_dfrb.api.subsamples import Subsamples, Telling
 from gpu_dfrb.inference.adjustment import adjust_pvalues
 from gpu_dfrb.inference.subsampling import variance_of_gaps
 from gpu_dfrb.results.base import as_json
-from gpu_dfrb.results.layouts import Row
+from gpu_dfrb.results.documents import Row
 from gpu_dfrb.results.ranks import add_ranks, best_first, ranking_figure
 
 MOST_PAIRED = 100

@@ -27,8 +27,8 @@ from gpu_dfrb.options import (
     takes_options,
     whole,
 )
+from gpu_dfrb.results.documents import Row
 from gpu_dfrb.results.findings import Study, Sweep
-from gpu_dfrb.results.layouts import Row
 from gpu_dfrb.results.ranks import add_ranks
 from gpu_dfrb.targets.tabulated import ContingencyTable, with_margins
 

@@ -14,8 +14,8 @@ from gpu_dfrb.errors import InputError
 from gpu_dfrb.inference.searches import search_pvalues, simplest_of_best
 from gpu_dfrb.inference.summary import Observed, Summary, undefined
 from gpu_dfrb.results.base import storable
+from gpu_dfrb.results.documents import Row
 from gpu_dfrb.results.families import Structure
-from gpu_dfrb.results.layouts import Row
 
 _FIELDS = ("score", "baseline_mean", "baseline_std", "divergence", "zscore", "pvalue")
 _MISFIT = 0.015

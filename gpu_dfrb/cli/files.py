@@ -12,7 +12,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from gpu_dfrb.cli.reading_options import PER_FILE
+from gpu_dfrb.cli.reading_options import PER_FILE, given_for
 from gpu_dfrb.data.readings import Readings
 from gpu_dfrb.engine.inputs import OnDemand
 from gpu_dfrb.errors import InputError
@@ -24,12 +24,6 @@ from gpu_dfrb.io.sources import Source, name_of, open_source
 from gpu_dfrb.io.tables import read_grids
 
 _MOST_KEPT = 8
-
-
-def given_for(options: Namespace, prefix: str) -> dict[str, Any]:
-    """The reading options that were typed with a prefix."""
-    found = {name: getattr(options, prefix + name, None) for name in PER_FILE}
-    return {name: value for name, value in found.items() if value is not None}
 
 
 def coordinates_in(options: Namespace) -> tuple[Path | None, list[str]]:

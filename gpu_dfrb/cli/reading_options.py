@@ -38,3 +38,9 @@ def add_reading_options(add: Any, roles: Sequence[str], for_labels: bool = True)
             flag = "--" + f"{role}_{name}".strip("_").replace("_", "-")
             add(flag, **(details | {"help": argparse.SUPPRESS} if role else details))
     add("--encoding", metavar="NAME", help="if not UTF-8, UTF-16 or Windows-1252")
+
+
+def given_for(options: argparse.Namespace, prefix: str) -> dict[str, Any]:
+    """The reading options that were typed with a prefix."""
+    found = {name: getattr(options, prefix + name, None) for name in PER_FILE}
+    return {name: value for name, value in found.items() if value is not None}

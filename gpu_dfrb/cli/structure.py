@@ -12,8 +12,9 @@ from sklearn.cluster import KMeans
 
 import gpu_dfrb as dfrb
 from gpu_dfrb.cli.delivery import check_outputs, deliver
-from gpu_dfrb.cli.files import given_for, matrix_file
+from gpu_dfrb.cli.files import matrix_file
 from gpu_dfrb.cli.measure_options import defined_in, weightings_of
+from gpu_dfrb.cli.reading_options import given_for
 from gpu_dfrb.cli.scheduler import connected
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.io.hints import Hints

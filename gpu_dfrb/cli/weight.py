@@ -4,8 +4,9 @@ import sys
 from argparse import Namespace
 
 from gpu_dfrb.api.weighting import weighted
-from gpu_dfrb.cli.files import given_for, matrix_file
+from gpu_dfrb.cli.files import matrix_file
 from gpu_dfrb.cli.measure_options import files_named_in, weightings_of
+from gpu_dfrb.cli.reading_options import given_for
 from gpu_dfrb.data.account import Account
 from gpu_dfrb.errors import InputError, check_choice
 from gpu_dfrb.io.hints import Hints

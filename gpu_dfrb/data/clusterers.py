@@ -13,7 +13,7 @@ import numpy as np
 from dfrb_kernels.problem import Codes
 from gpu_dfrb.data.encoding import MISSING, library_of
 from gpu_dfrb.data.ids import positions
-from gpu_dfrb.data.labels import as_clustering
+from gpu_dfrb.data.label_inputs import as_clustering
 from gpu_dfrb.errors import InputError
 
 NOISE = -1

@@ -7,10 +7,12 @@ from typing import Any
 from gpu_dfrb.data.account import Account
 from gpu_dfrb.data.between import as_distances
 from gpu_dfrb.data.coordinates import as_coordinates
-from gpu_dfrb.data.graphs import EdgeList, as_graph
+from gpu_dfrb.data.edge_lists import EdgeList
+from gpu_dfrb.data.graphs import as_graph
 from gpu_dfrb.data.ids import from_file
 from gpu_dfrb.data.keys import Items
-from gpu_dfrb.data.labels import Labels, as_clustering, as_labels
+from gpu_dfrb.data.label_inputs import as_clustering, as_labels
+from gpu_dfrb.data.labels import Labels
 from gpu_dfrb.data.matrices import Matrix, as_matrix
 from gpu_dfrb.data.pairing import Basis, best_matches
 from gpu_dfrb.data.readings import Link, Reading, Readings, settle

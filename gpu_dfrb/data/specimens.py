@@ -7,8 +7,9 @@ import numpy as np
 from dfrb_kernels.matrices.storage import Csr
 from gpu_dfrb.data.between import Between
 from gpu_dfrb.data.devices import to_host
+from gpu_dfrb.data.edge_lists import EdgeList
 from gpu_dfrb.data.encoding import library_of
-from gpu_dfrb.data.graphs import EdgeList, as_graph
+from gpu_dfrb.data.graphs import as_graph
 from gpu_dfrb.data.ids import from_file, index_of
 from gpu_dfrb.data.keys import Items, Key, Kind
 from gpu_dfrb.data.matrices import Matrix

@@ -5,7 +5,7 @@ from typing import Any
 
 from dfrb_kernels import RANDOM_STREAM
 from gpu_dfrb import __version__
-from gpu_dfrb.data.labels import noise_labels
+from gpu_dfrb.data.label_inputs import noise_labels
 from gpu_dfrb.engine.inputs import Inputs
 from gpu_dfrb.options import Settings
 from gpu_dfrb.targets.target import Target

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from gpu_dfrb.data.between import as_distances
-from gpu_dfrb.data.graphs import SOURCE, TARGET, EdgeList, edge_list
+from gpu_dfrb.data.edge_lists import SOURCE, TARGET, EdgeList, edge_list
 from gpu_dfrb.data.readings import Readings, Standing
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.io import evidence

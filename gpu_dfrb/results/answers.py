@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from gpu_dfrb.errors import counted
-from gpu_dfrb.results.layouts import Document, Row, contests_of, figure_title, structure_verdict
+from gpu_dfrb.results.documents import Document, Row, contests_of, figure_title, structure_verdict
 from gpu_dfrb.results.overview import standings, title_of
 from gpu_dfrb.results.ranks import ranking_figure
 from gpu_dfrb.results.remarks import some_of

@@ -13,7 +13,7 @@ import numpy as np
 
 from gpu_dfrb.io.output import replacing
 from gpu_dfrb.results import formatting, publishing
-from gpu_dfrb.results.layouts import Row
+from gpu_dfrb.results.documents import Row
 
 FORMAT_VERSION = 1
 DOCUMENT = "result.json"

@@ -10,7 +10,7 @@ import numpy as np
 
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.results.base import Record, Reportable, as_json
-from gpu_dfrb.results.layouts import Row
+from gpu_dfrb.results.documents import Row
 
 
 def _holds_in_order(name: tuple[Any, ...], parts: Sequence[Any]) -> bool:

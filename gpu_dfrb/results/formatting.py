@@ -9,7 +9,8 @@ from itertools import starmap
 from typing import Any
 
 from gpu_dfrb.results import layouts, remarks
-from gpu_dfrb.results.layouts import Column, Document, Row, Table
+from gpu_dfrb.results.documents import Document, Row, with_ends
+from gpu_dfrb.results.layouts import Column, Table
 
 
 def printable(text: str) -> str:
@@ -77,7 +78,7 @@ def lines_below(document: Document) -> list[str]:
 def rows_with_notes(document: Document) -> list[Row]:
     """For outputs that are nothing but rows: each also has the notes on the whole result."""
     general = document.get("notes")
-    rows = map(layouts.with_ends, document["results"])
+    rows = map(with_ends, document["results"])
     return [row | {"notes": [*row.get("notes", ()), *general]} if general else row for row in rows]
 
 

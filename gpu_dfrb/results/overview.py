@@ -4,7 +4,8 @@ import math
 from typing import Any
 
 from gpu_dfrb.results import layouts
-from gpu_dfrb.results.layouts import Column, Document, Row, Table, contests_of, figure_title
+from gpu_dfrb.results.documents import Document, Row, contests_of, figure_title
+from gpu_dfrb.results.layouts import Column, Table
 from gpu_dfrb.results.ranks import ranking_figure
 from gpu_dfrb.wording import ON_SHARED
 

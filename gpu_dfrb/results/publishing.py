@@ -5,7 +5,8 @@ import textwrap
 from collections.abc import Callable
 
 from gpu_dfrb.results import answers, formatting
-from gpu_dfrb.results.layouts import Document, Table
+from gpu_dfrb.results.documents import Document
+from gpu_dfrb.results.layouts import Table
 from gpu_dfrb.results.overview import TIE, overview
 
 _ROWS_A_PAGE = 36

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from gpu_dfrb.results.layouts import Row
+from gpu_dfrb.results.documents import Row
 
 
 def ranking_figure(row: Row) -> float:

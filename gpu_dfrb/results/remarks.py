@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from gpu_dfrb.results.layouts import Document, Row, figure_title, is_ranked
+from gpu_dfrb.results.documents import Document, Row, figure_title, is_ranked
 
 _MOST_NAMED = 3
 

@@ -7,7 +7,7 @@ from typing import Any
 from dfrb_kernels.problem import Floats
 from gpu_dfrb.inference.adjustment import adjust_pvalues
 from gpu_dfrb.results.base import Record, Reportable, as_json, storable
-from gpu_dfrb.results.layouts import Row
+from gpu_dfrb.results.documents import Row
 from gpu_dfrb.results.ranks import best_first
 
 

@@ -4,7 +4,8 @@ import textwrap
 from collections import Counter
 
 from gpu_dfrb.results import formatting, layouts, remarks
-from gpu_dfrb.results.layouts import Document, Row, Table
+from gpu_dfrb.results.documents import Document, Row
+from gpu_dfrb.results.layouts import Table
 
 _MOST_ROWS, _SHORTEST_NAME = 40, 12
 _SHARES_SHOWN = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5)

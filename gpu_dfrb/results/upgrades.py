@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from gpu_dfrb.measures import MEASURES
-from gpu_dfrb.results.layouts import Document, Row
+from gpu_dfrb.results.documents import Document, Row
 from gpu_dfrb.wording import FITTED, FIXED_CLUSTERINGS, baseline_of, unassigned_note
 
 _EARLIER_VERDICTS = (

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from gpu_dfrb import plots
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.results import families, findings
-from gpu_dfrb.results.layouts import contests_of, measure_title
+from gpu_dfrb.results.documents import contests_of, measure_title
 from gpu_dfrb.results.ranks import best_first
 from gpu_dfrb.results.scores import BatchResult
 

@@ -15,7 +15,8 @@ import matplotlib
 from gpu_dfrb.io.output import replacing
 from gpu_dfrb.results import answers, findings, formatting, layouts, remarks
 from gpu_dfrb.results.base import Reportable
-from gpu_dfrb.results.layouts import Document, Table
+from gpu_dfrb.results.documents import Document, contests_of
+from gpu_dfrb.results.layouts import Table
 from gpu_dfrb.results.overview import overview
 from gpu_dfrb.results.publishing import methods_sentence
 from gpu_dfrb.results.scores import BatchResult, Result
@@ -117,7 +118,7 @@ def _tables(document: Document) -> str:
         if len(first.rows) > _MOST_OPEN_ROWS:  # It will be folded.
             digest = _table(first._replace(rows=fewer_rows(document, first.rows)))
         return digest + _explained(tables)
-    contests = layouts.contests_of(rows)
+    contests = contests_of(rows)
     if len(contests) in (1, len(rows)):
         return _explained(tables)
     figures = {row["ranked_by"]: MEANINGS[row["ranked_by"]] for row in rows}

@@ -8,7 +8,8 @@ import numpy as np
 from dfrb_kernels.problem import Codes
 from gpu_dfrb.baselines.ranking import rank
 from gpu_dfrb.data.alignment import Aligned, place
-from gpu_dfrb.data.labels import WAYS_TO_OVERLAP, Labels
+from gpu_dfrb.data.label_inputs import WAYS_TO_OVERLAP
+from gpu_dfrb.data.labels import Labels
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.measures import Measure
 from gpu_dfrb.measures.covers import PAIR_STATISTICS

@@ -17,7 +17,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 import gpu_dfrb as dfrb
 from benchmarks import Row, race
 from gpu_dfrb.data.alignment import join
-from gpu_dfrb.data.labels import as_labels
+from gpu_dfrb.data.label_inputs import as_labels
 from gpu_dfrb.engine.inputs import Inputs
 from gpu_dfrb.options import Settings
 from gpu_dfrb.targets.labelled import LabelTarget
