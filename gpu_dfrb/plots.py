@@ -1,5 +1,6 @@
 """Pictures of results. Each function draws on ``ax`` or a new figure, and returns the figure."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -51,6 +52,18 @@ def _axes(ax: Any, height: float = 3.2, width: float = 6.0) -> Any:
     return ax
 
 
+def _count_axis(ax: Any, counts: Any) -> None:
+    if counts.max() > 10 * counts.min() > 0:
+        ax.set_xscale("log")
+        ax.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
+    else:
+        ax.locator_params(axis="x", integer=True)
+
+
+def _legend_above(ax: Any, **style: Any) -> None:
+    ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), **style)
+
+
 def _summary(one: Any) -> dict[str, Any]:
     """The histogram and convergence of a study's row, or of a measure's result."""
     if hasattr(one, "histogram"):
@@ -100,7 +113,8 @@ def histogram(one: Any, ax: Any = None) -> Any:
 
 def convergence(one: Any, ax: Any = None) -> Any:
     """The baseline's estimate, within two standard errors, as the shuffles grow."""
-    ax, (counts, means, errors) = _axes(ax), map(np.array, _summary(one)["convergence"].values())
+    ax = _axes(ax)
+    counts, means, errors = map(np.array, _summary(one)["convergence"].values())
     ax.fill_between(
         counts, means - 2 * errors, means + 2 * errors, color=_BASELINE, alpha=0.35, linewidth=0
     )
@@ -151,27 +165,27 @@ def _standing(results: Sequence[Any]) -> str:
 
 def ranking(batch: BatchResult, measure: Any = None, ax: Any = None) -> Any:
     """The best clusterings. Each bar's length is the figure that ranks."""
-    names, results = zip(*_contest(batch, measure)[:_MOST_BARS], strict=True)
-    ax, places, figure = _ladder(ax, list(names)), np.arange(len(names)), results[0].ranked_by
+    rows = _contest(batch, measure)
+    names, results = zip(*rows[:_MOST_BARS], strict=True)
+    ax = _ladder(ax, list(names))
+    places, figure = np.arange(len(names)), results[0].ranked_by
     baselines, scores = np.array([[one.baseline_mean, one.score] for one in results]).T
     ends = baselines, scores
     if figure == "adjusted":
         ends = np.zeros(len(results)), np.array([ranking_figure(vars(one)) for one in results])
     ax.hlines(places, *ends, color=_DIVERGENCE, linewidth=3, label=figure)
-    _say_if_cut(ax, (len(names), len(_contest(batch, measure)), "best"))
+    _say_if_cut(ax, (len(names), len(rows), "best"))
     for place, one in enumerate(results):
         if one.interval:  # On the axis of the scores, a divergence starts from the baseline.
-            start, sign = (
-                ends[0][place],
-                np.sign((ends[1][place] - ends[0][place]) * one.divergence) or 1,
-            )
+            start, end = ends[0][place], ends[1][place]
+            sign = np.sign((end - start) * one.divergence) or 1
             ax.plot(start + sign * np.array(one.interval), [place] * 2, "|-", color="black", lw=0.8)
     # Raw scores cannot share the axis of an adjusted interval, or of a bar that grows as they fall.
     is_alike = not results[0].interval and np.all((scores - baselines) * ends[1] >= 0)
     if figure == "divergence" or is_alike:
         ax.plot(baselines, places, "o", color=_BASELINE, markersize=7, label=_RANDOM)
         ax.plot(scores, places, "o", color=_SCORE, markersize=4.5, label="score")
-    ax.legend(frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))
+    _legend_above(ax, ncols=3)
     ax.set_xlabel(_standing(results))
     return ax.figure
 
@@ -182,7 +196,9 @@ def by_cluster_count(batch: BatchResult, measure: Any = None, ax: Any = None) ->
     Clusterings are of one method if their names differ only in their numbers. If all are, the score
     and baseline are drawn too, and the plateau is shaded. It is often broad, and not the true K.
     """
-    rows, ax, methods = _contest(batch, measure), _axes(ax, 3.8, 6.5), defaultdict(list)
+    rows = _contest(batch, measure)
+    ax = _axes(ax, 3.8, 6.5)
+    methods = defaultdict(list)
     for name, one in rows:
         methods[re.sub(r"\d+(\.\d+)?", "#", name)].append(one)
     results = [one for _, one in rows]
@@ -193,14 +209,7 @@ def by_cluster_count(batch: BatchResult, measure: Any = None, ax: Any = None) ->
         _several_methods(ax, methods)
     _count_axis(ax, counts)
     ax.set(xlabel="clusters", ylabel=_standing(results))
-    ax.legend(
-        frameon=False,
-        ncols=4,
-        loc="lower center",
-        bbox_to_anchor=(0.5, 1),
-        columnspacing=1,
-        fontsize=9,
-    )
+    _legend_above(ax, ncols=4, columnspacing=1, fontsize=9)
     return ax.figure
 
 
@@ -267,14 +276,6 @@ def weightings(batch: BatchResult, measure: str | None = None, ax: Any = None) -
     return ax.figure
 
 
-def _count_axis(ax: Any, counts: Any) -> None:
-    if counts.max() > 10 * counts.min() > 0:
-        ax.set_xscale("log")
-        ax.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
-    else:
-        ax.locator_params(axis="x", integer=True)
-
-
 def structure(found: Structure, ax: Any = None) -> Any:
     """Each candidate's divergence from the references, within one error. The best is ringed."""
     rows = sorted((row for row in found if np.isfinite(row.divergence)), key=lambda r: r.n_clusters)
@@ -297,7 +298,7 @@ def structure(found: Structure, ax: Any = None) -> Any:
         ring = {"markersize": 12, "fillstyle": "none", "color": _SCORE}
         ax.plot(places[best], values[best], "o", **ring, label=f"best (p = {found.pvalue:.2g})")
     ax.set_ylabel(f"divergence in {rows[0].measure} ± 1 error")
-    ax.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
+    _legend_above(ax, ncols=2)
     return ax.figure
 
 
@@ -351,7 +352,7 @@ def _pairs_map(found: Agreement, ax: Any) -> Any:
     side = 2.5 + 0.14 * min(len(rows), _MOST_SIDE)
     ax = _axes(ax, side, side + 1)
     image = ax.imshow(values[np.ix_(order, order)], cmap="viridis", interpolation="nearest")
-    ticks = range(0, len(rows), -(-len(rows) // _MOST_SIDE))
+    ticks = range(0, len(rows), math.ceil(len(rows) / _MOST_SIDE))
     names = [_text(rows[order[tick]].clustering, 20) for tick in ticks]
     ax.set_yticks(ticks, names, fontsize=8)
     ax.set_xticks(ticks, names, rotation=90, fontsize=8)
@@ -399,7 +400,8 @@ def _lines(ax: Any, series: dict[str, list[tuple[float, float]]], style: str = "
 
 def recall(curve: RecallCurve, ax: Any = None) -> Any:
     """Recall against the share searched. Dashed lines are the baselines."""
-    ax, found, chance = _axes(ax, 3.8), defaultdict(list), defaultdict(list)
+    ax = _axes(ax, 3.8)
+    found, chance = defaultdict(list), defaultdict(list)
     for row in curve:
         found[row.clustering].append((row.share, row.recall))
         chance[row.clustering].append((row.share, row.baseline_mean))

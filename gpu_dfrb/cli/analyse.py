@@ -112,10 +112,9 @@ def _analyse(
             "groups": groups_of(options, clusterings),
         }
         return dfrb.compare(inputs.truth, clusterings, measure=measures, **settings)
-    settings |= {"tolerance": options.tolerance} | (
-        {"max_shuffles": options.max_shuffles} if options.max_shuffles else {}
-    )
-    settings |= {"intervals": options.intervals, "confidence": options.confidence}
+    settings |= {name: getattr(options, name) for name in ("tolerance", "intervals", "confidence")}
+    if options.max_shuffles:
+        settings["max_shuffles"] = options.max_shuffles
     batch = dfrb.evaluate_many(inputs.truth, clusterings, measures=measures, **settings)
     return batch.adjust_pvalues(options.adjust) if options.adjust else batch
 

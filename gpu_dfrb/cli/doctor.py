@@ -20,7 +20,7 @@ def run(options: Namespace) -> int:
     for name in ("numpy", "cpu", "cuda"):
         if reason := backends.obstacle(name):
             verdict = f"not available: {reason}"
-        elif fault := find_reference_fault() if name == "numpy" else find_fault(name):
+        elif fault := _fault_in(name):
             verdict, status = f"FAULTY: {fault}", 1
         elif name == "numpy":
             verdict = "works, and gives the known answers"
@@ -28,6 +28,10 @@ def run(options: Namespace) -> int:
             verdict = f"works{_hardware(name)}, and agrees with NumPy"
         print(f"{name:<6} {printable(verdict)}.", flush=True)
     return status
+
+
+def _fault_in(name: str) -> str | None:
+    return find_reference_fault() if name == "numpy" else find_fault(name)
 
 
 def _hardware(name: str) -> str:

@@ -4,7 +4,7 @@ import os
 import re
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -36,20 +36,30 @@ def coordinates_in(options: Namespace) -> tuple[Path | None, list[str]]:
     return path, [name.strip() for name in (columns or "").split(",") if name.strip()]
 
 
-def matrix_file(options: Namespace, source: Source, hints: Hints, **more: Any) -> Any:
+def matrix_file(
+    options: Namespace,
+    source: Source,
+    hints: Hints,
+    labels: Sequence[str] = (),
+    row_ids: Source | None = None,
+) -> Any:
+    """``labels`` names the columns of its table that are no features."""
     from gpu_dfrb.io.feature_tables import Wanted
     from gpu_dfrb.io.matrix_files import MatrixFile
 
-    wanted = Wanted(options.features or (), options.ignore or (), more.pop("labels", ()))
+    wanted = Wanted(options.features or (), options.ignore or (), labels)
     hints = replace(hints, layout="table")
     return MatrixFile(
-        source, hints, options.transpose, options.matrix_key, options.text_column, wanted, **more
+        source, hints, options.transpose, options.matrix_key, options.text_column, wanted, row_ids
     )
 
 
 class Files:
+    """The files that one command names. A table may serve in several roles."""
+
     def __init__(self, options: Namespace) -> None:
-        self._options, self._paths = options, list(dict.fromkeys(options.clusterings))
+        self._options = options
+        self._paths = list(dict.fromkeys(options.clusterings))
         self._pipes: dict[object, Source] = {}
         self._kept: dict[Path, LabelFile] = {}
         for path in self._paths:
@@ -162,7 +172,8 @@ class Files:
     def clusterings(self) -> Any:
         if self._options.linkage or self._options.cuts or not self._paths:
             return self._cuts()
-        options, readers = self._options, dict[str, Callable[[], Any]]()
+        options = self._options
+        readers: dict[str, Callable[[], Any]] = {}
         patterns, unused = options.columns or [], set(options.columns or ())
         if options.totals and not options.contingency:
             raise InputError("--totals is for files of counts. Pass --contingency too.")
@@ -223,8 +234,7 @@ class Files:
         if path is None:
             return None
         source, row_ids = self.source(path), options.row_ids and self.source(options.row_ids)
-        holds_labels = path in (*self._paths, self._roles["truth"], self._roles["strata"])
-        if not holds_labels or format_of(source) in ("hdf5", "npz", "matlab"):
+        if not self._holds_labels(path) or format_of(source) in ("hdf5", "npz", "matlab"):
             return matrix_file(options, source, self._hints(path), row_ids=row_ids).readings()
         file = self._file(path)
         labels = self._picked(file) if path in self._paths else []
@@ -240,6 +250,9 @@ class Files:
         table = matrix_file(options, source, self._hints(path), labels=labels, row_ids=row_ids)
         return table.readings(lambda: file.grids)
 
+    def _holds_labels(self, path: Path) -> bool:
+        return path in (*self._paths, self._roles["truth"], self._roles["strata"])
+
     def coordinates(self) -> Readings | None:
         """From a file, or from columns of the truth's table or else the clusterings'."""
         from gpu_dfrb.io.feature_tables import Wanted
@@ -254,14 +267,14 @@ class Files:
         file = MatrixFile(
             source, hints, wanted=Wanted(names, takes_times=len(names) == 1), noun="coordinate"
         )
-        if path in (*self._paths, self._roles["truth"], self._roles["strata"]):
+        if self._holds_labels(path):
             if not names:
                 raise InputError(f"{path} holds labels too. Name the axes: --coordinates X,Y.")
             return file.of_grids(self._file(path).grids)
         readings = file.readings()
-        found = (
-            [] if names else min((one.value.column_names or () for one in readings.likely), key=len)
-        )
+        if names:
+            return readings
+        found = min((one.value.column_names or () for one in readings.likely), key=len)
         if len(found) > 2 and not all(name.lower().endswith(("x", "y", "z")) for name in found):
             raise InputError(
                 f"{path} has the columns of numbers {offer(list(found))}. "

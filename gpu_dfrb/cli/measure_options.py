@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from gpu_dfrb.data.account import listed
+from gpu_dfrb.data.listing import listed
 from gpu_dfrb.data.weighting import Weighting
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.measures import Measure, custom_measure, look_up

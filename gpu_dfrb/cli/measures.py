@@ -13,10 +13,8 @@ def run(options: Namespace) -> int:
     rows = [("measure", "needs", "better", "ranked by", "exact", "several labels", "meaning")]
     for name, measure in MEASURES.items():
         better = "higher" if measure.greater_is_better else "lower"
-        exact, several = (
-            "yes" if flag else "no"
-            for flag in (measure.exact, measure.several_labels or measure.overlaps)
-        )
+        exact = "yes" if measure.exact else "no"
+        several = "yes" if measure.several_labels or measure.overlaps else "no"
         rows.append(
             (name, measure.family, better, measure.ranked_by(), exact, several, measure.summary)
         )

@@ -36,7 +36,8 @@ def add_reading_options(add: Any, roles: Sequence[str], for_labels: bool = True)
             if name in _FOR_LABELS and (role in _OF_NUMBERS or not for_labels):
                 continue
             flag = "--" + f"{role}_{name}".strip("_").replace("_", "-")
-            add(flag, **(details | {"help": argparse.SUPPRESS} if role else details))
+            hidden = {"help": argparse.SUPPRESS} if role else {}
+            add(flag, **(details | hidden))
     add("--encoding", metavar="NAME", help="if not UTF-8, UTF-16 or Windows-1252")
 
 

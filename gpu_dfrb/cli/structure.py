@@ -51,7 +51,7 @@ def _data(options: Namespace) -> dict[str, Any]:
     role = "matrix_" if options.matrix else "graph_"
     hints = Hints(**given_for(options, "") | given_for(options, role))
     if options.matrix:
-        return {"X": matrix_file(options, source, hints, row_ids=None).readings()}
+        return {"X": matrix_file(options, source, hints).readings()}
     return {"graph": graph_in(MatrixFile(source, hints, key=options.matrix_key))}
 
 

@@ -4,16 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from gpu_dfrb.data.keys import Items, Key, Origin
+from gpu_dfrb.data.listing import listed, some_of
 from gpu_dfrb.data.pairing import Basis, best_matches
 from gpu_dfrb.data.readings import Link
-
-_MOST_NAMED = 6
-
-
-def listed(names: Sequence[str]) -> str:
-    """Quoted, and cut short if there are many."""
-    shown = ", ".join(repr(name[:40]) for name in names[:_MOST_NAMED])
-    return shown if len(names) <= _MOST_NAMED else f"{shown} and {len(names) - _MOST_NAMED:,} more"
 
 
 @dataclass
@@ -32,12 +25,8 @@ class _File:
         parts.append(f"ids in {' and '.join(self.keys)}" if self.keys else "no ids used")
         if self.labels:
             parts.append(f"labels in {listed(list(self.labels))}")
-        pairings = (words.format(_some(list(names))) for words, names in self.pairings.items())
+        pairings = (words.format(some_of(list(names))) for words, names in self.pairings.items())
         return "; ".join([*parts, *self.features, *pairings])
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
 
 
 class Account:
@@ -77,9 +66,8 @@ class Account:
         """For a join to data that has no rows of items."""
         if items.origin:
             self._note_key(items, key)
-            self._files[items.origin.file].pairings.setdefault("joined to {} by id", {})[
-                partner
-            ] = None
+            pairings = self._files[items.origin.file].pairings
+            pairings.setdefault("joined to {} by id", {})[partner] = None
 
     def _note_key(self, items: Items, key: Key) -> None:
         if items.origin:

@@ -1,5 +1,6 @@
 """Between Arrow and NumPy. Arrow's own ways import pandas, which takes longer than most reads."""
 
+from bisect import bisect_left
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,22 @@ def numbers(array: Any) -> Codes:
     if pa.types.is_boolean(array.type):
         return numbers(array.cast(pa.uint8())).view(bool)
     return np.from_dlpack(array)
+
+
+def to_floats(texts: Any) -> tuple[Codes, int | None]:
+    """The numbers, or else the position of the first text that is not one."""
+
+    def fails(count: int) -> bool:
+        try:
+            texts[:count].cast(pa.float64())
+        except pa.ArrowInvalid:
+            return True
+        return False
+
+    try:
+        return numbers(texts.cast(pa.float64())), None
+    except pa.ArrowInvalid:
+        return np.empty(0), bisect_left(range(len(texts) + 1), True, key=fails) - 1
 
 
 def offsets_and_bytes(array: Any) -> tuple[Codes, Codes]:

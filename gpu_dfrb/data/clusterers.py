@@ -41,7 +41,9 @@ class Clusterer:
     """A scikit-learn estimator, or a function of the data."""
 
     def __init__(self, name: str, given: Any) -> None:
-        self.name, self._given = f"The clusterer {name!r}", given
+        self.name = f"The clusterer {name!r}"
+        self._returned = f"What the clusterer {name!r} returned"
+        self._given = given
         self._is_estimator = hasattr(given, "fit") and hasattr(given, "get_params")
         if isinstance(given, type) or not (self._is_estimator or callable(given)):
             raise InputError(
@@ -84,7 +86,7 @@ class Clusterer:
             if len(by_item) < sum(map(len, returned)):
                 raise InputError(f"{self.name} put an item in several sets. Give each one cluster.")
             returned = by_item
-        labels = as_clustering(returned, f"What t{self.name[1:]} returned", NOISE).on_host()
+        labels = as_clustering(returned, self._returned, NOISE).on_host()
         if labels.cover is not None:
             raise InputError(f"{self.name} put an item in several clusters. Give each one.")
         if len(labels) != n_items:

@@ -51,7 +51,9 @@ class EdgeList:
             )
         keys, places = self._places(items)
         rows, columns = places.astype(np.int64).reshape(2, -1)
-        _, firsts, repeats = np.unique(rows * items.size + columns, True, True)
+        _, firsts, repeats = np.unique(
+            rows * items.size + columns, return_index=True, return_inverse=True
+        )
         if (differs := self.weights != self.weights[firsts][repeats]).any():
             raise InputError(
                 f"{self.name} repeats {self._edge(int(differs.argmax()))}, with another weight. "
@@ -138,7 +140,8 @@ def edge_list(
     is_bare = not has_header or list(titles.values()) == list(map(str, range(len(titles))))
     used = _bare_columns(name, list(titles), cells) if is_bare else _named_columns(name, titles)
     source, target = cells(used[0]), cells(used[1])
-    weights = weights_in(used[2]) if len(used) > 2 else np.ones(len(source))
+    is_weighted = len(used) > 2
+    weights = weights_in(used[2]) if is_weighted else np.ones(len(source))
     if 2 * np.count_nonzero(weights) < len(weights):
         raise InputError(
             f"Most weights of {name} are 0. Drop those edges, or if they are a multigraph's keys, "
@@ -155,11 +158,13 @@ def edge_list(
     unused = [
         title for n, title in titles.items() if n not in used and not is_named_like_ids(title)
     ]
-    remarks = [f"{name} is unweighted; to use {one!r}, name it weight" for one in unused]
+    remarks: tuple[str, ...] = ()
+    if unused and not is_weighted:
+        remarks = (f"{name} is unweighted; to use {unused[0]!r}, name it weight",)
     how = f"from {titles[used[0]]!r} to {titles[used[1]]!r}; "
-    how += f"weights in {titles[used[2]]!r}" if len(used) > 2 else "no weights"
+    how += f"weights in {titles[used[2]]!r}" if is_weighted else "no weights"
     ends = source.followed_by(target) if from_file(source) else source.append(target)
-    return EdgeList(name, ends, weights, is_directed, tuple(remarks[: len(used) == 2]), how)
+    return EdgeList(name, ends, weights, is_directed, remarks, how)
 
 
 def _bare_columns(name: str, columns: list[int], cells: Callable[[int], Ids]) -> list[int]:

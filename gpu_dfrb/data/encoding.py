@@ -153,11 +153,18 @@ def _highest(labels: Codes, n_threads: int) -> int:
     )
 
 
+def highest_unless_negative(integers: Codes, n_threads: int = 1) -> int | None:
+    """The largest of some integers, or None if any is negative."""
+    # Read as unsigned, a negative number is huge, so one reduction checks both ends.
+    highest = _highest(integers.view(f"u{integers.itemsize}"), n_threads)
+    sign_bit = 1 << (8 * integers.itemsize - 1)
+    return None if integers.dtype.kind == "i" and highest >= sign_bit else highest
+
+
 def _encode_integers(labels: Codes, n_threads: int = 1) -> Encoded:
     room = max(len(labels), 256)
-    # Read as unsigned, a negative label is huge, so one reduction checks both ends.
-    highest = _highest(labels.view(f"u{labels.itemsize}"), n_threads)
-    if highest < room and (labels.dtype.kind == "u" or not highest >> 8 * labels.itemsize - 1):
+    highest = highest_unless_negative(labels, n_threads)
+    if highest is not None and highest < room:
         codes = labels.view(np.int64) if labels.dtype == np.uint64 else labels
         return Encoded(codes, range(highest + 1), False)
     lowest, highest = int(labels.min()), _highest(labels, n_threads)

@@ -70,7 +70,9 @@ class Gathering:
         inputs = [clustering, *self._fixed]
         notes = [note for one in (*self._fixed, clustering) for note in one.remarks]
         has_files = any(one.origin for one in inputs)
-        for link in self._links if has_files and self._pair is None else ():
+        if not has_files or self._pair is not None:
+            return notes
+        for link in self._links:
             own, other = (inputs[number].items for number in link)
             for named, plain in ((own, other), (other, own)):
                 if from_file(named.ids) and not plain.keys and _goes_by_position(own, other):

@@ -31,8 +31,10 @@ def _comparable(first: Ids, second: Ids) -> tuple[Any, Any]:
 
 
 def same_ids(first: Ids, second: Ids) -> bool:
-    if first is second or len(first) != len(second):
-        return first is second
+    if first is second:
+        return True
+    if len(first) != len(second):
+        return False
     if from_file(first) and from_file(second):
         return first.texts.equals(second.texts)
     first, second = _comparable(first, second)
@@ -56,7 +58,8 @@ def describe_at(ids: Ids | None, position: int) -> str:
 
 def first_repeat(ids: Ids) -> int | None:
     """The position of an id's second use."""
-    if ids.is_distinct() if from_file(ids) else ids.is_unique:
+    is_distinct = ids.is_distinct() if from_file(ids) else ids.is_unique
+    if is_distinct:
         return None
     return int(index_of(ids).duplicated().argmax())
 

@@ -52,16 +52,16 @@ def as_labels(data: Any, name: str, n_threads: int = 1) -> Labels:
 def as_clustering(data: Any, name: str, noise: object = None, n_threads: int = 1) -> Labels:
     """Like ``as_labels``, with ``noise`` as missing, and clusters that overlap ``by_kind``."""
     labels = as_labels(data, name, n_threads)
+    if labels.starts is not None and not labels.may_overlap:
+        raise _unasked_overlap(labels)
+    noise_codes = [code for value in noise_labels(noise) for code in labels.codes_of(value)]
     if labels.starts is not None:
-        if not labels.may_overlap:
-            raise _unasked_overlap(labels)
-        noise_codes = [code for value in noise_labels(noise) for code in labels.codes_of(value)]
         items = np.arange(len(labels)).repeat(np.diff(labels.starts))
         codes = without(labels.codes, noise_codes)
         rest = from_pairs(name, items, codes, labels.values, len(labels))
         labels = replace(labels, codes=rest.codes, starts=rest.starts, has_missing=rest.has_missing)
         return labels if labels.starts is None else labels.by_kind(labels.is_whole)
-    if noise_codes := [code for value in noise_labels(noise) for code in labels.codes_of(value)]:
+    if noise_codes:
         codes = without(labels.on_host().codes, noise_codes)
         return replace(labels, codes=codes, has_missing=True)
     return labels
@@ -163,10 +163,8 @@ def _from_collections(data: Any, name: str) -> Labels:
     groups = data
     if not set(map(type, data)) <= {list, tuple}:
         groups = [_in_order(item) if isinstance(item, _COLLECTIONS) else (item,) for item in data]
-    lengths, flat = (
-        np.fromiter(map(len, groups), np.int64, len(groups)),
-        list(chain.from_iterable(groups)),
-    )
+    lengths = np.fromiter(map(len, groups), np.int64, len(groups))
+    flat = list(chain.from_iterable(groups))
     try:
         codes, values, _ = encode(flat, name)
     except InputError as error:

@@ -166,11 +166,10 @@ def _from_sparse(data: Any, name: str) -> Matrix:
         places = (array.astype(index_type, copy=False) for array in (csr.indices, csr.indptr))
         return type(rows)((csr.values, *places), shape=rows.shape)
 
-    arrays = map(xp.ascontiguousarray, (values, indices))
-    csr = Csr(next(arrays), next(arrays), indptr, rows.shape[1])
-    n_copied = _copied(csr.values, rows.data) + (rows is not data) * (
-        rows.data.nbytes + indices.nbytes
-    )
+    csr = Csr(xp.ascontiguousarray(values), xp.ascontiguousarray(indices), indptr, rows.shape[1])
+    n_copied = _copied(csr.values, rows.data)
+    if rows is not data:
+        n_copied += rows.data.nbytes + indices.nbytes
     return Matrix(name, csr, rebuild, n_copied_bytes=n_copied)
 
 
@@ -223,7 +222,8 @@ def fault_in(matrix: Matrix, csr: Csr, tally: Tally, rows: Any = None) -> InputE
         bad |= (indices < 0) | (indices >= csr.n_columns)
     entry = int(bad.argmax())
     row = int(indptr.searchsorted(entry, "right")) - 1
-    column, value = entry - indptr[row] if csr.is_dense else indices[entry], values[entry].item()
+    column = entry - indptr[row] if csr.is_dense else indices[entry]
+    value = values[entry].item()
     if not 0 <= column < csr.n_columns:
         problem = f"the matrix has {csr.n_columns:,} columns. Save or build it again"
     elif not np.isfinite(value):
@@ -234,7 +234,9 @@ def fault_in(matrix: Matrix, csr: Csr, tally: Tally, rows: Any = None) -> InputE
         problem = "alt_log is undefined between 0 and 1. Use the local weight 'log'"
     if matrix.column_numbers is not None:
         column = matrix.column_numbers[column]
-    first, row = matrix.first_number, row if rows is None else rows[row]
+    if rows is not None:
+        row = rows[row]
+    first = matrix.first_number
     return InputError(
         f"{matrix.name} has {value} in row {row + first}, column {column + first} "
         f"(counting from {first}): {problem}."

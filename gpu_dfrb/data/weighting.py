@@ -57,9 +57,8 @@ class Weighting:
             for name in (*used, "log_base")
             if np.any((value := to_host(getattr(self, name))) != getattr(default, name))
         ]
-        return f"{letter}:{scheme.global_weight}:{scheme.norm}" + f"({', '.join(changed)})" * bool(
-            changed
-        )
+        text = f"{letter}:{scheme.global_weight}:{scheme.norm}"
+        return f"{text}({', '.join(changed)})" if changed else text
 
     def scheme(self, n_documents: int | None = None) -> kernels.Scheme:
         """Checked, and in the form that kernels take."""

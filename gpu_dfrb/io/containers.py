@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpu_dfrb.data import arrow
+from gpu_dfrb.data.encoding import highest_unless_negative
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.io.delimited import read_table
 from gpu_dfrb.io.grid import Grid, GridColumn
@@ -149,9 +150,10 @@ def _as_column(values: Any) -> Any:
     """Integers are copied into few bytes each, so that the file's own can be freed."""
     if values.dtype.kind not in "iu" or not len(values):
         return pa.array(values)
-    highest = values.view(f"u{values.itemsize}").max()  # Huge, if any is negative.
-    is_small = highest < 2 ** min(8 * values.itemsize - 1, 32)
-    return arrow.wrap(values.astype(np.min_scalar_type(highest)) if is_small else values)
+    highest = highest_unless_negative(values)
+    if highest is None or highest >= 2**32:
+        return arrow.wrap(values)
+    return arrow.wrap(values.astype(np.min_scalar_type(highest)))
 
 
 def is_sparse_npz(source: Source) -> bool:

@@ -75,11 +75,13 @@ def _n_blank(columns: list[Any]) -> int:
 
 def _repeats_of_first(columns: list[Any]) -> Any:
     """Files that were joined end to end have a header each."""
+    if len(columns) == 1:
+        return np.zeros(len(columns[0]), bool)
     repeats = np.arange(len(columns[0])) > 0
     for column in columns:
         if len(column) and repeats.any():
             repeats &= arrow.numbers(pc.equal(column, column[0]))
-    return repeats if len(columns) > 1 else repeats & False
+    return repeats
 
 
 def _refuse_stray_quotes(file: Text, start: int, delimiter: str, columns: list[Any]) -> None:

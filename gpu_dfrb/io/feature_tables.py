@@ -26,7 +26,6 @@ from gpu_dfrb.io.id_columns import (
     named_id_column,
     wants_no_ids,
 )
-from gpu_dfrb.io.sparse_text import to_floats
 
 _AMOUNT = re.compile(r"[-+$€£¥(\s]*\d{1,3}([.,'\s]?\d{3})*([.,]\d+)?[%$€£¥)\s]*")
 _CHANCE_ROWS = 20
@@ -88,9 +87,8 @@ class FeatureTable:
         given = [cell for cell in column.head if cell not in MISSING_WORDS]
         if given and given[0].startswith("["):  # A list, written as text.
             return False
-        return 2 * sum(
-            bool(NUMBER.fullmatch(cell) or _AMOUNT.fullmatch(cell)) for cell in given
-        ) < len(given)
+        n_numbers = sum(bool(NUMBER.fullmatch(cell) or _AMOUNT.fullmatch(cell)) for cell in given)
+        return 2 * n_numbers < len(given)
 
     def _has_distinct_integers(self, column: GridColumn) -> bool:
         if (numbers := self._as_numbers(column)) is None or len(numbers) < 2:
@@ -214,7 +212,7 @@ class FeatureTable:
             with suppress(ValueError):
                 times = pd.to_datetime(column.text.to_pylist(), format="ISO8601", utc=True)
                 return (times - times.min()).total_seconds().to_numpy()
-        numbers, bad = to_floats(texts)
+        numbers, bad = arrow.to_floats(texts)
         if bad is None:
             return numbers
         title = grid.title_of(column)

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from gpu_dfrb.data import arrow
 from gpu_dfrb.data.keys import Origin
+from gpu_dfrb.data.listing import some_of
 from gpu_dfrb.data.readings import Standing
 from gpu_dfrb.data.text_ids import TextIds
 from gpu_dfrb.errors import InputError, counted
@@ -23,8 +24,7 @@ _MOST_COMPARED = 8
 
 def offer(names: Sequence[str]) -> str:
     """Columns to choose from, cut short if there are very many."""
-    more = f" and {len(names) - 80:,} more" if len(names) > 80 else ""
-    return ", ".join(name[:60] for name in names[:80]) + more
+    return some_of([name[:60] for name in names], 80)
 
 
 @dataclass(frozen=True, eq=False)

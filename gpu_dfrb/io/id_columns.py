@@ -113,9 +113,8 @@ def find_keys(grid: Grid, hints: Hints, taken: Collection[GridColumn]) -> dict[G
         is_decimal = _is_decimal(column)
         if is_decimal and not (column is first or is_index):
             continue
-        is_word = not all_numbers(head) and sum(bool(re.search(r"\s", c)) for c in head) * 2 < len(
-            head
-        )
+        n_spaced = sum(bool(re.search(r"\s", cell)) for cell in head)
+        is_word = not all_numbers(head) and 2 * n_spaced < len(head)
         is_placed = (
             column is first and not is_decimal and (is_word or is_whole(column) or not found)
         )

@@ -45,7 +45,15 @@ def read_labels(
     """
     wanted = () if column is None else (column,)
     hints = Hints(
-        header, layout, id_column, sheet, skip, comments, quotes, blank_lines, None, wanted
+        header=header,
+        layout=layout,
+        id_column=id_column,
+        sheet=sheet,
+        skip=skip,
+        comments=comments,
+        quotes=quotes,
+        blank_lines=blank_lines,
+        columns=wanted,
     )
     file = LabelFile(read_grids(open_source(path, encoding), hints), hints)
     return file.readings(column, option("column")).provisional()

@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any
 
 from gpu_dfrb.data import arrow
-from gpu_dfrb.data.account import listed
 from gpu_dfrb.data.keys import HEADER, Items, Key, Kind, Origin, is_named_like_ids
+from gpu_dfrb.data.listing import listed
 from gpu_dfrb.data.matrices import Matrix, as_matrix, check_shape
 from gpu_dfrb.data.readings import Reading, Readings, Standing
 from gpu_dfrb.data.text_ids import TextIds
@@ -89,14 +89,9 @@ class MatrixFile:
     def readings(self, grids: Callable[[], list[Grid]] | None = None) -> Readings:
         """``grids`` gives the file as a table, if it has been read as one already."""
         if self.text_column is None and (whole := self._of_numbers()):
-            for name, value in {
-                "features": self.wanted.features,
-                "ignore": self.wanted.ignored,
-            }.items():
-                if value:
-                    raise InputError(
-                        f"{self.source.name} is not a table. Leave out {option(name)}."
-                    )
+            if self.wanted.features or self.wanted.ignored:
+                given = option("features" if self.wanted.features else "ignore")
+                raise InputError(f"{self.source.name} is not a table. Leave out {given}.")
             return Readings([whole])
         names = [self.text_column or "", *self.wanted.features, *self.wanted.ignored]
         hints = replace(self.hints, columns=tuple(name for name in names if name.strip("*")))

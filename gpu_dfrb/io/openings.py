@@ -229,8 +229,9 @@ def by_header(file: Text, opening: Opening, whole: Grid, n_first_rows: int = 1) 
     remarks = tuple(
         f"took {title[:40]!r} in {file.name} for a title" for title in opening.titles[:1]
     )
-    whole = replace(whole, details=(*details, *whole.details), remarks=(*remarks, *whole.remarks))
-    whole = replace(whole, is_text=True)
+    whole = replace(
+        whole, details=(*details, *whole.details), remarks=(*remarks, *whole.remarks), is_text=True
+    )
     if opening.choice:
         whole = whole.if_chosen(opening.standing, opening.choice)
     shown, grids = f"line {line} ({', '.join(opening.first)[:40]!r})", []

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
+from gpu_dfrb.data import arrow
 from gpu_dfrb.data.between import as_distances
 from gpu_dfrb.data.edge_lists import SOURCE, TARGET, EdgeList, edge_list
 from gpu_dfrb.data.readings import Readings, Standing
@@ -18,7 +19,6 @@ from gpu_dfrb.io.grid import Grid, GridColumn
 from gpu_dfrb.io.hints import Hints
 from gpu_dfrb.io.matrix_files import MatrixFile
 from gpu_dfrb.io.sources import FilePath, Source, open_source, reading
-from gpu_dfrb.io.sparse_text import to_floats
 from gpu_dfrb.io.tables import read_grids
 
 _OTHER_GRAPHS = {".gml": "a GML graph", ".adjlist": "an adjacency list"}
@@ -143,7 +143,7 @@ def _weights_in(column: GridColumn, grid: Grid, hints: Hints) -> Any:
     texts = column.text
     if grid.decimal_comma:
         texts = pc.replace_substring(texts, ",", ".")
-    weights, bad = to_floats(texts)
+    weights, bad = arrow.to_floats(texts)
     if bad is not None:
         raise InputError(
             f"{grid.name} has {texts[bad].as_py()!r} as the weight of edge {bad + 1:,}. Give each "

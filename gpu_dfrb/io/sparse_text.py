@@ -5,9 +5,7 @@ from bisect import bisect_left
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from dfrb_kernels.problem import Codes
 from gpu_dfrb.data import arrow
 from gpu_dfrb.data.matrices import check_shape
 from gpu_dfrb.errors import InputError
@@ -31,8 +29,10 @@ def read_matrix_market(source: Source) -> Any:
         try:
             return mmread(io.BytesIO(data), spmatrix=False)
         except ValueError as error:
-            ending = f"It ends at line {data.rstrip().count(10) + 1:,}" * ("Line" not in str(error))
-            raise ValueError(f"{error} {ending}".strip()) from None
+            if "Line" in str(error):
+                raise
+            n_lines = data.rstrip().count(b"\n") + 1
+            raise ValueError(f"{error} It ends at line {n_lines:,}") from None
 
 
 def read_svmlight(name: str, text: str) -> Any:
@@ -58,22 +58,6 @@ def read_svmlight(name: str, text: str) -> Any:
         ) from None
 
 
-def to_floats(texts: Any) -> tuple[Codes, int | None]:
-    """The numbers, or else the position of the first text that is not one."""
-
-    def fails(count: int) -> bool:
-        try:
-            texts[:count].cast(pa.float64())
-        except pa.ArrowInvalid:
-            return True
-        return False
-
-    try:
-        return arrow.numbers(texts.cast(pa.float64())), None
-    except pa.ArrowInvalid:
-        return np.empty(0), bisect_left(range(len(texts) + 1), True, key=fails) - 1
-
-
 def read_cluto(name: str, text: str) -> Any:
     """``rows columns entries``, then a line of ``column value`` pairs for each row, from column 1.
 
@@ -89,7 +73,7 @@ def read_cluto(name: str, text: str) -> Any:
     def line_of(word: int) -> int:
         return int(words.starts.searchsorted(word, "right")) - 1
 
-    numbers, bad = to_floats(words.words)
+    numbers, bad = arrow.to_floats(words.words)
     if bad is not None:
         raise fault(line_of(bad), f"{words.words[bad].as_py()!r} is not a number")
     head, lengths = numbers[: words.starts[1]], words.lengths[1:]
@@ -116,9 +100,8 @@ def read_cluto(name: str, text: str) -> Any:
     if not declared:
         return body.reshape(n_rows, n_columns)
     columns = body[::2]
-    if (
-        outside := ~((columns >= 1) & (columns <= n_columns) & (columns == np.floor(columns)))
-    ).any():
+    outside = ~((columns >= 1) & (columns <= n_columns) & (columns == np.floor(columns)))
+    if outside.any():
         entry = int(outside.argmax())
         raise fault(
             line_of(3 + 2 * entry), f"{columns[entry]:g} is not a column from 1 to {n_columns:,}"

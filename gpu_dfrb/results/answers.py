@@ -4,11 +4,11 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
+from gpu_dfrb.data.listing import some_of
 from gpu_dfrb.errors import counted
 from gpu_dfrb.results.documents import Document, Row, contests_of, figure_title, structure_verdict
 from gpu_dfrb.results.overview import standings, title_of
 from gpu_dfrb.results.ranks import ranking_figure
-from gpu_dfrb.results.remarks import some_of
 
 _ALPHA = 0.05
 _DOUBTS = {
@@ -153,7 +153,9 @@ def _of_enrichment(document: Document) -> Iterator[str]:
     rows = [
         row for row in document["results"] if row["cluster"] != row["neighbour"] and row["zscore"]
     ]
-    for sign, how in ((1, "more"), (-1, "less")) if rows else ():
+    if not rows:
+        return
+    for sign, how in ((1, "more"), (-1, "less")):
         row = max(rows, key=lambda row: sign * row["zscore"])
         # The method "exact" has no p-values, so its z is read as normal.
         tail = len(rows) / 2 * math.erfc(abs(row["zscore"]) / math.sqrt(2))

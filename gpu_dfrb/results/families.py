@@ -107,8 +107,9 @@ class Agreement(Findings):
     def to_dict(self) -> dict[str, Any]:
         """With the tables of scores and adjusted figures, for up to 200 clusterings."""
         document = super().to_dict()
-        for name in ("scores", "adjusted") if len(self) <= 200 else ():
-            document[name] = as_json(self._table(name).tolist())
+        if len(self) <= 200:
+            for name in ("scores", "adjusted"):
+                document[name] = as_json(self._table(name).tolist())
         return document
 
 

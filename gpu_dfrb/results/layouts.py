@@ -58,11 +58,8 @@ _P_ADJUSTED = Column(
     "pvalue_adjusted", "adjusted p", ".3g", None, partial(_at_floor, "pvalue_adjusted")
 )
 _RANK = Column("rank", "rank", usual=None)
-_SIZES = [
-    Column("n_clusters", "clusters", ","),
-    Column("n_items", "items", ","),
-    Column("coverage", "coverage", ".1%", usual=1.0),
-]
+_CLUSTERS, _ITEMS = Column("n_clusters", "clusters", ","), Column("n_items", "items", ",")
+_SIZES = [_CLUSTERS, _ITEMS, Column("coverage", "coverage", ".1%", usual=1.0)]
 _QUANTILES = [Column(q, f"{float(q):.1%}", ".4f") for q in ("0.025", "0.5", "0.975")]
 _ONE_SHUFFLE = [
     Column("single_shuffle_error_mean", "mean error", ".2g"),
@@ -126,8 +123,6 @@ def _study(document: Document) -> list[Table]:
             _WEIGHTING,
             Column("n_shuffles", "shuffles", ","),
             Column("n_repeats", "repeats", ","),
-        ]
-        columns += [
             Column("ranking_changes", "ranking changes", ".1%"),
             Column("winner_changes", "winner changes", ".1%"),
         ]
@@ -141,7 +136,7 @@ def _study(document: Document) -> list[Table]:
 
 def _sweep(document: Document) -> list[Table]:
     rows = sorted(document["results"], key=lambda row: row["measure"])
-    shape = [_SIZES[1], _SIZES[0], Column("n_classes", "classes", ","), Column("skew", "skew", "g")]
+    shape = [_ITEMS, _CLUSTERS, Column("n_classes", "classes", ","), Column("skew", "skew", "g")]
     one = _ONE_SHUFFLE[1]._replace(heading="one shuffle: 95% within")
     return [
         Table(
@@ -197,9 +192,9 @@ def _clusters(document: Document) -> list[Table]:
 
 
 def _enrichment(document: Document) -> list[Table]:
-    """A two-sided p-value has the floor of a one-sided one from half as many shuffles."""
     run, rows = document["run"], document["results"]
     n_clusters = math.isqrt(len(rows))
+    # A two-sided p-value has the floor of a one-sided one from half as many shuffles.
     shown = [
         row | {"n_shuffles": (run["n_shuffles"] - 1) / 2}
         for number, row in enumerate(rows)
@@ -229,7 +224,7 @@ def _structure(document: Document) -> list[Table]:
     rows = [row | {"n_shuffles": row["n_references"]} for row in document["results"]]
     columns = [
         Column("candidate", "candidate"),
-        _SIZES[0],
+        _CLUSTERS,
         Column("smallest", "smallest", ","),
         Column("n_noise", "noise", ",", usual=0),
         _DIVERGENCE,
@@ -250,7 +245,8 @@ def _agreement(document: Document) -> list[Table]:
         Column("group", "group", usual=None),
         Column("mean_agreement", "agreement", ".4f"),
         Column("mean_score", "mean score", ".4f"),
-        *_SIZES[:2],
+        _CLUSTERS,
+        _ITEMS,
     ]
     title = (
         f"Each clustering's mean {figure_title(rows[0])} with the others; the first is the medoid"

@@ -112,12 +112,8 @@ def render_latex(document: Document) -> str:
                 r"\begin{table}",
                 r"\centering",
                 rf"\caption{{{'Continued.' if first else caption}}}",
-            ]
-            lines += [
                 r"\smallskip",
                 r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            ]
-            lines += [
                 rf"\begin{{tabular}}{{{sides}}}",
                 r"\toprule",
                 " & ".join(head) + r" \\",

@@ -3,9 +3,10 @@
 import re
 from collections import defaultdict
 
+from gpu_dfrb.data.listing import some_of
 from gpu_dfrb.results.documents import Document, Row, figure_title, is_ranked
 
-_MOST_NAMED = 3
+_MOST_ALIKE = 3
 
 
 def footer(document: Document) -> list[str]:
@@ -73,7 +74,7 @@ def _without_counts(about: dict[str, dict[str, None]]) -> dict[str, dict[str, No
         forms[(parts[1], parts[3]) if parts else text].append((text, parts and parts[2]))
     gathered: dict[str, dict[str, None]] = {}
     for form, texts in forms.items():
-        if len(texts) <= _MOST_NAMED:
+        if len(texts) <= _MOST_ALIKE:
             gathered |= {text: about[text] for text, _ in texts}
             continue
         counts = sorted(int(str(count).replace(",", "")) for _, count in texts)
@@ -99,9 +100,3 @@ def _what_is_missing(fields: tuple[str, ...], measures: list[str]) -> str:
     if "divergence" in fields:
         return ", ".join(measures)
     return "ranks" if fields == ("rank",) else f"{' and '.join(fields)} of {', '.join(measures)}"
-
-
-def some_of(names: list[str], most: int = _MOST_NAMED) -> str:
-    return ", ".join(names[:most]) + (
-        f" and {len(names) - most:,} more" if len(names) > most else ""
-    )

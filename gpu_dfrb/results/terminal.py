@@ -1,5 +1,6 @@
 """Fit a result to a terminal, by leaving out its least useful columns and rows."""
 
+import math
 import textwrap
 from collections import Counter
 
@@ -10,24 +11,43 @@ from gpu_dfrb.results.layouts import Table
 _MOST_ROWS, _SHORTEST_NAME = 40, 12
 _SHARES_SHOWN = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
 _DISPENSABLE = (
-    *("n_items", "n_shuffles", "baseline_std", "zscore", "single_shuffle_error_max", "0.5"),
-    *("standard_error", "single_shuffle_error_mean", "run_std", "mean_score", "smallest", "error"),
-    *(
-        "difference_pvalue_adjusted",
-        "n_repeats",
-        "n_runs",
-        "other figure",
-        "n_clusters",
-        "coverage",
-    ),
-    *("baseline_mean", "0.025", "0.975", "pvalue", "score", "commonest", "medoid"),
-    *("single_shuffle_wrong_sign", "rank", "size", "pvalue_adjusted", "interval_of"),
+    "n_items",
+    "n_shuffles",
+    "baseline_std",
+    "zscore",
+    "single_shuffle_error_max",
+    "0.5",
+    "standard_error",
+    "single_shuffle_error_mean",
+    "run_std",
+    "mean_score",
+    "smallest",
+    "error",
+    "difference_pvalue_adjusted",
+    "n_repeats",
+    "n_runs",
+    "other figure",
+    "n_clusters",
+    "coverage",
+    "baseline_mean",
+    "0.025",
+    "0.975",
+    "pvalue",
+    "score",
+    "commonest",
+    "medoid",
+    "single_shuffle_wrong_sign",
+    "rank",
+    "size",
+    "pvalue_adjusted",
+    "interval_of",
 )
 """In the order in which they go."""
 
 
 def render_fitted(document: Document, width: int) -> str:
-    parts, n_hidden, hidden = [], 0, dict[str, None]()
+    parts, n_hidden = [], 0
+    hidden: dict[str, None] = {}
     for whole in layouts.tables(document):
         rows = fewer_rows(document, whole.rows)
         table = _narrowed(whole._replace(rows=rows), width)
@@ -36,7 +56,8 @@ def render_fitted(document: Document, width: int) -> str:
         parts.append("\n".join([*_wrapped([table.title], width), formatting.as_text(table)]))
     lines = [*remarks.footer(document), *remarks.gathered_readings(formatting.readings(document))]
     lines += formatting.notes(document)
-    if left_out := [*([f"{n_hidden:,} rows"] if n_hidden else []), *hidden]:
+    left_out = [f"{n_hidden:,} rows", *hidden] if n_hidden else list(hidden)
+    if left_out:
         lines.append(f"Not shown: {', '.join(left_out)}. For everything, pass --format table.")
     return "\n\n".join([*parts, "\n".join(_wrapped(lines, width))])
 
@@ -55,12 +76,15 @@ def fewer_rows(document: Document, rows: list[Row]) -> list[Row]:
     if kind == "recall_curve":
         shares = sorted({row["share"] for row in rows})
         near = [min(shares, key=lambda share: abs(share - wanted)) for wanted in _SHARES_SHOWN]
-        shown = list(dict.fromkeys(near))[:: -(-len(rows) // len(shares) // 8)]
+        n_curves = math.ceil(len(rows) / len(shares))
+        shown = list(dict.fromkeys(near))[:: math.ceil(n_curves / 8)]
         return [row for row in rows if row["share"] in shown]
     if kind == "enrichment":
         return sorted(rows, key=lambda row: -abs(row["zscore"] or 0))[:_MOST_ROWS]
     contests = [(row.get("measure"), row.get("weighting")) for row in rows]
-    most, seen, kept = max(3, _MOST_ROWS // len(set(contests))), Counter[object](), []
+    most = max(3, _MOST_ROWS // len(set(contests)))
+    seen: Counter[object] = Counter()
+    kept = []
     for contest, row in zip(contests, rows, strict=True):
         seen[contest] += 1
         if seen[contest] <= most:

@@ -34,8 +34,9 @@ def upgraded(document: Document) -> Document:
         if kind in ("scores", "comparison", "study"):
             row["ranked_by"] = "divergence"
             contests[row["measure"], row.get("weighting")].append(row)
-    for rivals in () if document.get("single") else contests.values():
-        _rank(rivals, run["unassigned"])
+    if not document.get("single"):
+        for rivals in contests.values():
+            _rank(rivals, run["unassigned"])
     return document
 
 

@@ -48,9 +48,8 @@ def write_report(
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # The browser's fonts draw the text.
         pictures = [*pictures_of(result), *(pictures_of(clusters, subject) if clusters else ())]
-        shown, folded = (
-            _figures([p for p in pictures if p.is_diagnostic is flag]) for flag in (False, True)
-        )
+        shown = _figures([one for one in pictures if not one.is_diagnostic])
+        folded = _figures([one for one in pictures if one.is_diagnostic])
     style, script = (
         files(__package__).joinpath(f"page.{kind}").read_text() for kind in ("css", "js")
     )
