@@ -13,7 +13,7 @@ from sklearn.metrics import silhouette_score
 from sklearn.neighbors import kneighbors_graph
 
 import gpu_dfrb as dfrb
-from gpu_dfrb.targets.all_distances import _doubled_ranks
+from gpu_dfrb.targets.distance_ranks import doubled_ranks
 from pair_cases import POINTS, PRED, every_shuffle, figures
 from workloads import embeddings, scores, zipf_labels
 
@@ -70,12 +70,12 @@ def test_every_shuffle_scores_as_the_formulas_say(backend, form, options):
 @given(st.lists(st.sampled_from([0, 1e-300, 1, 1 + 2e-16, 1 + 5e-16, 2, 1e9]), min_size=1))
 def test_ranks_of_values_that_are_equal_or_nearly(values):
     values = [*values, 0.5]
-    assert _doubled_ranks(np.array(values)).tolist() == (2 * stats.rankdata(values)).tolist()
+    assert doubled_ranks(np.array(values)).tolist() == (2 * stats.rankdata(values)).tolist()
 
 
 def test_ranks_across_blocks():
     values = np.random.default_rng(0).random(400_000).round(6)
-    assert np.array_equal(_doubled_ranks(values), 2 * stats.rankdata(values))
+    assert np.array_equal(doubled_ranks(values), 2 * stats.rankdata(values))
 
 
 @pytest.mark.parametrize("kind", ["distances", "dense", "offset", "wide", "sparse"])
@@ -171,3 +171,11 @@ def test_a_comparison_is_that_of_the_points():
     found = dfrb.compare(None, batch, distances=pdist(rows), n_shuffles=50).pair(2, 5)
     expected = dfrb.compare(None, batch, X=rows, measure="explained_variance", n_shuffles=50)
     assert (found.low, found.high) == approx((expected.pair(2, 5).low, expected.pair(2, 5).high))
+
+
+@pytest.mark.parametrize("noise", [0, 1e-15], ids=["equal", "nearly equal"])
+@pytest.mark.parametrize("n_distinct", [3, 5000])
+def test_long_runs_of_ties_are_ranked(n_distinct, noise):
+    rng = np.random.default_rng(0)
+    values = rng.integers(n_distinct, size=300_000) * (1 + noise * rng.integers(3, size=300_000))
+    assert np.array_equal(doubled_ranks(values), 2 * stats.rankdata(values))

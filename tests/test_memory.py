@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from pytest import approx
 from scipy import sparse
+from scipy.spatial.distance import pdist
 
 import gpu_dfrb as dfrb
 from dfrb_kernels.problem import Sampler
@@ -18,7 +19,7 @@ from gpu_dfrb import backends
 from gpu_dfrb.engine import threads
 from gpu_dfrb.engine.selfcheck import measures_of
 from running_support import LABELS
-from workloads import embeddings, scores, term_counts, zipf_labels, zipf_pair
+from workloads import cover, embeddings, scores, term_counts, zipf_labels, zipf_pair
 
 
 def peak_bytes(work):
@@ -147,6 +148,29 @@ def test_a_refusal_names_a_limit_that_holds(given):
     assert limit / 3 < peak_bytes(partial(work, memory_limit=limit)) < 1.25 * limit
     for free, limited in zip(work().values(), work(memory_limit=limit).values(), strict=True):
         assert limited.null_distribution == approx(free.null_distribution, rel=1e-9)
+
+
+def random_edges(n_items, n_each):
+    return sparse.random_array((n_items, n_items), density=n_each / n_items, format="csr", rng=0)
+
+
+@pytest.mark.parametrize(
+    ("n_items", "given"),
+    [
+        (300_000, lambda n: {"graph": random_edges(n, 4), "n_shuffles": 70}),
+        (60_000, lambda n: {"graph": random_edges(n, 30), "method": "exact"}),
+        (60_000, lambda n: {"distances": random_edges(n, 30)}),
+        (2500, lambda n: {"distances": pdist(embeddings(n, 3)).round(1), "measures": "anosim"}),
+        (90_000, lambda n: {"qrels": {t: (t + np.arange(30) ** 3) % n for t in range(9000)}}),
+        (150_000, lambda n: {"labels_true": cover(n, 900, 0), "labels_pred": cover(n, 900, 1)}),
+    ],
+    ids=["graph", "directed moments", "neighbours", "tied ranks", "judgements", "overlaps"],
+)
+def test_the_limit_holds_for_other_data(n_items, given):
+    call = {"labels_true": None, "labels_pred": np.arange(n_items) % 20, "n_shuffles": 3}
+    work = partial(dfrb.evaluate, **call | given(n_items), backend="cpu", n_threads=4)
+    limit = least_megabytes(work) * 10**6
+    assert limit / 3 < peak_bytes(partial(work, memory_limit=limit)) < 1.25 * limit
 
 
 def test_empty_columns_take_no_memory():

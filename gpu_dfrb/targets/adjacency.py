@@ -14,10 +14,10 @@ from gpu_dfrb.data.graphs import both_ways
 from gpu_dfrb.errors import InputError, option
 from gpu_dfrb.measures.pair_moments import PairSums
 
-_BLOCK_ENTRIES = 2**22
+_BLOCK_ENTRIES = 2**19
 
 
-def _row_blocks(matrix: Any) -> Iterator[tuple[slice, Any]]:
+def row_blocks(matrix: Any) -> Iterator[tuple[slice, Any]]:
     """In float64, which the whole may be too large to be copied to."""
     starts, n_items = matrix.indptr, matrix.shape[0]
     step = max(1, n_items * max(_BLOCK_ENTRIES, n_items) // max(matrix.nnz, 1))
@@ -30,12 +30,12 @@ def _row_blocks(matrix: Any) -> Iterator[tuple[slice, Any]]:
 
 
 def _times(matrix: Any, vector: Floats) -> Floats:
-    return np.concatenate([block @ vector for _, block in _row_blocks(matrix)])
+    return np.concatenate([block @ vector for _, block in row_blocks(matrix)])
 
 
 def _turned_times(matrix: Any, vector: Floats) -> Floats:
     total = np.zeros(len(vector))
-    for rows, block in _row_blocks(matrix):
+    for rows, block in row_blocks(matrix):
         total += block.T @ vector[rows]
     return total
 
@@ -55,7 +55,7 @@ def is_symmetric(matrix: Any) -> bool:
 def _probed(matrix: Any, weighted: bool) -> tuple[Floats, Floats]:
     probe = np.random.default_rng(0).uniform(1, 2, matrix.shape[0])
     first, second = np.empty(len(probe)), np.zeros(len(probe))
-    for rows, block in _row_blocks(matrix):
+    for rows, block in row_blocks(matrix):
         if not weighted:
             block.data = np.sign(block.data)
         first[rows] = block @ probe
@@ -75,6 +75,10 @@ class Adjacency:
 
     def __getitem__(self, keep: Codes) -> "Adjacency":
         return Adjacency(self.matrix[keep][:, keep].sorted_indices(), self.is_directed)
+
+    @property
+    def n_bytes(self) -> int:
+        return self.matrix.data.nbytes + self.matrix.indices.nbytes
 
     def identity(self) -> tuple[Any, ...]:
         return self.matrix.data, self.matrix.indices, self.matrix.indptr, self.is_directed
@@ -110,19 +114,28 @@ class Adjacency:
     def node_sums(self, weighted: bool) -> tuple[Floats, Floats, Floats, Floats]:
         """Without loops: weights out and in, their squares, and each times its reverse."""
         if weighted:
-            matrix, loops = self.matrix.astype(float), self.loops
+            loops = self.loops
             twice = loops * (1 if self.is_directed else 2)
             out, into = (one - twice for one in self.degrees)
-            squares = matrix.power(2).sum(axis=1) - loops**2
+            by_block = [block.power(2).sum(axis=1) for _, block in row_blocks(self.matrix)]
+            squares = np.concatenate(by_block) - loops**2
         else:
             loops = (self.loops > 0).astype(float)
             out = into = squares = np.diff(self.matrix.indptr) - loops
             if self.is_directed:
-                matrix = self.matrix.astype(bool).astype(float)
-                into = matrix.sum(axis=0) - loops
+                into = np.bincount(self.matrix.indices, minlength=self.n_items) - loops
         if not self.is_directed:
             return out, into, squares, squares
-        return out, into, squares, matrix.multiply(matrix.T).sum(axis=1) - loops**2
+        return out, into, squares, self._mutual_sums(weighted) - loops**2
+
+    def _mutual_sums(self, weighted: bool) -> Floats:
+        sums = np.empty(self.n_items)
+        reverses = row_blocks(self.matrix.T.tocsr())
+        for (rows, block), (_, reverse) in zip(row_blocks(self.matrix), reverses, strict=True):
+            if not weighted:
+                block.data, reverse.data = np.sign(block.data), np.sign(reverse.data)
+            sums[rows] = block.multiply(reverse).sum(axis=1)
+        return sums
 
     def pair_sums(self, resolution: float) -> PairSums:
         """Of each pair's share of the weight, less ``resolution`` times what degrees predict."""

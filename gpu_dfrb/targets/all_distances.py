@@ -14,6 +14,7 @@ from dfrb_kernels.problem import Codes, Floats, Ints, Numbers, starts_of
 from gpu_dfrb.data.between import Between
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.measures.pair_moments import PairSums
+from gpu_dfrb.targets.distance_ranks import doubled_ranks
 
 MAX_RANKED_ITEMS = 30_000
 _BLOCK = 2**17
@@ -83,39 +84,19 @@ class AllDistances:
             fourth_powers += 2 * float(squares @ squares)
         return PairSums.of(rows, rows, fourth_powers, fourth_powers)
 
+    @property
+    def ranking_bytes(self) -> int:
+        """What ``doubled_ranks`` takes at its peak."""
+        copied = self.array.itemsize if self.array.ndim == 2 else 0
+        return (12 + copied) * math.comb(self.n_items, 2)
+
     @cached_property
     def doubled_ranks(self) -> PairValues:
         """Equal distances share their mean rank, which is whole once it is doubled."""
         flat = self.array
         if flat.ndim == 2:
             flat = np.concatenate([self._later(item) for item in range(self.n_items)])
-        return AllDistances(_doubled_ranks(flat), self.n_items).values
-
-
-def _doubled_ranks(values: Numbers) -> Codes:
-    """Sorting a value's leading bits with its position is several times faster than ``argsort``."""
-    n_bits = len(values).bit_length()
-    scale = 2.0 ** (62 - n_bits) / (float(values.max()) or 1.0)
-    keys, ranks = np.empty(len(values), np.int64), np.empty(len(values), np.int32)
-    parts = [slice(at, min(at + _BLOCK, len(values))) for at in range(0, len(values), _BLOCK)]
-    for part in parts:
-        keys[part] = np.multiply(values[part], scale, dtype=float)
-        keys[part] <<= n_bits
-        keys[part] += np.arange(part.start, part.stop)
-    keys.sort()
-    mask, is_close = 2**n_bits - 1, np.zeros(len(values) + 1, bool)
-    for part in parts:
-        ranks[keys[part] & mask] = np.arange(2 * part.start + 2, 2 * part.stop + 2, 2)
-        leading = keys[part.start : part.stop + 1] >> n_bits
-        is_close[part.start + 1 :][: len(leading) - 1] = leading[1:] == leading[:-1]
-    if len(places := np.flatnonzero(is_close[1:] | is_close[:-1])):
-        entries = keys[places] & mask
-        entries = entries[values[entries].argsort(kind="stable")]
-        ordered = values[entries]
-        firsts = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1]])
-        counts = np.diff(firsts, append=len(places))
-        ranks[entries] = (2 * places[firsts] + counts + 1).astype(np.int32).repeat(counts)
-    return ranks
+        return AllDistances(doubled_ranks(flat), self.n_items).values
 
 
 def all_distances_of(data: Between) -> AllDistances:

@@ -29,6 +29,7 @@ from gpu_dfrb.baselines.ranking import members_of
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.measures.covers import GAIN_STATISTICS, PAIR_STATISTICS, CoverFacts
 from gpu_dfrb.measures.facts import Facts
+from gpu_dfrb.targets.plan import Need
 from gpu_dfrb.targets.problem import Problem
 from gpu_dfrb.targets.sharing import MOST_KINDS_COMPARED, Groups, Side, inversion
 
@@ -55,6 +56,23 @@ def check_limits(name: str, clusters: Side, classes: Side) -> None:
             f"compared. That is limited to {MOST_CELLS_COMPARED:,} items, with "
             f"{MOST_KINDS_COMPARED:,} sets of memberships. Use onmi, or score a sample."
         )
+
+
+def memory_need(clusters: Side, classes: Side, needs: frozenset[str]) -> Need:
+    """It follows the memberships: of the shared sets for sums over pairs, and else of clusters."""
+    sides, n_compared = (clusters, classes), 0
+    groups = [side.clusters for side in sides]
+    if needs.intersection(PAIR_STATISTICS):
+        groups = [side.shared_sets or side.clusters for side in sides]
+        if any(side.shared_sets is None for side in sides):
+            n_compared = sum(len(side.sizes) ** 2 for side in sides)
+    n_items, n_listed = clusters.n_items, sum(one.members.nnz for one in groups)
+    n_slots, n_columns = (
+        int(side.sizes @ one.members.sum(axis=1)) for side, one in zip(sides, groups, strict=True)
+    )
+    resident = 70 * n_items + 28 * n_slots + 50 * n_listed + 5 * n_compared
+    each_thread = 60 * n_items + 30 * _BLOCK * bool(n_compared)
+    return Need(resident, each_thread, 100 * n_slots * n_columns // n_items)
 
 
 def _covers(rows: Groups, columns: Groups, sizes: Ints) -> Covers:

@@ -7,7 +7,7 @@ import numpy as np
 
 from dfrb_kernels.backend import Backend, Deal
 from dfrb_kernels.matrices import geometry, pairs, silhouettes
-from dfrb_kernels.problem import Codes, Floats, Numbers, Sampler
+from dfrb_kernels.problem import Codes, Dealing, Floats, Numbers, Sampler
 from dfrb_kernels.scalar.primitives import Array
 from gpu_dfrb.baselines.ranking import members_of
 from gpu_dfrb.errors import InputError, counted
@@ -17,7 +17,7 @@ from gpu_dfrb.measures.facts import Facts
 from gpu_dfrb.options import Input
 from gpu_dfrb.targets.all_distances import MAX_RANKED_ITEMS, AllDistances, all_distances_of
 from gpu_dfrb.targets.neighbours import Neighbours, neighbours_of
-from gpu_dfrb.targets.plan import Cost
+from gpu_dfrb.targets.plan import Cost, Need, pair_need
 from gpu_dfrb.targets.problem import Problem
 from gpu_dfrb.targets.rows import RowTarget
 from gpu_dfrb.targets.target import Given
@@ -60,6 +60,7 @@ class DistanceTarget(RowTarget):
         else:
             given.settings.refuse("Scoring with no lisi", "perplexity")
             rows = all_distances_of(data)
+        self._values = data.values
         super().__init__(given, measures, rows)
 
     @classmethod
@@ -89,6 +90,9 @@ class DistanceTarget(RowTarget):
         if fields["constant"]:
             needs -= {"silhouette_total", "rank_within"}
         fields["cost"] = cost.times(n_passes).plus(fields["cost"])
+        fields["memory"] = self._memory(fields["shared"], needs, fields["dealing"]).plus(
+            fields["memory"]
+        )
         notes = [note]
         if self._is_sparse:
             notes = (
@@ -97,14 +101,26 @@ class DistanceTarget(RowTarget):
         context["notes"] = (*context["notes"], *notes)
         return kind(needs=tuple(sorted(needs)), each=self._each, gpu_takes="all", **fields)
 
+    def _memory(self, scored: Any, needs: set[str], dealing: Dealing) -> Need:
+        n_items, each_thread = dealing.n_items, 0
+        if self._is_sparse:
+            matrix = scored.matrix
+            resident, each_thread = 8 * matrix.nnz + 4 * 10**6, 32 * n_items
+            if not np.may_share_memory(matrix.indices, self._values.indices):
+                resident += 2 * (matrix.data.nbytes + matrix.indices.nbytes)
+        else:
+            resident = 0 if scored is self.rows else 2 * scored.array.nbytes
+            if "rank_within" in needs:
+                resident += scored.ranking_bytes
+            if "silhouette_total" in needs:
+                each_thread = 600 * n_items
+        return Need(resident, each_thread).plus(pair_need(dealing))
+
 
 def _small_and_apart(neighbours: Neighbours, clusters: Codes) -> list[str]:
     """A median over all the items cannot show those."""
-    weights, sizes = neighbours.values.whole, np.bincount(clusters)
-    own = clusters.repeat(weights.ends - weights.starts)
-    shares = (
-        np.bincount(own, weights.values * (own == clusters[weights.indices]), len(sizes)) / sizes
-    )
+    sizes = np.bincount(clusters)
+    shares = neighbours.weights_inside(clusters) / sizes
     is_apart = (shares > 0.75) & (sizes >= 5) & (4 * sizes < len(clusters))
     if not 0 < sizes[is_apart].sum() < len(clusters) / 2:
         return []

@@ -13,9 +13,9 @@ from gpu_dfrb.baselines.ranking import members_of
 from gpu_dfrb.errors import InputError, on_command_line, option
 from gpu_dfrb.measures.facts import Facts
 from gpu_dfrb.measures.pair_moments import PairSums, moments
-from gpu_dfrb.targets.adjacency import Adjacency
+from gpu_dfrb.targets.adjacency import Adjacency, row_blocks
 from gpu_dfrb.targets.graph import GraphTarget
-from gpu_dfrb.targets.plan import Cost
+from gpu_dfrb.targets.plan import Cost, Need
 from gpu_dfrb.targets.problem import Problem
 from gpu_dfrb.targets.target import Given
 
@@ -39,6 +39,8 @@ class EdgeTableTarget(GraphTarget):
             )
         n_visits = self.rows.matrix.nnz * (1 + self.settings.n_shuffles)
         fields["cost"] = Cost(2e-8, 5e-10).times(n_visits).plus(fields["cost"])
+        tables = Need(each_thread=40 * context["n_clusters"] ** 2)
+        fields["memory"] = self.memory(fields, has_moments=True).plus(tables)
         context["notes"] = (*context["notes"], *self.notes())
         if not self._weighted and np.ptp(self.rows.matrix.data):
             way = option("weighted") if on_command_line.get() else "weighted=True"
@@ -93,6 +95,7 @@ class EdgeTableProblem(Problem):
             return None
         groups = np.empty(len(self.real), np.int32)
         groups[strata.items] = np.arange(len(strata.starts) - 1).repeat(np.diff(strata.starts))
-        if (groups.repeat(np.diff(matrix.indptr)) != groups[matrix.indices]).any():
-            return None
+        for rows, block in row_blocks(matrix):
+            if (groups[rows].repeat(np.diff(block.indptr)) != groups[block.indices]).any():
+                return None
         return list(np.split(strata.items, strata.starts[1:-1]))

@@ -19,7 +19,7 @@ from gpu_dfrb.measures.facts import Facts
 from gpu_dfrb.measures.graphs import GraphFacts
 from gpu_dfrb.options import Input, between
 from gpu_dfrb.targets.adjacency import Adjacency, adjacency_of
-from gpu_dfrb.targets.plan import Cost
+from gpu_dfrb.targets.plan import Cost, Need, pair_need
 from gpu_dfrb.targets.problem import Problem
 from gpu_dfrb.targets.rows import RowTarget
 from gpu_dfrb.targets.target import Given
@@ -65,6 +65,18 @@ class GraphTarget(RowTarget):
             return []
         return [f"{self.items.name} is not symmetric, so its edges were taken as directed"]
 
+    def memory(self, fields: dict[str, Any], has_moments: bool) -> Need:
+        """``has_moments`` if the exact mean and spread will be found."""
+        graph: Adjacency = fields["shared"]
+        resident = 16 * graph.n_items
+        if graph is not self.rows:  # The scored nodes' edges are copied, in two steps.
+            resident += self.rows.n_bytes + graph.n_bytes
+        if has_moments:
+            resident += 60 * graph.n_items + 10**7
+        if has_moments and graph.is_directed:  # So is the transpose.
+            resident += graph.n_bytes
+        return Need(resident).plus(pair_need(fields["dealing"])).plus(fields["memory"])
+
     def pose(self, name: str, **fields: Any) -> Problem:
         context = fields["context"]
         n_passes = 4 if context["method"] == "exact" else 4 + self.settings.n_shuffles
@@ -72,6 +84,7 @@ class GraphTarget(RowTarget):
             Cost(1e-8, 1e-10).times(self.rows.matrix.nnz * n_passes).plus(fields["cost"])
         )
         context["notes"] = (*context["notes"], *self.notes(), FITTED_TO_GRAPH)
+        fields["memory"] = self.memory(fields, has_moments=context["method"] == "exact")
         needs = tuple(measure.name for measure in self.measures)
         return GraphProblem(
             needs=needs, each=self._each, resolution=self._resolution, gpu_takes="all", **fields

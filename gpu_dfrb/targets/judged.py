@@ -22,7 +22,7 @@ from gpu_dfrb.measures import Measure
 from gpu_dfrb.measures.facts import Facts
 from gpu_dfrb.measures.retrieval import TopicFacts
 from gpu_dfrb.options import Input
-from gpu_dfrb.targets.plan import Cost
+from gpu_dfrb.targets.plan import Cost, Need, rule_need
 from gpu_dfrb.targets.problem import Problem
 from gpu_dfrb.targets.target import Given, Target, align_clustering, context_of
 
@@ -154,6 +154,7 @@ class QrelsTarget(Target):
             shared=judgements,
             context=context,
             cost=Cost(2e-7, 3e-8).times(n_terms * self.settings.n_shuffles),
+            memory=Need(20 * n_items + 70 * n_terms, 64 * n_terms).plus(rule_need(aligned.dealing)),
             gpu_takes="shares",
             constant=n_clusters in (1, n_items),
         )

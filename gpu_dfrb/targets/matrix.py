@@ -95,7 +95,7 @@ class MatrixTarget(RowTarget):
         fields["cost"] = Cost(4e-9, 3e-10).times(n_sums * n_passes).plus(fields["cost"])
         context.update(weighting=self._weighting, notes=(*context["notes"], FITTED))
         uses_blas = bool(needs & _NEED_RIVALS)
-        fields["memory"] = self._memory(needs, dealing)
+        fields["memory"] = self._memory(needs, dealing).plus(fields["memory"])
         return MatrixProblem(
             needs=tuple(sorted(needs)), uses_blas=uses_blas, gpu_takes="all", **fields
         )

@@ -1,6 +1,7 @@
 """Each item's distances to its neighbours, and the weights that LISI gives them."""
 
 import math
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -31,17 +32,30 @@ class Neighbours:
     def identity(self) -> tuple[Any, ...]:
         return self.matrix.data, self.matrix.indices, self.matrix.indptr
 
+    def _blocks(self) -> Iterator[tuple[slice, slice, Ints]]:
+        """Some rows, their entries, and how many each has."""
+        starts, n_items = self.matrix.indptr, self.matrix.shape[0]
+        step = max(1, _BLOCK * n_items // max(self.matrix.nnz, 1))
+        for first in range(0, n_items, step):
+            own = starts[first : first + step + 1]
+            yield slice(first, first + step), slice(own[0], own[-1]), np.diff(own)
+
     @cached_property
     def values(self) -> PairValues:
         matrix, starts = self.matrix, self.matrix.indptr
-        weights, n_items = np.empty(matrix.nnz), matrix.shape[0]
-        step = max(1, _BLOCK * n_items // max(matrix.nnz, 1))
-        for first in range(0, n_items, step):
-            own = starts[first : first + step + 1]
-            part, lengths = slice(own[0], own[-1]), np.diff(own)
+        weights = np.empty(matrix.nnz)
+        for _, part, lengths in self._blocks():
             if lengths.any():
                 weights[part] = _weights(matrix.data[part], lengths[lengths > 0], self.perplexity)
         return PairValues(Pairs(weights, matrix.indices, starts[:-1], starts[1:], 0, EVERY))
+
+    def weights_inside(self, clusters: Codes) -> Floats:
+        """For each cluster, the weight that its items give to each other."""
+        totals, weights = np.zeros(clusters.max() + 1), self.values.whole
+        for rows, part, lengths in self._blocks():
+            own = clusters[rows].repeat(lengths)
+            np.add.at(totals, own, weights.values[part] * (own == clusters[weights.indices[part]]))
+        return totals
 
 
 def _weights(distances: Floats, lengths: Ints, perplexity: float) -> Floats:
@@ -78,15 +92,17 @@ def _weights(distances: Floats, lengths: Ints, perplexity: float) -> Floats:
 
 def neighbours_of(data: Between, perplexity: Any) -> Neighbours:
     matrix = checked_sparse(data, "distance")
-    rows = np.arange(data.n_items, dtype=np.int32).repeat(np.diff(matrix.indptr))
-    is_other = rows != matrix.indices
-    counts = np.bincount(rows[is_other], minlength=data.n_items)
+    stored = type(matrix)((np.ones(matrix.nnz, bool), matrix.indices, matrix.indptr), matrix.shape)
+    has_self = stored.diagonal()
+    counts = np.diff(matrix.indptr) - has_self
     if not counts.all():
         raise InputError(
             f"{data.name} gives {data.items.describe(int(counts.argmin()))} no neighbours. "
             "Give each item its nearest, and store a distance of 0 as an entry."
         )
-    if not is_other.all():
+    if has_self.any():
+        rows = np.arange(data.n_items, dtype=np.int32)
+        is_other = rows.repeat(np.diff(matrix.indptr)) != matrix.indices
         entries = matrix.data[is_other], matrix.indices[is_other], starts_of(counts)
         matrix = type(matrix)(entries, matrix.shape)
     usual = int(np.median(counts))

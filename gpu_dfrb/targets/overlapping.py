@@ -14,7 +14,7 @@ from gpu_dfrb.errors import InputError
 from gpu_dfrb.measures import Measure
 from gpu_dfrb.measures.covers import PAIR_STATISTICS
 from gpu_dfrb.targets import plan
-from gpu_dfrb.targets.covered import CoverClasses, CoverProblem, check_limits
+from gpu_dfrb.targets.covered import CoverClasses, CoverProblem, check_limits, memory_need
 from gpu_dfrb.targets.problem import Problem
 from gpu_dfrb.targets.sharing import Side
 from gpu_dfrb.targets.target import TRUTH, Given, Target, align_clustering, context_of
@@ -88,6 +88,7 @@ class CoverTarget(Target):
             shared=classes,
             context=context_of(aligned, placed, len(clusters.clusters.ranks), method, "true label"),
             cost=plan.Cost(3e-7, 2e-8).times((dealing.n_items + 2000) * n_passes),
+            memory=memory_need(clusters, classes.side, needs).plus(plan.rule_need(dealing)),
             constant=1 in (len(clusters.sizes), len(classes.side.sizes)),
             has_closed_forms=self.baseline.follows_from_sizes,
             gpu_takes="shares",

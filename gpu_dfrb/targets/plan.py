@@ -1,8 +1,10 @@
 """Choose a method from the sizes alone, so that the choice never depends on the back end."""
 
+import operator
 from typing import NamedTuple
 
-from dfrb_kernels.problem import MAX_TABLE_CELLS, MAX_TABLE_CLASSES, Margins
+from dfrb_kernels.matrices.pairs import label_type
+from dfrb_kernels.problem import MAX_TABLE_CELLS, MAX_TABLE_CLASSES, Dealing, Margins
 from dfrb_kernels.scalar.bijection import domain_for
 from dfrb_kernels.scalar.statistics import BY_CLUSTER, BY_MATCHING
 from gpu_dfrb.errors import InputError
@@ -31,6 +33,9 @@ class Need(NamedTuple):
     each_thread: int = 0
     on_numpy: int = 0
     """What that back end takes besides."""
+
+    def plus(self, other: "Need") -> "Need":
+        return Need(*map(operator.add, self, other))
 
 
 def choose_method(method: str, margins: Margins, name: str, constraint: str | None) -> str:
@@ -98,3 +103,16 @@ def label_need(
     return Need(
         resident + per_pair[0] * margins.n_pairs, each_thread, on_numpy + 32 * margins.n_pairs
     )
+
+
+def rule_need(dealing: Dealing) -> Need:
+    """Of a baseline other than the plain shuffle."""
+    n_items = 0 if dealing.rule is None else dealing.n_items
+    return Need(20 * n_items, 10 * n_items)
+
+
+def pair_need(dealing: Dealing) -> Need:
+    """Of sums over pairs of items. A thread holds the labels of 64 shuffles side by side."""
+    n_items, n_clusters = dealing.n_items, len(dealing.cluster_sizes)
+    lanes = 64 * label_type(n_clusters).itemsize * n_items
+    return Need(24 * n_items, lanes + 8 * n_items + 1200 * n_clusters + 6 * 10**6)

@@ -73,6 +73,7 @@ class RowTarget(Target):
                 aligned, placed, n_clusters, method, f"row in the {self.takes.flag}"
             ),
             cost=plan.dealing_cost(n_items, 1 if method == "exact" else settings.n_shuffles),
+            memory=plan.rule_need(dealing),
             constant=n_clusters in (1, n_items),
             has_closed_forms=self.baseline.follows_from_sizes,
             baseline_key=ranking.fingerprint() if is_shareable else None,

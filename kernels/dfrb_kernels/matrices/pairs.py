@@ -147,10 +147,14 @@ def _summed(
     return np.concatenate([backend.download(total) for total in sums])
 
 
+def label_type(n_clusters: int) -> np.dtype[Any]:
+    return np.min_scalar_type(n_clusters - 1)
+
+
 def _deal(backend: Backend, draw: Draw, shuffles: range, sizes: Ints, width: int) -> Dealt:
     """A few at a time, so that only their narrow labels are all held."""
     n_items, groups = int(sizes.sum()), []
-    dtype = np.uint8 if len(sizes) <= 2**8 else np.uint16 if len(sizes) <= 2**16 else np.uint32
+    dtype = label_type(len(sizes))
     step = max(1, backend.block_size * 4 // n_items)
     for first in shuffles[::width]:
         count, lanes = min(width, shuffles.stop - first), backend.xp.zeros((n_items, width), dtype)
@@ -188,6 +192,6 @@ def sampler(
     worthwhile = 512 if values.whole.layout == DENSE else 64
     wanted = max(worthwhile, 64 * backend.block_size // (values.n_entries + each))
     if backend.n_lanes:  # Its lanes are there whether or not they are used.
-        each = bytes_each + n_items + 64 * len(sizes)
+        each = bytes_each + label_type(len(sizes)).itemsize * n_items + 64 * len(sizes)
     batch = max(1, min(wanted, backend.spare_bytes() // each))
     return Sampler(run, batch, granule=min(batch, backend.n_lanes or 1))

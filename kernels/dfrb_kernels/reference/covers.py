@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from dfrb_kernels.parallel import chunks
 from dfrb_kernels.problem import Codes, Covers, Ints
 from dfrb_kernels.scalar.covers import gain_of, may_gain_apart
 
@@ -37,15 +38,17 @@ def pair_sums(covers: Covers, kinds: Codes, weights: Ints) -> Ints:
 
 def best_gains(covers: Covers, kinds: Codes, scale: float) -> Ints:
     """Of one shuffle, by row and then by column."""
-    rows, columns = _memberships(covers, kinds)
-    counts, sizes, n_items = rows @ columns, (covers.row_ranks, covers.column_ranks), len(kinds)
+    by_slot, by_column = _memberships(covers, kinds)
+    counts, n_items = by_slot @ by_column, len(kinds)
+    sizes = covers.row_ranks, covers.column_ranks
     cells = [counts.tocoo().coords]
     for row in np.flatnonzero(may_gain_apart(sizes[0], sizes[1][0], n_items)):
         large = np.flatnonzero(may_gain_apart(sizes[0][row], sizes[1], n_items))
         cells.append((np.full(len(large), row), large))
-    row, column = np.concatenate(cells, axis=1)
+    rows, columns = np.concatenate(cells, axis=1)
     gains = np.zeros(len(sizes[0]) + len(sizes[1]), np.int64)
-    if len(row):
+    for part in chunks(slice(0, len(rows))):
+        row, column = rows[part], columns[part]
         found = gain_of(counts[row, column], sizes[0][row], sizes[1][column], n_items, scale)
         np.maximum.at(gains, row, found)
         np.maximum.at(gains, len(sizes[0]) + column, found)
