@@ -56,7 +56,12 @@ def add_matrix_options(add: Any) -> None:
 
 
 def add_hardware(add: Any) -> None:
-    add("--backend", choices=choices.BACKENDS, default="auto", help="all give the same result")
+    add(
+        "--backend",
+        choices=choices.BACKENDS,
+        default="auto",
+        help="all give the same result, to rounding",
+    )
     add("--threads", type=int, metavar="N", help="default: every core available")
 
 
