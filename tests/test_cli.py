@@ -58,6 +58,13 @@ def test_noise_in_a_file(score):
     assert json.loads(out)["results"][0]["n_items"] == 5 and "3 items have no cluster" in err
 
 
+def test_a_noise_label_that_no_item_has_gets_a_note(score):
+    assert "Note: no item has the noise label '7'." in score("found.txt", "--noise", "7")[1]
+    out = score("found.txt", "--noise", "2", "--noise", "7", "--unassigned", "drop")[1]
+    assert "Note: no item has the noise label '7'." in out
+    assert "noise label" not in score("found.txt", "--noise", "2", "--unassigned", "drop")[1]
+
+
 def test_files_with_one_name_are_told_apart(score):
     for folder in ("one", "two"):
         Path(folder).mkdir()

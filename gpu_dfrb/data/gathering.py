@@ -11,7 +11,7 @@ from gpu_dfrb.data.edge_lists import EdgeList
 from gpu_dfrb.data.graphs import as_graph
 from gpu_dfrb.data.ids import from_file
 from gpu_dfrb.data.keys import Items
-from gpu_dfrb.data.label_inputs import as_clustering, as_labels
+from gpu_dfrb.data.label_inputs import as_clustering, as_labels, noise_labels
 from gpu_dfrb.data.labels import Labels
 from gpu_dfrb.data.matrices import Matrix, as_matrix
 from gpu_dfrb.data.pairing import Basis, best_matches
@@ -109,6 +109,9 @@ class Gathering:
 
     def _checked(self, labels: Labels) -> Labels:
         clustering = as_clustering(labels, labels.name, self._noise)
+        if unused := [str(one) for one in noise_labels(self._noise) if not labels.uses(one)]:
+            note = f"no item has the noise label {' or '.join(map(repr, unused))}"
+            clustering = replace(clustering, remarks=(*clustering.remarks, note))
         if any(one.keys or one.origin for one in (clustering, *self._fixed)):
             inputs = [one.items for one in (clustering, *self._fixed)]
             if self._pair is None:
