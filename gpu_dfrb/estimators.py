@@ -82,7 +82,8 @@ class TermWeighter(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # ty
                 raise InputError(f"Negative values in data: {error}") from None
             raise
         if fitted is None:
-            self.global_weights_, self.mean_length_ = to_host(used.global_weights), used.mean_length
+            self.global_weights_ = to_host(used.global_weights)
+            self.mean_length_ = used.mean_length
         return weighted
 
     def __sklearn_tags__(self) -> Any:
@@ -100,7 +101,8 @@ class DivergenceScorer:
             raise InputError(
                 f"{self.measure.name} needs {takes.what}, which a scorer is not given."
             )
-        settings, self.options = Settings.of(**options), options
+        self.options = options
+        settings = Settings.of(**options)
         if field is not None:
             check_choice("field", field, (*RANKING_FIGURES, "zscore"))
             settings.refuse("make_scorer with a field", "rank_by")

@@ -16,7 +16,7 @@ from gpu_dfrb.errors import InputError, check_choice, explaining_memory, near_ma
 
 
 class Options(TypedDict, total=False):
-    """The keywords that every entry point takes. ``evaluate`` describes them."""
+    """The keywords that ``**options`` stands for. ``evaluate`` describes them."""
 
     weighting: Any
     as_features: bool | None
@@ -81,10 +81,10 @@ class Settings:
 
     @classmethod
     def of(cls, *first: Any, **keywords: Any) -> Self:
-        registered = [
-            name for name in (*TARGET_DATA, *TARGET_OPTIONS, *BASELINE_DATA) if name in keywords
-        ]
-        given = {name: value for name in registered if (value := keywords.pop(name)) is not None}
+        given = {}
+        for name in (*TARGET_DATA, *TARGET_OPTIONS, *BASELINE_DATA):
+            if (value := keywords.pop(name, None)) is not None:
+                given[name] = value
         return cls(*first, **keywords, given=given)  # type: ignore[misc]
 
     def __post_init__(self) -> None:
@@ -189,10 +189,8 @@ def whole(name: str, value: Any, lowest: int, highest: int) -> int:
 def between(name: str, value: Any, lowest: float, highest: float, ends: bool = False) -> float:
     """A finite number in a range, whose ends are allowed only with ``ends``."""
     number = float(value) if isinstance(value, Real) else math.nan
-    if not (
-        lowest < number < highest
-        or (ends and math.isfinite(number) and number in (lowest, highest))
-    ):
+    is_allowed_end = ends and math.isfinite(number) and number in (lowest, highest)
+    if not (lowest < number < highest or is_allowed_end):
         upper = f" and {'at most' if ends else 'below'} {highest}" if highest < math.inf else ""
         raise InputError(
             f"{name} must be a number {'of at least' if ends else 'above'} {lowest}{upper}, "
@@ -205,7 +203,9 @@ def _bytes(limit: Any) -> int:
     if isinstance(limit, str) and (
         size := re.fullmatch(r"(\d+\.?\d*) ?([KMGT]?)(I?)B?", limit.upper())
     ):
-        limit = float(size[1]) * (1024 if size[3] else 1000) ** " KMGT".index(size[2] or " ")
+        number, prefix, binary = size.groups()
+        power = ("", "K", "M", "G", "T").index(prefix)
+        limit = float(number) * (1024 if binary else 1000) ** power
     if not isinstance(limit, Real) or not 1 <= float(limit) < math.inf:
         raise InputError(f"memory_limit must be bytes, or text such as '2GB', not {limit!r}.")
     return int(float(limit))

@@ -67,7 +67,8 @@ def agreement(
     if settings.method == "auto" and has_closed_form:
         settings.method = "exact"
     inputs.need_partitions = [] if chosen.overlaps else [chosen.name]
-    family, ranked_by = Family(inputs), chosen.ranked_by(settings.rank_by)
+    family = Family(inputs)
+    ranked_by = chosen.ranked_by(settings.rank_by)
     if is_by_counting(family, chosen):
         runner = family.runner()
         found = by_counting(family, chosen, runner.attempt(family.crossing.square_totals))
@@ -116,25 +117,27 @@ def _rows(
     means = _means(figures).tolist()
     ranks = ranks_of([{"ranked_by": "divergence", "divergence": mean} for mean in means])
     owners = {place: group for group, own in runs.items() for place in own}
-    columns = family.inputs.names, ranks, means, _means(scores).tolist(), family.n_clusters()
+    mean_scores = _means(scores).tolist()
+    n_clusters = family.n_clusters()
     return [
         {
             "clustering": str(name),
             **({"group": owners[place]} if owners else {}),
-            "rank": rank,
-            "mean_agreement": mean,
-            "mean_score": score,
-            "n_clusters": n_clusters,
+            "rank": ranks[place],
+            "mean_agreement": means[place],
+            "mean_score": mean_scores[place],
+            "n_clusters": n_clusters[place],
             "n_items": family.crossing.labels.shape[1],
             **fixed,
         }
-        for place, (name, rank, mean, score, n_clusters) in enumerate(zip(*columns, strict=True))
+        for place, name in enumerate(family.inputs.names)
     ]
 
 
 def _stability(name: str, runs: list[int], figures: Floats, rows: list[Row]) -> Row:
     """Its error is by the jackknife, since pairs that share a run are not independent."""
-    means, n_runs = _means(figures[np.ix_(runs, runs)]), len(runs)
+    means = _means(figures[np.ix_(runs, runs)])
+    n_runs = len(runs)
     error = np.nan
     if n_runs > 2:
         error = 2 * (n_runs - 1) / (n_runs - 2) * means.std(ddof=1) / np.sqrt(n_runs)

@@ -43,7 +43,9 @@ class Family:
     """A batch's clusterings on the first one's items, each held in as few bytes as will do."""
 
     def __init__(self, inputs: Inputs) -> None:
-        self.inputs, self.settings, self.notes = inputs, inputs.settings, dict[str, None]()
+        self.inputs = inputs
+        self.settings = inputs.settings
+        self.notes: dict[str, None] = {}  # An ordered set.
         members: list[Labels] = []
         shared = None
         for name in inputs.names:
@@ -55,7 +57,8 @@ class Family:
                 inputs.account.add([clustering.items, self.items], [(0, 1)])
             members.append(self._aligned(clustering))
             if members[-1].has_missing:
-                shared = members[-1].known() & (True if shared is None else shared)
+                known = members[-1].known()
+                shared = known if shared is None else shared & known
         self.shared = None if shared is None or shared.all() else shared
         if self.shared is not None:
             if np.count_nonzero(self.shared) < 2:
@@ -69,7 +72,8 @@ class Family:
         for number, one in enumerate(members):
             labels[number] = one.codes
             members[number] = replace(one, codes=labels[number], keys=(), origin=None, pair=None)
-        self.members, self.crossing = members, Crossing(labels, width)
+        self.members = members
+        self.crossing = Crossing(labels, width)
 
     def _aligned(self, clustering: Labels) -> Labels:
         policy = self.settings.unassigned
@@ -134,17 +138,23 @@ def is_by_counting(family: Family, measure: Measure) -> bool:
 
 def by_counting(family: Family, measure: Measure, squares: Ints) -> PairScores:
     n_items = family.crossing.labels.shape[1]
-    together, n_pairs = (squares - n_items) // 2, n_items * (n_items - 1) // 2
-    facts, stats, own = _PairFacts(n_items, n_pairs), Stats(), together.diagonal().tolist()
+    n_pairs = n_items * (n_items - 1) // 2
+    together = (squares - n_items) // 2
+    own_pairs = together.diagonal().tolist()
+    facts, stats = _PairFacts(n_items, n_pairs), Stats()  # Reused for up to millions of pairs.
     found = np.full((2, *squares.shape), np.nan)
-    for row, facts.class_pairs in enumerate(own):
-        first, values = row if measure.symmetric else 0, []
-        for facts.cluster_pairs, stats.together in zip(
-            own[first:], together[row, first:].tolist(), strict=True
+    for row, class_pairs in enumerate(own_pairs):
+        facts.class_pairs = class_pairs
+        first = row if measure.symmetric else 0
+        values = []
+        for cluster_pairs, n_together in zip(
+            own_pairs[first:], together[row, first:].tolist(), strict=True
         ):
+            facts.cluster_pairs = cluster_pairs
+            stats.together = n_together
             try:
                 score = measure.formula(stats, facts)
-                stats.together = facts.class_pairs * facts.cluster_pairs / max(n_pairs, 1)
+                stats.together = class_pairs * cluster_pairs / max(n_pairs, 1)
                 values.append((score, measure.formula(stats, facts)))
             except Undefined:
                 values.append((np.nan, np.nan))
@@ -194,5 +204,6 @@ def by_engine(family: Family, measure: Measure) -> tuple[PairScores, dict[str, A
             names = "score", "baseline_mean", "divergence", "adjusted"
             found[:, *observation.name] = [fields[name] for name in names]
         record = run.record()
-    found[3] = np.where(np.isnan(found[3]), found[2], found[3])
-    return PairScores(*(_mirrored(found) if measure.symmetric else found)), record
+    scores, baselines, divergences, adjusted = _mirrored(found) if measure.symmetric else found
+    adjusted = np.where(np.isnan(adjusted), divergences, adjusted)
+    return PairScores(scores, baselines, divergences, adjusted), record

@@ -6,7 +6,8 @@ from typing import Any, Unpack
 import numpy as np
 
 from dfrb_kernels.cells import Cells
-from dfrb_kernels.problem import Batch, Floats
+from dfrb_kernels.problem import MAX_SHUFFLES, Batch, Floats
+from gpu_dfrb.api.scoring import in_blocks
 from gpu_dfrb.choices import ADJUSTMENTS, CLUSTER_MEASURES, DEFAULT_SHUFFLES
 from gpu_dfrb.data.alignment import Aligned
 from gpu_dfrb.engine.inputs import Inputs
@@ -65,7 +66,7 @@ def per_cluster(
     settings = Settings.of(n_shuffles, seed, backend, **data, **options)
     settings.refuse("per_cluster", "tolerance", "rank_by")
     settings.need_shuffles("per_cluster")
-    whole("n_shuffles of per_cluster", settings.n_shuffles, 2, 2**31 - 1)
+    whole("n_shuffles of per_cluster", settings.n_shuffles, 2, MAX_SHUFFLES)
     if measure is None:
         family = next((name for name in data if name in settings.given), "labels_true")
     else:
@@ -116,15 +117,13 @@ def _by_class(
     """Columns that describe each cluster, and the shares of the classes."""
     problem = observation.problem
     assert isinstance(problem, LabelProblem)
-    counted, margins, (cluster_names, class_names) = (
-        problem.real,
-        problem.margins,
-        target.names(aligned),
-    )
+    counted, margins = problem.real, problem.margins
+    cluster_names, class_names = target.names(aligned)
     clusters = [str(cluster_names[code]) for code in counted.clusters.order]
     classes = [str(class_names[code]) for code in counted.classes.ranking.order]
     cells, sizes = counted.in_order(), margins.cluster_sizes
-    commonest = cells.classes[np.lexsort((cells.classes, -cells.counts, cells.rows))[cells.starts]]
+    largest_first = np.lexsort((cells.classes, -cells.counts, cells.rows))
+    commonest = cells.classes[largest_first[cells.starts]]
     columns = {
         "cluster": clusters,
         "size": sizes.tolist(),
@@ -154,13 +153,12 @@ def _cluster_scores(measure: str, table: Batch, cells: Cells) -> Floats:
 
 
 def _figures(run: Run, observation: Observation, measure: str) -> dict[str, Floats]:
-    n_shuffles, score = run.settings.n_shuffles, observation.row
+    score = observation.row
     sign = -1.0 if measure in _LOWER_IS_BETTER else 1.0
     margin = _MARGIN * (score.max() if measure == "mean_distance" else 1.0)
     summary = Summary(Observed(score, sign, sign * np.inf, margin, margin))
-    step = max(32, _BLOCK // len(score))
-    for first in range(0, n_shuffles, step):
-        summary.add(*run.draw([observation], range(first, min(first + step, n_shuffles))))
+    for null in in_blocks(run, observation, max(32, _BLOCK // len(score))):
+        summary.add(null)
     mean, std = summary.mean, summary.std
     divergence = np.where(np.abs(score - mean) <= margin, 0.0, sign * (score - mean))
     return {

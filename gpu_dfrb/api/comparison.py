@@ -1,5 +1,6 @@
 """Is one clustering or method really better than another, or is that luck?"""
 
+import math
 from collections.abc import Mapping
 from itertools import cycle
 from typing import Any, Unpack
@@ -10,12 +11,7 @@ from dfrb_kernels.problem import Codes
 from gpu_dfrb.api.contests import Rival, Rules, judge_rivals, mean_of_runs
 from gpu_dfrb.api.groups import runs_by_group
 from gpu_dfrb.api.scoring import results_of
-from gpu_dfrb.api.subsamples import (
-    LEAST_UNITS,
-    SHUFFLES_EACH,
-    Subsamples,
-    Telling,
-)
+from gpu_dfrb.api.subsamples import LEAST_UNITS, SHUFFLES_EACH, Subsamples, Telling
 from gpu_dfrb.choices import ADJUSTMENTS, DEFAULT_RESAMPLES, DEFAULT_SHUFFLES
 from gpu_dfrb.engine.observation import Observation
 from gpu_dfrb.engine.request import Request, request_for
@@ -74,7 +70,7 @@ def compare(
     request = request_for(clusterings, measures or measure, settings, n_defaults=1)
     confidence = between("confidence", confidence, 0, 1)
     check_choice("adjustment", adjust, ADJUSTMENTS)
-    n_triples = -(-whole("n_resamples", n_resamples, 30, 10**6) // 3)
+    n_triples = math.ceil(whole("n_resamples", n_resamples, 30, 10**6) / 3)
     if len(request.names) < 2:
         raise InputError("compare takes two or more clusterings.")
     runs = None if groups is None else runs_by_group(groups, request.names)
@@ -87,28 +83,28 @@ def compare(
                 "Score the clusterings as a batch, which ranks them."
             )
     contests, record = _contests(request, n_triples, confidence, adjust)
-    parts: dict[str, list[Any]] = {"rows": [], "pairs": [], "notes": [], "runs": []}
+    rows: list[Row] = []
+    pairs: list[Row] = []
+    run_rows: list[Row] = []
+    notes: list[str] = []
     for rivals, rules in contests:
-        first = rivals[0].row
-        about = {field: first[field] for field in ("measure", "weighting") if field in first}
-        about = about if len(contests) > 1 else {}
+        about = {}
+        if len(contests) > 1:
+            first = rivals[0].row
+            about = {field: first[field] for field in ("measure", "weighting") if field in first}
         if runs is not None:
-            parts["runs"] += [
-                _run_of(name, rivals[n].row) | about for name in runs for n in runs[name]
-            ]
+            run_rows += [_run_of(name, rivals[n].row) | about for name in runs for n in runs[name]]
             rivals = [mean_of_runs(name, [rivals[n] for n in own]) for name, own in runs.items()]
-        rows, pairs = judge_rivals(rivals, rules)
-        parts["rows"] += rows
-        parts["pairs"] += [pair | about for pair in pairs]
-        parts["notes"] += [*_doubts(rows, confidence), *rules.subsamples.notes]
-    notes = list(dict.fromkeys(parts["notes"]))
+        own_rows, own_pairs = judge_rivals(rivals, rules)
+        rows += own_rows
+        pairs += [pair | about for pair in own_pairs]
+        notes += [*_doubts(own_rows, confidence), *rules.subsamples.notes]
+    notes = list(dict.fromkeys(notes))
     if runs is None:
-        return Comparison(
-            record, parts["rows"], pairs=parts["pairs"], notes=[*notes, FIXED_CLUSTERINGS]
-        )
+        return Comparison(record, rows, pairs=pairs, notes=[*notes, FIXED_CLUSTERINGS])
     if min(map(len, runs.values())) < _FEW_RUNS:
         notes.append(f"with under {_FEW_RUNS} runs, a method's runs can all be lucky; add more")
-    return Comparison(record, parts["rows"], pairs=parts["pairs"], notes=notes, runs=parts["runs"])
+    return Comparison(record, rows, pairs=pairs, notes=notes, runs=run_rows)
 
 
 def _run_of(group: str, row: Row) -> Row:
@@ -120,8 +116,9 @@ def _contests(
 ) -> tuple[list[tuple[list[Rival], Rules]], Row]:
     """One for each measure and weighting, and the run's record."""
     settings, targets = request.settings, request.targets
-    sharing = {target: _shared_items(request, target) for target in targets}
-    shared = {target: items for target, (items, _) in sharing.items()}
+    shared, own_counts = {}, {}
+    for target in targets:
+        shared[target], own_counts[target] = _shared_items(request, target)
     subsamples = {target: Subsamples.of(target, shared[target], n_triples) for target in targets}
     found: dict[Target, list[list[Rival]]] = {target: [] for target in targets}
     with Run(request, "compare", 1 + 3 * n_triples * SHUFFLES_EACH / settings.n_shuffles) as run:
@@ -132,8 +129,8 @@ def _contests(
     for target in targets:
         for measure, *rivals in zip(target.measures, *found[target], strict=True):
             if shared[target] is not None:
-                for rival, counts in zip(rivals, sharing[target][1], strict=True):
-                    _describe_sharing(rival.row, counts[0], counts[1], settings.unassigned)
+                for rival, (n_own, n_unassigned) in zip(rivals, own_counts[target], strict=True):
+                    _describe_sharing(rival.row, n_own, n_unassigned, settings.unassigned)
             contests.append(
                 (rivals, Rules(subsamples[target], measure.is_smooth, confidence, adjust))
             )
@@ -144,10 +141,13 @@ def _contests(
 
 
 def _shared_items(request: Request, target: Target) -> tuple[Codes | None, list[tuple[int, int]]]:
-    """The items that every clustering is scored on, unless all. Then each one's own counts too."""
-    shared, counts = None, []
+    """The items that every clustering is scored on, or None for all of them.
+
+    With each clustering's own numbers of items and of unassigned items.
+    """
     if not target.may_differ_in_items:
         return None, []
+    shared, counts = None, []
     for name in request.names:
         clustering = request.inputs.clustering(name)
         aligned = target.for_clustering(clustering).align(clustering)
@@ -175,11 +175,10 @@ def _rivals(
     run: Run, observation: Observation, aligned: Any, subsamples: Subsamples
 ) -> list[Rival]:
     """One for each of its target's measures."""
-    (results,), found = results_of(run, [observation]), []
-    by_subsample, telling = (
-        subsamples.score(run, observation, aligned),
-        Telling.of(observation.problem),
-    )
+    (results,) = results_of(run, [observation])
+    by_subsample = subsamples.score(run, observation, aligned)
+    telling = Telling.of(observation.problem)
+    found = []
     for measure, fields in zip(observation.target.measures, results, strict=True):
         result = MeasureResult(**fields)
         by_shuffle = result.null_distribution
@@ -197,7 +196,8 @@ def _doubts(rows: list[Row], confidence: float) -> list[str]:
     if best["pvalue"] is None:
         return [_UNTESTED] if best["method"] == "exact" else []
     pvalue = min(1.0, best["pvalue"] * len(rows))
-    if best["pvalue"] * (1 + best["n_shuffles"]) < 1.5 or pvalue <= 1 - confidence:
+    is_at_floor = best["pvalue"] * (1 + best["n_shuffles"]) < 1.5
+    if is_at_floor or pvalue <= 1 - confidence:
         return []
     return [
         f"even the best does not clearly beat the baseline in {best['measure']} "

@@ -20,6 +20,7 @@ from gpu_dfrb.results.ranks import add_ranks, best_first, ranking_figure
 
 MOST_PAIRED = 100
 _NUMBERED = re.compile(r"^[\d,]+ items")
+_COMMON = ("measure", "ranked_by", "method", "n_items", "n_shuffles", "weighting")
 _AVERAGED = ("score", "baseline_mean", "divergence", "adjusted", "coverage")
 
 
@@ -60,20 +61,16 @@ def judge_rivals(rivals: list[Rival], rules: Rules) -> tuple[list[Row], list[Row
 
 def mean_of_runs(name: str, runs: list[Rival]) -> Rival:
     """The mean of its runs. It beats the baseline only as surely as its worst run does."""
-    rows, n_shuffles = [one.row for one in runs], min(len(one.by_shuffle) for one in runs)
+    rows = [one.row for one in runs]
+    n_shuffles = min(len(one.by_shuffle) for one in runs)
     figures = np.array([ranking_figure(row) for row in rows])
 
     def column(field: str) -> Floats:
         return np.array([row[field] for row in rows], float)
 
-    row = {
-        field: rows[0][field]
-        for field in ("measure", "ranked_by", "method", "n_items", "n_shuffles")
-    }
-    row |= {"weighting": rows[0]["weighting"]} if "weighting" in rows[0] else {}
-    row = {"clustering": name, "rank": None, **row} | {
-        field: column(field).mean() for field in _AVERAGED
-    }
+    row: Row = {"clustering": name, "rank": None}
+    row |= {field: rows[0][field] for field in _COMMON if field in rows[0]}
+    row |= {field: column(field).mean() for field in _AVERAGED}
     row |= {
         row["ranked_by"]: figures.mean(),
         "n_runs": len(runs),

@@ -5,7 +5,8 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from dfrb_kernels.problem import Floats
+from dfrb_kernels.problem import MAX_SHUFFLES, Floats
+from gpu_dfrb.api.scoring import in_blocks
 from gpu_dfrb.choices import ADJUSTMENTS, DEFAULT_SHUFFLES
 from gpu_dfrb.engine.inputs import Inputs
 from gpu_dfrb.engine.observation import Observation
@@ -42,12 +43,17 @@ def enrichment(
     they allow for the number of cells. The other parameters are those of ``evaluate``.
     """
     check_choice("adjustment", adjust, ADJUSTMENTS)
-    if (method := options.pop("method", "auto")) == "shuffle" and n_shuffles is None:
+    method = options.pop("method", "auto")
+    if method == "shuffle" and n_shuffles is None:
         n_shuffles = DEFAULT_SHUFFLES
     if method != "exact" or n_shuffles is not None:
         options["method"] = method
-    planned = DEFAULT_SHUFFLES if any(options.get(one) is not None for one in BASELINE_DATA) else 2
-    planned = whole("n_shuffles", planned if n_shuffles is None else n_shuffles, 2, 2**31 - 1)
+    if n_shuffles is not None:
+        planned = whole("n_shuffles", n_shuffles, 2, MAX_SHUFFLES)
+    elif any(options.get(name) is not None for name in BASELINE_DATA):
+        planned = DEFAULT_SHUFFLES  # Drawn only if the baseline proves to have no closed form.
+    else:
+        planned = 2  # None is drawn.
     settings = Settings.of(planned, seed, backend, graph=graph, **options)
     settings.refuse("enrichment", "tolerance", "rank_by", "resolution")
     settings.need_shuffles("A p-value")
@@ -63,12 +69,13 @@ def enrichment(
             )
         is_drawn = n_shuffles is not None or exact is None
         figures = _drawn(run, observation) if is_drawn else {}
-        record = run.record() | {"adjust": adjust, "n_shuffles": planned * is_drawn}
+        record = run.record() | {"adjust": adjust, "n_shuffles": planned if is_drawn else 0}
     if exact is not None:
         figures["baseline_mean"], figures["baseline_std"] = exact
-    std, names = figures["baseline_std"], target.cluster_names(aligned, problem)
+    std = figures["baseline_std"]
     figures["count"] = observation.row
     figures["zscore"] = (observation.row - figures["baseline_mean"]) / np.where(std, std, np.nan)
+    names = target.cluster_names(aligned, problem)
     order = sorted(range(len(names)), key=lambda number: _natural(names[number]))
     tables = {n: one.reshape(len(names), -1)[np.ix_(order, order)] for n, one in figures.items()}
     if is_drawn:
@@ -89,11 +96,9 @@ def _natural(name: str) -> list[Any]:
 
 
 def _drawn(run: Run, observation: Observation) -> dict[str, Floats]:
-    n_shuffles, counts = run.settings.n_shuffles, observation.row
+    counts = observation.row
     above, below = (Summary(Observed(counts, sign, sign * np.inf, 0.0)) for sign in (1.0, -1.0))
-    step = max(64, _BLOCK // len(counts))
-    for first in range(0, n_shuffles, step):
-        (null,) = run.draw([observation], range(first, min(first + step, n_shuffles)))
+    for null in in_blocks(run, observation, max(64, _BLOCK // len(counts))):
         above.add(null)
         below.add(null)
     pvalue = np.minimum(1.0, 2 * np.minimum(above.pvalue, below.pvalue))
@@ -103,7 +108,8 @@ def _drawn(run: Run, observation: Observation) -> dict[str, Floats]:
 def _adjusted(pvalues: Floats, adjust: str, is_directed: bool) -> Floats:
     """An undirected pair of clusters is one test."""
     is_test = np.ones_like(pvalues, bool)
-    is_test = is_test if is_directed else np.triu(is_test)
+    if not is_directed:
+        is_test = np.triu(is_test)
     adjusted = np.zeros_like(pvalues)
     adjusted[is_test] = adjust_pvalues(pvalues[is_test], adjust)
     return np.where(is_test, adjusted, adjusted.T)

@@ -156,18 +156,21 @@ def score_all(
     found: dict[Any, list[Fields]] = {name: [] for name in request.names}
     with Run(request, "score") as run:
         if confidence is None:
-            scored, more = run.in_batches(partial(results_of, run)), {}
+            scored = run.in_batches(partial(results_of, run))
         else:
-            more = {"confidence": between("confidence", confidence, 0, 1)}
-            scored = with_intervals(run, more["confidence"])
+            confidence = between("confidence", confidence, 0, 1)
+            scored = with_intervals(run, confidence)
         for observation, results in scored:
             found[observation.name] += results
-        record = run.record() | more
+        record = run.record()
+    if confidence is not None:
+        record = record | {"confidence": confidence}
     order = {measure.name: number for number, measure in enumerate(request.measures)}
     for results in found.values():
         results.sort(key=lambda fields: order[fields["measure"]])
-    for rivals in zip(*found.values(), strict=True) if ranked else ():
-        add_ranks(rivals, run.obstacle_to_ranks(rivals[0]["measure"]))
+    if ranked:
+        for rivals in zip(*found.values(), strict=True):
+            add_ranks(rivals, run.obstacle_to_ranks(rivals[0]["measure"]))
     by_name = {
         name: Result(
             request.inputs.title_of(name), [MeasureResult(**fields) for fields in results], record
@@ -191,7 +194,7 @@ def shuffles(
     """The baselines themselves: the clustering's own labels, dealt afresh in each row.
 
     Row r is the clustering that ``evaluate(..., method="shuffle")`` scores as shuffle r, when it
-    scores all these items in this order.
+    scores all these items in this order. The only ``options`` are ``strata`` and ``coordinates``.
     """
     settings = Settings.of(n_shuffles, seed, backend, pair=pair, n_threads=n_threads, **options)
     inputs = Inputs({"labels_pred": labels_pred}, settings, {"shuffles": LabelsFunctionTarget})

@@ -15,7 +15,8 @@ def runs_by_group(groups: Any, names: list[Any]) -> dict[str, list[int]]:
     pairs = list(groups.items())
     if all(isinstance(value, list | set | range) for value in groups.values()):
         pairs = [(name, group) for group, own in pairs for name in own]
-    places, owners = {str(name): place for place, name in enumerate(names)}, dict[int, str]()
+    places = {str(name): place for place, name in enumerate(names)}
+    owners: dict[int, str] = {}
     spellings: dict[str, Any] = {}
     for name, group in pairs:
         if str(name) not in places:
@@ -23,7 +24,8 @@ def runs_by_group(groups: Any, names: list[Any]) -> dict[str, list[int]]:
                 f"groups names {name!r}, which is no clustering of the batch."
                 f"{near_match(str(name), places)} Use the batch's own names."
             )
-        if group is None or group != group or spellings.setdefault(str(group), group) != group:
+        is_missing = group is None or group != group  # Only NaN differs from itself.
+        if is_missing or spellings.setdefault(str(group), group) != group:
             raise InputError(
                 f"The group of {name!r} is {group!r}. Give each group a name of its own."
             )

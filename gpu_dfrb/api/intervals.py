@@ -23,10 +23,12 @@ from gpu_dfrb.targets.subtables import subtables
 from gpu_dfrb.targets.tabulated import TableTarget
 from gpu_dfrb.targets.target import Target
 
-N_TRIPLES, SHUFFLES_EACH = 20, 8
+N_TRIPLES = 20
+SHUFFLES_EACH = 8
 _FREEDOM = 30
 """Twenty triples give 40 subsamples of one size, and a correction that is itself estimated."""
-_MOST_SUBTABLE_CELLS, _MOST_WAITING = 2**16, 128
+_MOST_SUBTABLE_CELLS = 2**16
+_MOST_WAITING = 128
 
 Scored = tuple[Observation, list[Fields]]
 
@@ -43,7 +45,8 @@ def with_intervals(run: Run, confidence: float) -> Iterator[Scored]:
                 yield from _of_tables(run, waiting, confidence)
                 waiting = []
             continue
-        (results,), figures = results_of(run, [one]), {}
+        (results,) = results_of(run, [one])
+        figures = {}
         if not obstacle:
             if target not in made:
                 made[target] = Subsamples.of(target, None, N_TRIPLES)
@@ -106,12 +109,13 @@ def _is_small_table(one: Observation) -> bool:
 
 def _by_subtables(run: Run, whole: Observation, n_threads: int) -> dict[str, Floats]:
     """The items themselves need not be visited."""
-    problem, found = whole.problem, {}
+    problem = whole.problem
     assert isinstance(problem, LabelProblem)
     rows, facts = run.local.attempt(
         lambda backend: subtables(problem, backend, N_TRIPLES, LEFT_OUT, n_threads)
     )
     stats = [own.read(part) for own, part in zip(facts, rows, strict=True)]
+    found = {}
     for measure in whole.measures:
         scores = np.empty(rows.shape[:2])
         try:
@@ -137,15 +141,14 @@ def _interval(
 ) -> tuple[float, float]:
     from scipy.special import stdtrit
 
-    observed, figure = one.roughly_observed(measure), ranking_figure(fields)
+    observed = one.roughly_observed(measure)
+    figure = ranking_figure(fields)
     unit = float(observed.unit(fields["ranked_by"], fields["baseline_mean"]))
     scale = max(abs(figure), float(np.abs(figures).max())) or 1.0  # So that squares stay in range.
     against_nothing: Any = np.stack([figures / scale, np.zeros_like(figures)])
     if subsamples is None:
-        variance, freedom = (
-            gap_variances(against_nothing, LEFT_OUT, measure.is_smooth)[0, 1],
-            _FREEDOM,
-        )
+        variance = gap_variances(against_nothing, LEFT_OUT, measure.is_smooth)[0, 1]
+        freedom = _FREEDOM
     else:
         variance = subsamples.variances(against_nothing, measure.is_smooth)[0, 1]
         freedom = min(_FREEDOM, subsamples.n_drawn - 1)
@@ -161,7 +164,8 @@ def _interval(
         _n_units(one),
     )
     low, high = interval_of(figure / scale, spread, float(stdtrit(freedom, (1 + confidence) / 2)))
-    low, high, usual_error = low * scale, high * scale, 0.5 / math.sqrt(_n_units(one))
+    low, high = low * scale, high * scale
+    usual_error = 0.5 / math.sqrt(_n_units(one))
     # Where one class is every cluster's commonest, nothing varies here, but might in a new sample.
     if measure.picks_largest and deviation * scale < usual_error / 5 and not one.problem.constant:
         low, high = min(low, figure - 1 / _n_units(one)), max(high, usual_error)

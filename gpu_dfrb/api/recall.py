@@ -47,11 +47,13 @@ def recall_curve(
     if not len(points) or not 0 <= points[0] <= points[-1] <= 1:
         raise InputError("shares must be one or more numbers from 0 to 1.")
     inputs = Inputs(as_batch(labels_pred), settings, {"A recall curve": QrelsTarget})
-    target, rows = QrelsTarget(inputs.given(QrelsTarget), [], points), []
+    target = QrelsTarget(inputs.given(QrelsTarget), [], points)
+    rows = []
     with Run(Request(inputs, [target]), "recall_curve") as run:
         for one, _ in run.each():
             assert isinstance(one.facts, TopicFacts)
-            unit, (nulls,) = one.facts.topic_unit, run.draw([one], range(settings.n_shuffles))
+            unit = one.facts.topic_unit
+            (nulls,) = run.draw([one], range(settings.n_shuffles))
             summary = Summary(Observed(one.row / unit, 1.0, 1.0, 1e-12, 1e-12)).add(nulls / unit)
             for share, figures in zip(points.tolist(), summary.figures(), strict=True):
                 row = {"clustering": str(one.name), "share": share, "recall": figures["score"]}

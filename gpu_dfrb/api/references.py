@@ -72,7 +72,8 @@ def matrix_subject(given: Any, reference: Any, settings: Settings) -> Subject:
     weighting = _one_weighting(settings.given.get("weighting"))
     if weighting is None and not settings.given.get("as_features"):
         refuse_pairs(matrix)
-    raw, form = _checked_values(matrix), MatrixForm(given, matrix)
+    raw = _checked_values(matrix)
+    form = MatrixForm(given, matrix)
     weigh = partial(_weighted, weighting)
     values = _checked_values(as_matrix(weigh(matrix), "X")) if weighting else raw
     name = None if weighting is None else str(weighting)
@@ -80,13 +81,8 @@ def matrix_subject(given: Any, reference: Any, settings: Settings) -> Subject:
     if callable(reference):
         draw = partial(_supplied, reference, form, raw, _matrix_values)
         return subject("supplied", _SUPPLIED, partial(_then, draw, weigh))
-    n_entries = raw.nnz if hasattr(raw, "nnz") else np.count_nonzero(raw)
     if reference is None:
-        share = n_entries / (raw.shape[0] * raw.shape[1])
-        is_counts = (
-            weighting or share <= 1 / 3 or (share <= 1 / 2 and count_variables(csr_array(raw)))
-        )
-        reference = "swap" if is_counts else "unimodal"
+        reference = "swap" if weighting or _look_like_counts(raw) else "unimodal"
     check_choice("reference", reference, REFERENCES)
     if reference == "swap":
         counts = csr_array(raw)
@@ -108,6 +104,13 @@ def matrix_subject(given: Any, reference: Any, settings: Settings) -> Subject:
     box = (Box if reference == "box" else FittedBox)(rows, _are_unit(rows))
     in_type = partial(np.ascontiguousarray, dtype=np.float32 if raw.dtype == np.float32 else float)
     return subject(reference, box.description, partial(_then, box.draw, in_type))
+
+
+def _look_like_counts(values: Any) -> bool:
+    """Whether two thirds are zeros, or the columns are one-hot variables."""
+    n_entries = values.nnz if hasattr(values, "nnz") else np.count_nonzero(values)
+    share = n_entries / (values.shape[0] * values.shape[1])
+    return bool(share <= 1 / 3 or (share <= 1 / 2 and count_variables(csr_array(values))))
 
 
 def _then(first: Callable[[Any], Any], second: Callable[[Any], Any], argument: Any) -> Any:

@@ -1,6 +1,6 @@
 """From real scores and their baselines, drawn or exact, to the fields of results."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -32,7 +32,8 @@ def results_of(run: Run, observations: Sequence[Observation]) -> list[list[Field
         run.progress.advance(settings.n_shuffles * len(observations))
     else:
         figures = _sampled(run, observations)
-    defined, found = iter(figures), []
+    defined = iter(figures)
+    found = []
     for one in observations:
         results = []
         for measure in one.target.measures:
@@ -41,20 +42,30 @@ def results_of(run: Run, observations: Sequence[Observation]) -> list[list[Field
                 own = next(defined)
             else:
                 n_shuffles = 0 if settings.method == "exact" else settings.n_shuffles
-                own = undefined(one.undefined[name]) | _with(np.broadcast_to(np.nan, n_shuffles))
-            own["measure"], own["ranked_by"] = name, run.request.ranked_by[name]
+                own = undefined(one.undefined[name])
+                own |= _null_fields(np.broadcast_to(np.nan, n_shuffles))
+            own["measure"] = name
+            own["ranked_by"] = run.request.ranked_by[name]
             results.append(one.context | own)
         found.append(results)
     return found
 
 
-def _with(null: Floats) -> Fields:
+def in_blocks(run: Run, observation: Observation, size: int) -> Iterator[Floats]:
+    """The scores of all the run's shuffles as [column, shuffle], ``size`` shuffles at a time."""
+    n_shuffles = run.settings.n_shuffles
+    for first in range(0, n_shuffles, size):
+        (block,) = run.draw([observation], range(first, min(first + size, n_shuffles)))
+        yield block
+
+
+def _null_fields(null: Floats) -> Fields:
     return {"null_distribution": null, "n_shuffles": len(null)}
 
 
 def _exact(observation: Observation, measure: Measure) -> Fields:
     mean, std = observation.exact_mean(measure), observation.exact_deviation(measure)
-    return exact_figures(observation.observed(measure, mean), mean, std) | _with(np.empty(0))
+    return exact_figures(observation.observed(measure, mean), mean, std) | _null_fields(np.empty(0))
 
 
 def _sampled(run: Run, observations: Sequence[Observation]) -> list[Fields]:
@@ -79,16 +90,18 @@ def _summarised(observed: list[Observed], nulls: list[Floats]) -> list[Fields]:
         part = slice(len(found), len(found) + max(1, _MOST_TOGETHER // len(nulls[0])))
         found += Summary.of(observed[part]).add(np.array(nulls[part])).figures()
     for fields, null in zip(found, nulls, strict=True):
-        fields.update(_with(null))
+        fields.update(_null_fields(null))
     return found
 
 
 def _to_tolerance(run: Run, one: Observation, scores: Floats, first_count: int) -> list[Fields]:
     """Each measure stops at the first look that finds it precise enough."""
-    settings, found = run.settings, []
+    settings = run.settings
     assert settings.tolerance is not None
+    found = []
     for number, measure in enumerate(one.measures):
-        observed, count = one.observed(measure, scores[number, 0]), first_count
+        observed = one.observed(measure, scores[number, 0])
+        count = first_count
         while True:
             scores = run.more_scores(one, scores, count)
             null = scores[number, :count]

@@ -62,7 +62,7 @@ def structure_test(
         A scikit-learn estimator, a function from data to labels, or a dict of them to search over.
         The label -1 is noise. A function gets the data in the form that it was given in.
     measure
-        Any matrix or graph measure. By default "log_sse", whose divergence is the gap, or
+        Any matrix or graph measure. By default "log_sse", as in the gap statistic, or
         "modularity".
     reference
         "unimodal" or "box" for dense rows, "swap" for counts and graphs, or a function of the data
@@ -92,7 +92,8 @@ def structure_test(
         executor=executor,
         checkpoint=checkpoint,
     )
-    alpha, clusterers = between("alpha", alpha, 0, 1), as_clusterers(clusterer)
+    alpha = between("alpha", alpha, 0, 1)
+    clusterers = as_clusterers(clusterer)
     chosen = _measure(measure, "matrix" if graph is None else "graph")
     with threadpool_limits(1):  # So that no result depends on the number of cores.
         if graph is None:
@@ -111,7 +112,7 @@ def structure_test(
             subject.values, [search.completed(subject.values, one) for one in fits], -1
         )
         is_boxed = subject.reference in ("unimodal", "box")
-        centres = [centres_of(subject.values, one) for one in fits if is_boxed]
+        centres = [centres_of(subject.values, one) for one in fits] if is_boxed else []
         refits = Refits(search, subject.draw, fits, centres)
         rows, record = _refit(refits, subject, scores, time.perf_counter() - began, settings)
         record |= {"alpha": alpha, "reference": subject.reference, "weighting": subject.weighting}
@@ -119,8 +120,10 @@ def structure_test(
 
 
 def _measure(given: Any, family: str) -> Measure:
-    if given is None or given == LOG_SSE.name:
-        given = LOG_SSE if given or family == "matrix" else "modularity"
+    if given is None:
+        given = LOG_SSE if family == "matrix" else "modularity"
+    elif given == LOG_SSE.name:
+        given = LOG_SSE
     measure, *others = look_up(given)
     if others or measure.family != family:
         own = (name for name, one in MEASURES.items() if one.family == family)
@@ -162,11 +165,10 @@ def _refit(
         for name in ("version", "seed", "random_stream", "readings")
         if name in record
     }
+    source = subject.data.name
     return columns.T, kept | {
         "backend": settings.backend,
-        "subject": os.path.basename(subject.data.name)
-        if subject.data.name not in ("X", "graph")
-        else "the data",
+        "subject": "the data" if source in ("X", "graph") else os.path.basename(source),
         "n_references": settings.n_shuffles,
         "baseline": f"the same clusterer on {subject.description}",
         **chosen,

@@ -68,12 +68,13 @@ class Subsamples:
             raise InputError(
                 f"An interval needs at least {LEAST_UNITS} items or topics, not {n_units}."
             )
-        self._n_units, self._blocks = n_units, blocks
-        self.n_drawn = n_units if self._blocks is None else N_BLOCKS
+        self._n_units = n_units
+        self._blocks = blocks
+        self.is_by_blocks = blocks is not None
+        self.n_drawn = N_BLOCKS if self.is_by_blocks else n_units
         self._n_removed = round(LEFT_OUT * self.n_drawn)
         self._masks = list(self._draw(n_triples, seed))
-        self.most_freedom = min(n_triples, self.n_drawn - 1)
-        self.is_by_blocks = blocks is not None
+        self._most_freedom = min(n_triples, self.n_drawn - 1)
         self.notes = [_BY_BLOCKS] if self.is_by_blocks else []
 
     @classmethod
@@ -84,7 +85,8 @@ class Subsamples:
 
     def _draw(self, n_triples: int, seed: int) -> Iterator[Codes]:
         """Which units each keeps, as packed bits."""
-        slots, domain = np.arange(2 * self._n_removed, dtype=np.uint32), domain_for(self.n_drawn)
+        slots = np.arange(2 * self._n_removed, dtype=np.uint32)
+        domain = domain_for(self.n_drawn)
         step = max(1, 2**16 // len(slots))
         for first in range(0, n_triples, step):
             triples = np.arange(first, min(first + step, n_triples))
@@ -100,7 +102,8 @@ class Subsamples:
         self, run: Run, whole: Observation, aligned: Any, n_each: int = SHUFFLES_EACH
     ) -> dict[str, Floats]:
         """Each measure's ranking figure as [subsample, shuffle], or by its exact baseline alone."""
-        measures, problem_of = whole.target.measures, whole.target.resampler(aligned)
+        measures = whole.target.measures
+        problem_of = whole.target.resampler(aligned)
         exact = {one.name for one in measures if one.exact and whole.problem.has_closed_forms}
         if n_each < SHUFFLES_EACH and len(exact) < len(measures):  # They share the shuffles.
             exact = set()
@@ -133,9 +136,9 @@ class Subsamples:
         """
         misplaced, minority = np.array(telling).T
         n_telling = np.minimum(np.add.outer(misplaced, misplaced), minority.min())
-        return np.clip(n_telling, 2, self.most_freedom)
+        return np.clip(n_telling, 2, self._most_freedom)
 
     def variances(self, figures: Floats, is_smooth: bool = True) -> Floats:
         """From [clustering, subsample, shuffle] to the variance of each pair's difference."""
-        allowance = 1.0 if self._blocks is None else _FOR_NEIGHBOURING_BLOCKS
+        allowance = _FOR_NEIGHBOURING_BLOCKS if self.is_by_blocks else 1.0
         return allowance * gap_variances(figures, self._n_removed / self.n_drawn, is_smooth)

@@ -9,7 +9,8 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from dfrb_kernels.problem import MAX_ITEMS, Floats, Ints
+from dfrb_kernels.problem import MAX_ITEMS, MAX_SHUFFLES, Floats, Ints
+from gpu_dfrb.api.scoring import in_blocks
 from gpu_dfrb.choices import DEFAULT_STUDY_SHUFFLES
 from gpu_dfrb.engine.inputs import OnDemand, as_batch
 from gpu_dfrb.engine.observation import Observation
@@ -33,6 +34,18 @@ from gpu_dfrb.results.ranks import add_ranks
 from gpu_dfrb.targets.tabulated import ContingencyTable, with_margins
 
 _BLOCK = 2**20
+_OF_A_CLUSTERING = {
+    "clustering",
+    "rank",
+    "ranked_by",
+    "score",
+    "divergence",
+    "adjusted",
+    "zscore",
+    "pvalue",
+    "single_shuffle_wrong_sign",
+}
+"""Fields of a study that mean nothing in a sweep, which has only sizes."""
 
 Repeats = dict[int, Floats]
 """For each number of shuffles, the ranking figures that independent runs found."""
@@ -68,10 +81,11 @@ def variance_study(
 
 
 def study(request: Request, precision: float) -> Study:
-    settings, precision = request.settings, between("precision", precision, 0, math.inf)
+    settings = request.settings
+    precision = between("precision", precision, 0, math.inf)
     settings.refuse("A variance study", "tolerance")
     settings.need_shuffles("A variance study")
-    n_shuffles = whole("n_shuffles of a study", settings.n_shuffles, 2, MAX_ITEMS)
+    n_shuffles = whole("n_shuffles of a study", settings.n_shuffles, 2, MAX_SHUFFLES)
     rows = []
     contests: dict[tuple[str, str | None], list[tuple[Row, Repeats]]] = defaultdict(list)
     with Run(request, "study") as run:
@@ -107,10 +121,9 @@ def study(request: Request, precision: float) -> Study:
 
 def _summarise(run: Run, one: Observation, n_shuffles: int) -> dict[str, Distribution]:
     summaries: dict[str, Distribution] = {}
-    for first in range(0, n_shuffles, _BLOCK):
-        (block,) = run.draw([one], range(first, min(first + _BLOCK, n_shuffles)))
+    for block in in_blocks(run, one, _BLOCK):
         for measure, null in zip(one.measures, block, strict=True):
-            if not first:
+            if measure.name not in summaries:
                 summaries[measure.name] = Distribution(one.observed(measure, null[0]), n_shuffles)
             summaries[measure.name].add(null)
     return summaries
@@ -183,23 +196,12 @@ def variance_sweep(
     tables = OnDemand({shape: partial(_table_of, *shape) for shape in shapes})
     document = study(request_for(tables, measures, settings), precision).to_dict()
     by_name = {str(shape): dict(zip((*counts, "skew"), shape, strict=True)) for shape in shapes}
-    of_clustering = {
-        "clustering",
-        "rank",
-        "ranked_by",
-        "score",
-        "divergence",
-        "adjusted",
-        "zscore",
-        "pvalue",
-        "single_shuffle_wrong_sign",
-    }
     rows = []
     for row in document["results"]:
         row["undefined"] = {
-            name: why for name, why in row["undefined"].items() if name not in of_clustering
+            name: why for name, why in row["undefined"].items() if name not in _OF_A_CLUSTERING
         }
         rows.append(
-            by_name[row["clustering"]] | {k: v for k, v in row.items() if k not in of_clustering}
+            by_name[row["clustering"]] | {k: v for k, v in row.items() if k not in _OF_A_CLUSTERING}
         )
     return Sweep(document["run"], rows)

@@ -39,7 +39,8 @@ def judge(
     raw, outcomes = raw[kept], outcomes[kept]
     # A reference that is merely wider than the data would lose at every number of clusters.
     null = raw + np.nan_to_num(real[0] - wholes[kept])
-    scores, sizes = real[1:], np.array([one.n_clusters for one in refits.real])
+    scores = real[1:]
+    sizes = np.array([one.n_clusters for one in refits.real])
     margin = 1e-12 * float(np.abs(np.nan_to_num(np.r_[real, null.ravel()])).max())
     observed = Observed(scores, measure.sign, measure.sign * np.inf, margin, margin)
     figures = Summary(observed).add(np.ascontiguousarray(null.T)).figures()
@@ -73,7 +74,7 @@ def judge(
             "notes": [*remarks[place], *_shortfalls(found.n_clusters, outcomes[:, place])],
         }
         results.append(row)
-    notes = [*_doubts(best, divergences[passes], sizes, passes)]
+    notes = _doubts(best, divergences[passes], sizes, passes)
     notes += [*subject.data.remarks, *subject.notes]
     arrays = {"labels": np.array([one.labels for one in refits.real]), "null": null.T.copy()}
     arrays["ids"] = id_array(subject.data.items)

@@ -23,14 +23,15 @@ class Distribution:
     def __init__(self, observed: Observed, n_shuffles: int) -> None:
         self._observed, self._n_shuffles = observed, n_shuffles
         self._summary = Summary(observed)
-        self.run_lengths = [10**p for p in range(10) if 10**p * 10 <= n_shuffles]
+        self._run_lengths = [10**p for p in range(10) if 10**p * 10 <= n_shuffles]
         """Numbers of shuffles for which the study holds at least ten independent repeats."""
         self._steps = np.unique(
             np.geomspace(min(2, n_shuffles), n_shuffles, 80).round().astype(np.int64)
         )
-        marks = [self._repeat_ends(length) for length in self.run_lengths]
+        marks = [self._repeat_ends(length) for length in self._run_lengths]
         self._marks = np.unique(np.concatenate([[0], self._steps, *marks]))
-        self._sums, self._carried = np.zeros((2, len(self._marks))), np.zeros((2, 1))
+        self._sums = np.zeros((2, len(self._marks)))
+        self._carried = np.zeros((2, 1))
 
     def _repeat_ends(self, length: int) -> Any:
         return np.arange(min(MOST_REPEATS, self._n_shuffles // length) + 1) * length
@@ -41,7 +42,8 @@ class Distribution:
             return
         ordered = np.sort(null)
         if not before:
-            self._origin, self._unit = mean, ordered[-1] - ordered[0] or 1.0
+            self._origin = mean
+            self._unit = (ordered[-1] - ordered[0]) or 1.0
             values = ordered
             if len(null) < self._n_shuffles:
                 values = np.concatenate(
@@ -53,18 +55,16 @@ class Distribution:
         deviations = (null - self._origin) / self._unit
         running = np.cumsum([deviations, deviations * deviations], axis=1) + self._carried
         inside = (self._marks > before) & (self._marks <= before + len(null))
-        self._sums[:, inside], self._carried = (
-            running[:, self._marks[inside] - before - 1],
-            running[:, -1:].copy(),
-        )
+        self._sums[:, inside] = running[:, self._marks[inside] - before - 1]
+        self._carried = running[:, -1:].copy()
 
     @property
     def _varies(self) -> bool:
         return not self._summary.constant[0]
 
     def repeats(self, figure: str) -> dict[int, Floats]:
-        """For each of the ``run_lengths``, the figure that independent runs of that length find."""
-        return {n: self._observed.figure(figure, self._repeat_means(n)) for n in self.run_lengths}
+        """For runs of 1, 10, 100, ... shuffles, the figure that each independent repeat finds."""
+        return {n: self._observed.figure(figure, self._repeat_means(n)) for n in self._run_lengths}
 
     def _repeat_means(self, length: int) -> Floats:
         """The baseline means of independent runs of this many shuffles."""
@@ -83,24 +83,20 @@ class Distribution:
         if math.isnan(mean := figures["baseline_mean"]):
             return figures
         lowest, highest = float(summary.lowest[0]), float(summary.highest[0])
-        errors, shares = np.abs(self._values - mean) * varies, self._counts / self._n_shuffles
+        errors = np.abs(self._values - mean) * varies
+        shares = self._counts / self._n_shuffles
         gaps = self._observed.figure("divergence", self._values)
         verdicts = np.sign(gaps) * (np.abs(gaps) > summary.observed.margin)
         n_bins = _BINS if len(self._values) > _BINS or not varies else 3 * _BINS
         half_width = max((highest - lowest) * varies, 1e-9 * abs(mean), 1e-300) * 0.505
         edges = (highest + lowest) / 2 + half_width * np.linspace(-1, 1, n_bins + 1)
         counts = np.histogram(self._values, edges, weights=self._counts)[0]
+        quantiles = self._quantile(self._values, QUANTILES).tolist()
         return figures | {
             "n_shuffles": summary.count,
             "minimum": lowest,
             "maximum": highest,
-            "quantiles": dict(
-                zip(
-                    map(str, QUANTILES),
-                    self._quantile(self._values, QUANTILES).tolist(),
-                    strict=True,
-                )
-            ),
+            "quantiles": dict(zip(map(str, QUANTILES), quantiles, strict=True)),
             "single_shuffle_error_mean": float((errors * shares).sum()),
             "single_shuffle_error_95": float(self._quantile(errors, 0.95)),
             "single_shuffle_error_max": max(highest - mean, mean - lowest) * varies,

@@ -18,7 +18,8 @@ def gap_variances(figures: Floats, left_out: float, is_smooth: bool) -> Floats:
     """From [clustering, subsample, shuffle] to the variance of each pair's difference."""
     n_clusterings, n_subsamples, n_shuffles = figures.shape
     kept, both_kept = 1 - left_out, 1 - 2 * left_out
-    means, noise = figures.mean(axis=2), np.zeros((n_clusterings, n_clusterings))
+    means = figures.mean(axis=2)
+    noise = np.zeros((n_clusterings, n_clusterings))
     if n_shuffles > 1:
         residuals = figures - means[:, :, None]
         residuals -= residuals.mean(axis=1, keepdims=True)  # Subsamples may share random numbers.

@@ -62,7 +62,8 @@ class Summary:
     """
 
     def __init__(self, observed: Observed) -> None:
-        self.observed, self.count = observed, 0
+        self.observed = observed
+        self.count = 0
         self._mean: Any = 0.0
         self._spread: Any = 0.0
         """The root of the sum of squared deviations."""
@@ -80,7 +81,8 @@ class Summary:
         n_new, total = null.shape[1], self.count + null.shape[1]
         lowest, highest, mean = null.min(axis=1), null.max(axis=1), null.mean(axis=1)
         unit = highest - lowest
-        mean[~np.isfinite(unit)], unit[unit == 0] = np.nan, 1.0
+        mean[~np.isfinite(unit)] = np.nan
+        unit[unit == 0] = 1.0
         deviations = (null - mean[:, None]) / unit[:, None]  # So that squares cannot overflow.
         spread = unit * np.sqrt(np.square(deviations, out=deviations).sum(axis=1))
         if not self.count:  # A score near zero can carry the rounding of larger terms.
@@ -89,11 +91,10 @@ class Summary:
         shift = mean - self._mean
         between = shift * math.sqrt(self.count * n_new / total)
         self._spread = np.hypot(np.hypot(self._spread, spread), between)
-        self._mean, self.count = self._mean + shift * (n_new / total), total
-        self.lowest, self.highest = (
-            np.minimum(self.lowest, lowest),
-            np.maximum(self.highest, highest),
-        )
+        self._mean = self._mean + shift * (n_new / total)
+        self.count = total
+        self.lowest = np.minimum(self.lowest, lowest)
+        self.highest = np.maximum(self.highest, highest)
         score, sign, _, margin, _ = self.observed
         signed = np.multiply(null, np.reshape(sign, (-1, 1)), out=deviations)
         self._n_as_good += (signed >= (sign * score - margin)[:, None]).sum(axis=1)
@@ -120,11 +121,12 @@ class Summary:
 
     def figures(self) -> list[dict[str, Any]]:
         """For each column the FIGURES, and under "undefined" the reason for each that is NaN."""
-        fields = np.empty((8, len(self._mean)))
         known = self.mean, self.std, self.pvalue, *self.observed
+        fields = np.empty((len(known), len(self._mean)))
         for row, values in zip(fields, known, strict=True):
             row[:] = values
-        found, root = [], math.sqrt(self.count)
+        root = math.sqrt(self.count)
+        found = []
         for mean, std, pvalue, *observed in fields.T.tolist():
             if math.isnan(mean):
                 found.append(undefined("the measure is not finite on some shuffles", observed[0]))
@@ -156,7 +158,8 @@ def _figures(
     varies = std > 0
     if not varies and abs(score - mean) <= margin:
         mean = score
-    divergence, headroom = sign * (score - mean) + 0.0, sign * (best - mean)
+    divergence = sign * (score - mean) + 0.0  # Adding 0 turns -0.0 into 0.0.
+    headroom = sign * (best - mean)
     if math.isinf(best):
         reasons["adjusted"] = "the measure has no best value"
     elif headroom <= baseline_margin:
@@ -196,10 +199,12 @@ def cautious_error(null: Floats, observed: Observed) -> float:
     One whose chance is over 3 / n would have been seen 95% of the time. Where most shuffles score
     the same, it is taken to be the best score; otherwise one as far out as any seen.
     """
+    if len(null) < 2:
+        return math.inf
     summary = Summary(observed).add(null[None])
     mean = float(summary.mean[0])
-    if len(null) < 2 or math.isnan(mean):
-        return math.inf if len(null) < 2 else 0.0
+    if math.isnan(mean):
+        return 0.0
     reach = max(summary.highest[0] - mean, mean - summary.lowest[0])
     if np.mean(np.abs(null - np.median(null)) <= observed.baseline_margin) > 0.5:
         ends = (
