@@ -1,11 +1,11 @@
 """Archives, and the files of other libraries and instruments."""
 
 import gzip
-import json
 import pickle
 import sqlite3
 import tarfile
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import h5py
@@ -17,6 +17,7 @@ from pytest import approx
 from scipy import io, sparse
 
 import gpu_dfrb as dfrb
+from scoring_command import score_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -30,13 +31,7 @@ RMSE = approx(dfrb.evaluate(None, LABELS, X=COUNTS, n_shuffles=1)["rmse"].score)
 def score(cli):
     FRAME[::-1].to_csv("back.csv", index=False)
     np.savetxt("plain.txt", LABELS, "%d")
-
-    def run(*arguments):
-        status, out, err = cli("score", *arguments, "--format", "json", "--shuffles", 2)
-        assert status == 0, err
-        return json.loads(out)["results"][0]["score"]
-
-    return run
+    return partial(score_of, cli)
 
 
 def _zstd(path):

@@ -15,6 +15,11 @@ ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_and_links(page, cli):
     text, names = page.read_text(encoding="utf-8"), {}
@@ -23,8 +28,11 @@ def test_examples_and_links(page, cli):
             exec(compile(code, page.name, "exec"), names)
         for command in re.findall(r"^\$ gpu-dfrb (.*)", code, re.MULTILINE):
             assert cli(*shlex.split(command))[0] == 0, command
-    for target in re.findall(r"\]\(([^)#]+)", text):
-        assert (page.parent / target).exists(), target
+    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            assert anchor in anchors_of(target), (path, anchor)
 
 
 @pytest.mark.parametrize("module", ["api.evaluation", "api.weighting"])

@@ -3,7 +3,6 @@
 import csv
 import gzip
 import io
-import json
 import unicodedata
 from itertools import pairwise
 from pathlib import Path
@@ -21,6 +20,7 @@ from gpu_dfrb.io.hints import Hints
 from gpu_dfrb.io.label_files import LabelFile
 from gpu_dfrb.io.sources import Source
 from gpu_dfrb.io.tables import read_grids
+from scoring_command import scored
 
 IDS = ["007", "7", "é12", "d4", "d5", "12345678901234567890123", "d7", "d8", "d9", "d10"]
 LABELS = ["café", "b", "café", "b", "c", "c", "b", "café", "b", "c"]
@@ -304,9 +304,7 @@ def test_sorted_hashes_match_ids_exactly(weak, first, second):
 
 
 def rows_of(cli, *arguments):
-    status, out, err = cli("score", *arguments, "--format", "json", "-m", "ari", "--shuffles", 5)
-    assert status == 0, err
-    return json.loads(out)["results"], err
+    return scored(cli, *arguments, "-m", "ari")
 
 
 def test_real_files(cli, data):

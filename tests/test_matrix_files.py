@@ -1,5 +1,4 @@
 import gzip
-import json
 import pickle
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from sklearn.datasets import dump_svmlight_file
 
 import gpu_dfrb as dfrb
 from gpu_dfrb.io.sparse_text import read_cluto
+from scoring_command import score_of
 
 COUNTS = np.array([[1, 0, 2], [0, 0, 0], [0, 3, 0], [4, 0, 5.5], [1, 1, 0]])
 CLUTO = "5 3 7\n1 1 3 2\n\n2 3\n3 5.5 1 4\n1 1 2 1\n"
@@ -123,9 +123,7 @@ def test_any_cluto_file_reads_back(matrix, stripped):
 
 
 def rmse_of(cli, *arguments):
-    status, out, err = cli("score", *arguments, "-m", "rmse", "--format", "json", "--shuffles", 2)
-    assert status == 0, err
-    return json.loads(out)["results"][0]["score"]
+    return score_of(cli, *arguments, "-m", "rmse")
 
 
 def test_rows_find_their_items(cli):

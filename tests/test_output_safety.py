@@ -28,7 +28,8 @@ def test_a_closed_pipe_loses_no_file(more):
     os.close(writer)
     assert done.returncode == 141 and dfrb.load("r.zip")["c"]["ari"].score == 1
     assert Path("r.html").read_text().endswith("</html>\n")
-    assert "out.json" not in more or dfrb.load("out.json")
+    if "out.json" in more:
+        assert dfrb.load("out.json")["c"]["ari"].score == 1
 
 
 def test_standard_output_by_name_is_not_truncated():
