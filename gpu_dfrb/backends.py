@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -31,7 +32,13 @@ def load(
 def ready_on_host(name: str, n_threads: int) -> Any:
     """For a short pass before the back end ``name`` starts. It does not wait for Numba to load."""
     is_ready = name != "numpy" and is_loaded("cpu") and not obstacle("cpu")
-    host = load("cpu" if is_ready else "numpy", n_threads)
+    return on_host("cpu" if is_ready else "numpy", n_threads)
+
+
+@cache
+def on_host(name: str, n_threads: int) -> Any:
+    """One that is shared, for short passes that need no memory limit."""
+    host = load(name, n_threads)
     host.n_cores = n_threads
     return host
 

@@ -7,7 +7,6 @@ that are missing or not whole numbers are refused, where scikit-learn would warn
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -33,6 +32,7 @@ from gpu_dfrb.targets.target import Given
 
 _CALL_SECONDS = 2e-4
 _SETTINGS = Settings(method="exact")
+_THREADS = _SETTINGS.threads
 _AVERAGES: dict[str, Callable[[float, float], float]] = {
     "arithmetic": lambda a, b: (a + b) / 2,
     "geometric": lambda a, b: math.sqrt(a * b),
@@ -58,11 +58,6 @@ def _pair(labels_true: Any, labels_pred: Any) -> tuple[Labels, Labels]:
     return truth, clustering
 
 
-@cache
-def _backend(name: str) -> Any:
-    return backends.load(name, _SETTINGS.threads)
-
-
 def _summed_at_once(labels_true: Any, labels_pred: Any) -> tuple[Numbers, Facts] | None:
     """For arrays of integers with a small table, once the kernels are worth loading."""
     if not (
@@ -74,7 +69,11 @@ def _summed_at_once(labels_true: Any, labels_pred: Any) -> tuple[Numbers, Facts]
         and choosing.choose(Cost(_CALL_SECONDS + 5e-9 * n_items, 0.0)) == "cpu"
     ):
         return None
-    cpu, truth, clustering = _backend("cpu"), encode(labels_true, ""), encode(labels_pred, "")
+    cpu, truth, clustering = (
+        backends.on_host("cpu", _THREADS),
+        encode(labels_true, ""),
+        encode(labels_pred, ""),
+    )
     shape = len(clustering.values), len(truth.values)
     if shape[0] * shape[1] > 2 * n_items + 2**14:
         return None
@@ -89,9 +88,8 @@ def _observed(
     truth, data = _pair(labels_true, labels_pred) if table is None else (None, table)
     target = counting_target(Given(truth, data, Shuffled(), _SETTINGS), [])
     problem = target.problem(target.align(data))
-    return problem.observe(
-        _backend(choosing.choose(problem.cost) if needs_expectation else "numpy")
-    )
+    name = choosing.choose(problem.cost) if needs_expectation else "numpy"
+    return problem.observe(backends.on_host(name, _THREADS))
 
 
 class _Counted:

@@ -40,8 +40,8 @@ class _DerivedTarget(Target):
     def item_key(self, aligned: Any) -> Hashable:
         return None
 
-    def align(self, clustering: Any) -> _Named:
-        return _Named(clustering)
+    def align(self, clustering: _Named) -> _Named:
+        return clustering
 
     def problem(self, aligned: _Named) -> Problem:
         return self._pose(aligned.name)
@@ -64,7 +64,7 @@ class DerivedRequest(Request):
         self.names, self._notes = names, notes
 
     def fetch(self, name: Any) -> tuple[Any, tuple[str, ...]]:
-        return name, self._notes
+        return _Named(name), self._notes
 
 
 def by_finest_cut(request: Request, clusterings: Any) -> Request:

@@ -161,8 +161,7 @@ class Run:
                 found.append((_Posed(target, problem, name, notes), original, whole, aligned))
             problems, n_threads = [posed.problem for posed, *_ in found], self.settings.threads
             if all(target.device is None for target in request.targets):
-                title = getattr(clustering, "name", str(name))  # A cut or a pair has none.
-                n_threads = threads_within_limit(self.settings, title, problems)
+                n_threads = threads_within_limit(self.settings, clustering.name, problems)
             if self._local is None:
                 self._start(problems, n_threads)
             yield from found

@@ -226,6 +226,9 @@ class Backend(ABC):
     def products_to_distances(self, products: Array, of_rows: Array, of_columns: Array) -> None:
         """In place, given the squared lengths of the points along each side."""
 
+    add_both_ways: Callable[[Array, Array, int, Array], None] | None = None
+    """Adds a block of distances to the sums of its rows and of its columns, on the host."""
+
     strip_columns: int
     """How many columns ``strip_sums`` takes at once."""
 

@@ -7,7 +7,9 @@ import numpy as np
 
 from dfrb_kernels.backend import Backend, Deal
 from dfrb_kernels.matrices import silhouettes
-from dfrb_kernels.matrices.points import Points, Stored, as_points
+from dfrb_kernels.matrices.dense_points import DensePoints
+from dfrb_kernels.matrices.points import Points
+from dfrb_kernels.matrices.sparse_points import SparsePoints, Stored
 from dfrb_kernels.matrices.storage import Csr
 from dfrb_kernels.problem import Codes, Dealing, Floats, Ints, Sampler, slot_clusters
 from dfrb_kernels.scalar.distances import EXPANSION_NOISE
@@ -43,11 +45,17 @@ class Geometry:
 
     @cached_property
     def points(self) -> Points:
-        return as_points(self._backend, self._stored, unit=False)
+        return self._as_points(unit=False)
 
     @cached_property
     def directions(self) -> Points:
-        return as_points(self._backend, self._stored, unit=True)
+        return self._as_points(unit=True)
+
+    def _as_points(self, unit: bool) -> Points:
+        stored = self._stored
+        if stored.matrix.is_dense:
+            return DensePoints(self._backend, stored.home, stored.matrix, unit)
+        return SparsePoints(self._backend, stored, unit)
 
     def given(self, members: Codes, cluster_sizes: Ints, needs: Collection[str]) -> Array:
         """The statistics of one clustering, from its items in slot order."""
@@ -178,10 +186,10 @@ class Geometry:
 
     def _silhouettes(self, deal: Deal) -> Array:
         given = self._backend, deal, self._distances_to, self._n_columns
-        is_alone = len(deal.labels) == 1 and self._stored.matrix.is_dense
-        if is_alone and hasattr(self._backend, "add_both_ways"):
+        if len(deal.labels) == 1 and self._stored.matrix.is_dense:
             found = silhouettes.total_by_halves(*given)
-            return silhouettes.totals(*given) if found is None else found
+            if found is not None:
+                return found
         return silhouettes.totals(*given)
 
     def _distances_to(self, start: int, end: int, first: int = 0) -> Array:

@@ -39,12 +39,14 @@ def totals(
 
 
 def total_by_halves(
-    backend: Any, deal: Deal, distances_to: Callable[[int, int, int], Array], n_columns: int
+    backend: Backend, deal: Deal, distances_to: Callable[[int, int, int], Array], n_columns: int
 ) -> Array | None:
-    """``totals`` of one clustering on the CPU, finding each distance once, if there is room.
+    """``totals`` of one clustering, finding each distance once, if the back end can.
 
     The third argument of ``distances_to`` is the first item that is wanted.
     """
+    if (add_both_ways := backend.add_both_ways) is None:
+        return None
     (labels,), sizes = deal.labels, deal.cluster_sizes.astype(float)
     n_items, n_threads = len(labels), backend.n_threads
     room = min(16 * backend.block_size, backend.spare_bytes() // (32 * n_threads))
@@ -56,7 +58,7 @@ def total_by_halves(
     def work(start: int) -> None:
         distances = distances_to(start, min(start + step, n_items), start)
         np.fill_diagonal(distances, 0.0)
-        backend.add_both_ways(distances, labels[start:], start, sums[start // step % n_threads])
+        add_both_ways(distances, labels[start:], start, sums[start // step % n_threads])
 
     for first in range(0, len(starts), n_threads):
         interruption.check()
