@@ -21,16 +21,6 @@ def _shift_right(typing_context: Any, a: Any, bits: Any) -> Any:
     return numba.uint32(numba.uint32, numba.uint32), generate
 
 
-@intrinsic
-def _select(typing_context: Any, condition: Any, a: Any, b: Any) -> Any:
-    # A branch would become a masked store, which is slow without AVX-512.
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.select(*arguments)
-
-    common = typing_context.unify_types(a, b)
-    return common(numba.boolean, common, common), generate
-
-
 _CHECKED_RELEASES = ((0, 68),)
 
 # Callers allocate, so arrays need no reference counts, which would cost more than short rows do.
@@ -40,9 +30,6 @@ _COMPILER = Compiler(
     "CPU",
     overload,
     {
-        primitives.select: lambda condition, a, b: _select(bool(condition), a, b),
-        primitives.smaller: lambda a, b: _select(a < b, a, b),
-        primitives.larger: lambda a, b: _select(a > b, a, b),
         primitives.mul: lambda a, b: a * b,
         primitives.shift_right: lambda a, bits: _shift_right(a, bits),
         primitives.floor: lambda x: np.floor(x),

@@ -3,7 +3,7 @@
 from dfrb_kernels.cpu.vectors import LANES, least
 from dfrb_kernels.scalar import hypergeometric as hg
 from dfrb_kernels.scalar import screening as sc
-from dfrb_kernels.scalar.primitives import F32, F64, I32, Array, Number, inlined, select
+from dfrb_kernels.scalar.primitives import F32, F64, I32, Array, Number, inlined, larger, select
 from dfrb_kernels.scalar.random_bits import cell_uniforms, first_uniforms
 from dfrb_kernels.serial.draws import draw_cell
 
@@ -83,6 +83,12 @@ def _find_peaks(state: Array) -> Number:
 
 
 @inlined
+def _settle(state: Array, lane: int, is_open: Number, found: Number) -> None:
+    """An open outcome is negative. A maximum spares the masked store, which is slow on AVX2."""
+    state[OUTCOME + lane] = larger(state[OUTCOME + lane], select(is_open, found, I32(sc.UNSURE)))
+
+
+@inlined
 def _walk_narrow_lanes(state: Array, label: int) -> None:
     """The first attempt."""
     walking = False
@@ -104,9 +110,7 @@ def _walk_narrow_lanes(state: Array, label: int) -> None:
         peak, walk = _peak(state, _PEAK + lane), _walk(state, _WALK + lane)
         n_roundings = _get(state, _ROUNDINGS + lane, 0)
         found = sc.walk_outcome(state[_MODE + lane], peak, walk, n_roundings)
-        state[OUTCOME + lane] = select(
-            state[_METHOD + lane] == _NARROW, found, state[OUTCOME + lane]
-        )
+        _settle(state, lane, state[_METHOD + lane] == _NARROW, found)
 
 
 @inlined
@@ -128,7 +132,7 @@ def _try_wide_lanes(state: Array, seed: Number, first: int, cluster: int, label:
                 uniforms = cell_uniforms(seed, first + start + lane, cluster, label, attempt)
                 found = _try_wide(part[_MODE + lane], part, _PEAK + lane, uniforms)
                 is_open = part[_METHOD + lane] == _WIDE
-                part[OUTCOME + lane] = select(is_open, found, part[OUTCOME + lane])
+                _settle(part, lane, is_open, found)
                 is_open &= found == sc.REJECTED
                 part[_METHOD + lane] = select(is_open, I32(_WIDE), I32(_NEITHER))
                 is_pending |= is_open

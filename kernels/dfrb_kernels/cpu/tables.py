@@ -17,13 +17,14 @@ from dfrb_kernels.cpu.lanes import (
 from dfrb_kernels.cpu.vectors import LANES, aligned_zeros, copy_lanes, greatest, subtract_lanes
 from dfrb_kernels.problem import Batch, Reduction, reduction_of
 from dfrb_kernels.scalar import statistics as st
-from dfrb_kernels.scalar.primitives import I64, U32, Array, Number, inlined
+from dfrb_kernels.scalar.primitives import I32, I64, U32, Array, Number, inlined
 from dfrb_kernels.serial.folding import fold_by_class, fold_class, fold_row
 
 
 @inlined
 def _load_row(rows: Array, lane: int) -> st.RowSums:
-    pairs, present, largest = rows[lane], rows[lane + LANES], rows[lane + 2 * LANES]
+    pairs, present = rows[lane], rows[lane + LANES]
+    largest = I64(I32(rows[lane + 2 * LANES]))  # AVX2 has no maximum of int64.
     return pairs, present, largest, rows[lane + 3 * LANES], rows[lane + 4 * LANES]
 
 

@@ -110,8 +110,8 @@ def _mode_probability(peak: Peak) -> tuple[Number, Number]:
     deviance = (_deviance(a, excess) + _deviance(b, excess)) + (
         _deviance(c, -excess) + _deviance(d, -excess)
     )
-    square = quotient(_stirling_product(a + c, b + d, a + d, b + c), _stirling_product(a, b, c, d))
-    factor = F32(hg.SAFETY) * sqrt(quotient(square, _stirling_factor(population)))
+    sides = quotient(_stirling_product(a + c, b + d, a + d, b + c), _stirling_factor(population))
+    factor = F32(hg.SAFETY) * sqrt(quotient(sides, _stirling_product(a, b, c, d)))
     even = F32(120) + F32(12) * deviance * deviance
     odd = deviance * (F32(60) + deviance * deviance)
     # The factor has 27 roundings, and the exponential 7 and up to 33 for each unit of deviance. The
