@@ -1,14 +1,15 @@
 """Sums over clusters. Each part of the matrix serves several shuffles while it is in cache."""
 
 from dfrb_kernels.cpu.compiler import kernel, reordering_kernel
-from dfrb_kernels.cpu.vectors import VECTOR, add_rows, copy_lanes, prefetch
+from dfrb_kernels.cpu.row_sums import ROWS_AHEAD, add_rows
+from dfrb_kernels.cpu.vectors import VECTOR, copy_lanes, prefetch
 from dfrb_kernels.matrices.storage import Csr, Strip
 from dfrb_kernels.scalar.distances import distance_from
 from dfrb_kernels.scalar.primitives import I64, U32, U64, Array, inlined
 from dfrb_kernels.serial.sparse_rows import row_product
 
 TILE_ROWS = 2048
-LANES = _ROWS_AHEAD = 16
+LANES = 16
 
 
 @inlined
@@ -74,7 +75,7 @@ def sum_as_stored(
         for row in range(n_rows):
             source = values[first + row][strip.start :]
             for part in range(0, VECTOR + 1, VECTOR // 2):
-                prefetch(source, _ROWS_AHEAD * values.shape[1] + part)
+                prefetch(source, ROWS_AHEAD * values.shape[1] + part)
             if width == VECTOR:
                 copy_lanes(tile[row], source)
             else:
@@ -121,13 +122,14 @@ def square_columns(columns: Csr, labels: Array, sums: Array, squares: Array) -> 
 
     ``sums`` and ``squares`` are [cluster * LANES + lane], and ``sums`` is zero between terms.
     """
+    last = len(columns.indices) - 1
     for column in range(len(columns.indptr) - 1):
         start, end = columns.indptr[column], columns.indptr[column + 1]
         for entry in range(start, end):
-            value, at = (
-                columns.values[U64(entry)],
-                U64(U32(columns.indices[U64(entry)])) * U64(LANES),
-            )
+            later = U32(columns.indices[U64(min(entry + ROWS_AHEAD, last))])
+            prefetch(labels, U64(later) * U64(LANES))
+            value = columns.values[U64(entry)]
+            at = U64(U32(columns.indices[U64(entry)])) * U64(LANES)
             for lane in range(LANES):
                 sums[U64(labels[at + U64(lane)]) * U64(LANES) + U64(lane)] += value
         if 8 * LANES * (end - start) >= len(sums):

@@ -12,6 +12,7 @@ from dfrb_kernels.cpu import (
     centroid_sums,
     weighing,
 )
+from dfrb_kernels.cpu.row_sums import ROWS_AHEAD
 from dfrb_kernels.cpu.vectors import VECTOR, aligned_zeros
 from dfrb_kernels.matrices.storage import Csr, Strip, Survey
 from dfrb_kernels.parallel import in_parallel, split
@@ -29,7 +30,8 @@ def _arranged(deal: Deal) -> tuple[Array, Array]:
     if deal.arranged is None:
         count, n_items = deal.labels.shape
         shape = count, -(-n_items // centroid_sums.TILE_ROWS), len(deal.cluster_sizes)
-        deal.arranged = np.empty(deal.labels.shape, np.uint16), np.zeros(shape, np.uint16)
+        order = np.zeros((count, n_items + ROWS_AHEAD), np.uint16)
+        deal.arranged = order, np.zeros(shape, np.uint16)
         centroid_sums.sort_tiles(deal.labels, *deal.arranged)
     return deal.arranged
 

@@ -1,4 +1,4 @@
-"""Sums of short rows, held in vector registers. LLVM would unroll such loops into scalars."""
+"""Operations on short rows in vector registers. LLVM would unroll such loops into scalars."""
 
 from typing import Any
 
@@ -12,49 +12,11 @@ VECTOR = LANES = 32
 LABEL_LANES = 64
 
 
-@intrinsic
-def add_rows(
-    typing_context: Any, target: Any, source: Any, rows: Any, weights: Any, scales: Any
-) -> Any:
-    """``target[:VECTOR] += sum(weights[i] * source[rows[i]])``, in float64. All are contiguous.
-
-    ``source`` has VECTOR columns of floats, and ``weights`` may be None. Unless ``scales`` is, the
-    next VECTOR of ``target`` get the same sum with each row times ``scales[rows[i]]``.
-    """
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector, stored, lanes = (
-            ir.VectorType(kind, VECTOR)
-            for kind in (ir.DoubleType(), context.get_data_type(source.dtype), ir.IntType(32))
-        )
-
-        def array(n: int) -> Any:
-            return context.make_array(signature.args[n])(context, builder, arguments[n])
-
-        def element(n: int, index: Any) -> Any:
-            return builder.load(builder.gep(array(n).data, [index]))
-
-        def times(term: Any, factor: Any) -> Any:
-            first = builder.insert_element(vector(None), factor, ir.IntType(32)(0))
-            spread = builder.shuffle_vector(first, first, lanes(None))
-            return builder.fmul(term, spread, flags=["contract"])
-
-        table = builder.bitcast(array(1).data, stored.as_pointer())
-        start = builder.bitcast(array(0).data, vector.as_pointer())
-        outs = [cgutils.gep(builder, start, n) for n in range(1 + (scales != numba.none))]
-        totals = [cgutils.alloca_once_value(builder, builder.load(out, align=8)) for out in outs]
-        with cgutils.for_range(builder, array(2).nitems) as loop:
-            row = context.cast(builder, element(2, loop.index), rows.dtype, numba.intp)
-            term = builder.load(builder.gep(table, [row]), align=4)
-            term = term if stored == vector else builder.fpext(term, vector)
-            term = term if weights == numba.none else times(term, element(3, loop.index))
-            terms = [term] if scales == numba.none else [term, times(term, element(4, row))]
-            for total, one in zip(totals, terms, strict=True):
-                builder.store(builder.fadd(builder.load(total), one, flags=["contract"]), total)
-        for total, out in zip(totals, outs, strict=True):
-            builder.store(builder.load(total), out, align=8)
-
-    return numba.void(target, source, rows, weights, scales), generate
+def emit_prefetch(builder: Any, pointer: Any) -> None:
+    address, flag = builder.bitcast(pointer, cgutils.voidptr_t), ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [address, flag(0), flag(3), flag(1)])
 
 
 @intrinsic
@@ -154,12 +116,6 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
         place = context.cast(builder, arguments[1], signature.args[1], numba.uintp)
-        address, flag = (
-            builder.bitcast(builder.gep(data, [place]), cgutils.voidptr_t),
-            ir.IntType(32),
-        )
-        kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, flag(0), flag(3), flag(1)])
+        emit_prefetch(builder, builder.gep(data, [place]))
 
     return numba.void(array, index), generate
