@@ -62,12 +62,12 @@ def using(backend: Backend) -> Iterator[None]:
 
 def obstacle(name: str, device: int | None = None) -> str | None:
     """Why a back end cannot start, if it cannot."""
+    if name == "cpu" and hasattr(sys.modules.get(_CLASSES[name][0]), _CLASSES[name][1]):
+        return None
     if name == "cuda" and (reason := gpu_absence()):
         return reason
     if name != "numpy" and os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0"):
         return "NUMBA_DISABLE_JIT is set, and its kernels must be compiled"
-    if name == "cpu" and hasattr(sys.modules.get(_CLASSES[name][0]), _CLASSES[name][1]):
-        return None
     try:
         import_module(_CLASSES[name][0])
         if name == "cuda":

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from dfrb_kernels.problem import MAX_ITEMS, Numbers
+from dfrb_kernels.problem import MAX_ITEMS, Codes, Numbers
 from gpu_dfrb import backends
 from gpu_dfrb.api.evaluation import evaluate
 from gpu_dfrb.baselines.baseline import Shuffled
-from gpu_dfrb.data.encoding import encode
+from gpu_dfrb.data.encoding import encode, highest_unless_negative
 from gpu_dfrb.data.label_inputs import as_clustering
 from gpu_dfrb.data.labels import Labels
 from gpu_dfrb.engine import choosing
@@ -58,26 +58,35 @@ def _pair(labels_true: Any, labels_pred: Any) -> tuple[Labels, Labels]:
     return truth, clustering
 
 
+def _is_plain(labels: Any) -> bool:
+    if type(labels) is not np.ndarray or labels.ndim != 1:
+        return False
+    return labels.dtype.kind in "iu" and labels.dtype.isnative
+
+
+def _codes(integers: Codes) -> tuple[Codes, int]:
+    """And how many there may be. Small labels that are not negative are their own."""
+    highest = highest_unless_negative(integers) if len(integers) < 2**14 else None
+    if highest is not None and highest < 256:
+        return integers, highest + 1
+    encoded = encode(integers, "")
+    return encoded.codes, len(encoded.values)
+
+
 def _summed_at_once(labels_true: Any, labels_pred: Any) -> tuple[Numbers, Facts] | None:
     """For arrays of integers with a small table, once the kernels are worth loading."""
-    if not (
-        type(labels_true) is type(labels_pred) is np.ndarray
-        and labels_true.dtype.kind in "iu"
-        and labels_pred.dtype.kind in "iu"
-        and labels_true.shape == labels_pred.shape == (n_items := labels_true.size,)
-        and 0 < n_items <= MAX_ITEMS
-        and choosing.choose(Cost(_CALL_SECONDS + 5e-9 * n_items, 0.0)) == "cpu"
-    ):
+    if not (_is_plain(labels_true) and _is_plain(labels_pred)):
         return None
-    cpu, truth, clustering = (
-        backends.on_host("cpu", _THREADS),
-        encode(labels_true, ""),
-        encode(labels_pred, ""),
-    )
-    shape = len(clustering.values), len(truth.values)
+    if not 0 < (n_items := len(labels_true)) == len(labels_pred) <= MAX_ITEMS:
+        return None
+    if choosing.choose(Cost(_CALL_SECONDS + 5e-9 * n_items, 0.0)) != "cpu":
+        return None
+    cpu = backends.on_host("cpu", _THREADS)
+    (classes, n_classes), (clusters, n_clusters) = _codes(labels_true), _codes(labels_pred)
+    shape = n_clusters, n_classes
     if shape[0] * shape[1] > 2 * n_items + 2**14:
         return None
-    table = count_table(clustering.codes, truth.codes, shape, cpu)
+    table = count_table(clusters, classes, shape, cpu)
     row, margins, sums = cpu.sum_table(table, n_items)
     return row, TableFacts(margins, 0, sums, cpu)
 

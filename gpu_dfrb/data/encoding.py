@@ -12,6 +12,7 @@ from gpu_dfrb.errors import InputError
 
 MISSING = -1
 _SHORT, _LONG = 2**12, 2**21
+_UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
 class Encoded(NamedTuple):
@@ -156,9 +157,9 @@ def _highest(labels: Codes, n_threads: int) -> int:
 def highest_unless_negative(integers: Codes, n_threads: int = 1) -> int | None:
     """The largest of some integers, or None if any is negative."""
     # Read as unsigned, a negative number is huge, so one reduction checks both ends.
-    highest = _highest(integers.view(f"u{integers.itemsize}"), n_threads)
-    sign_bit = 1 << (8 * integers.itemsize - 1)
-    return None if integers.dtype.kind == "i" and highest >= sign_bit else highest
+    highest = _highest(integers.view(_UNSIGNED[integers.itemsize]), n_threads)
+    has_sign_bit = highest >> (8 * integers.itemsize - 1)
+    return None if has_sign_bit and integers.dtype.kind == "i" else highest
 
 
 def _encode_integers(labels: Codes, n_threads: int = 1) -> Encoded:

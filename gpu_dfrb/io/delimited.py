@@ -36,7 +36,7 @@ def _from(opening: Opening, file: Text, delimiter: str, sample: Sample) -> Grid:
     if len(opening.first) > width and not any(opening.first[width:]):  # Only it ends in delimiters.
         end = text.find("\n", start)
         text = text[:start] + text[start:end].rstrip(f" {delimiter}") + text[end:]
-        file = replace(file, text=text)
+        file = replace(file, text=text, utf8=None)
     columns, n_comments = parse(file, start, delimiter, width, file.hints.quotes is not False)
     if file.hints.quotes is None and '"' in text:
         _refuse_stray_quotes(file, start, delimiter, columns)
@@ -121,8 +121,7 @@ def parse(file: Text, start: int, delimiter: str, width: int, quotes: bool) -> P
             return "error"
         return "skip"
 
-    whole = text.encode() if text.endswith("\n") else f"{text}\n".encode()
-    data = memoryview(whole)[len(text[:start].encode()) :]
+    data = file.lines_from(start)
     quotes = quotes and '"' in text
 
     def read(**options: Any) -> Any:

@@ -25,7 +25,7 @@ def is_json(file: Text, suffix: str) -> bool:
 
 def read_json(file: Text, suffix: str) -> list[Grid]:
     if suffix in (".jsonl", ".ndjson") or re.match(r"\s*\{.*\}[ \t]*\n\s*\{", file.text):
-        return [_read_lines(file.name, file.text)]
+        return [_read_lines(file)]
 
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         found: dict[str, Any] = {}
@@ -150,12 +150,13 @@ def _of_records(name: str, records: list[dict[str, Any]]) -> Grid:
     return _table(name, names, [[record.get(key) for record in records] for key in names])
 
 
-def _read_lines(name: str, text: str) -> Grid:
+def _read_lines(file: Text) -> Grid:
     """Arrow is fast, but rounds long numbers, reads dates, and takes one type for each key."""
     from pyarrow import json as arrow_json
 
+    name, text = file.name, file.text
     with suppress(pa.ArrowInvalid):
-        table = arrow_json.read_json(pa.BufferReader(text.encode()))
+        table = arrow_json.read_json(pa.BufferReader(pa.py_buffer(file.lines_from(0))))
         if not re.search("double|timestamp|struct", " ".join(map(str, table.schema.types))):
             return grid_of_table(name, table)
     decode, records = json.JSONDecoder(**_AS_TEXT).decode, []

@@ -27,12 +27,20 @@ class Text:
     is_table: bool
     """Whether its suffix says so."""
     hints: Hints
+    utf8: bytes | None = None
+    """The text as bytes, if those are at hand."""
     _samples: dict[tuple[int, str | None], "Sample"] = field(default_factory=dict, init=False)
 
     def sample(self, start: int, delimiter: str | None) -> "Sample":
         if (start, delimiter) not in self._samples:
             self._samples[start, delimiter] = Sample(self, start, delimiter)
         return self._samples[start, delimiter]
+
+    def lines_from(self, start: int) -> memoryview:
+        """For Arrow: in UTF-8, and with the last line ended."""
+        whole = self.utf8 or self.text.encode()
+        whole = whole if whole.endswith(b"\n") else whole + b"\n"
+        return memoryview(whole)[len(self.text[:start].encode()) :]
 
     def line_number(self, place: int) -> int:
         return self.text.count("\n", 0, place) + 1

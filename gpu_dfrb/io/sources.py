@@ -62,6 +62,12 @@ class Source:
         text = unicodedata.normalize("NFC", text)  # macOS writes an accent as a second character.
         return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
+    @property
+    def utf8(self) -> bytes | None:
+        """Its bytes, if they spell ``text`` as they are."""
+        is_same = self.encoding is None and len(self.text) == len(self.data)
+        return self.data if is_same and self.text.isascii() and b"\r" not in self.data else None
+
 
 @contextmanager
 def reading(name: object, kind: str) -> Iterator[None]:

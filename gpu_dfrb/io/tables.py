@@ -76,7 +76,7 @@ def _grids(source: Source, hints: Hints, judge: Judge) -> list[Grid]:
         return containers.read_spreadsheet(source, hints, judge)
     if kind != "text":
         return [containers.read_arrow(source, kind)]
-    file = Text(source.name, source.text, source.suffix in (".csv", ".tsv"), hints)
+    file = Text(source.name, source.text, source.suffix in (".csv", ".tsv"), hints, source.utf8)
     if json_files.is_json(file, source.suffix):
         return json_files.read_json(file, source.suffix)
     if hints.layout in ("auto", "groups") and (grid := read_tool_output(file)):

@@ -158,7 +158,8 @@ class DistanceProblem(Problem):
         members = np.argsort(labels, axis=1, kind="stable")
         both = (backend.upload(one.astype(np.int32, order="C")) for one in (members, labels))
         deal = Deal(next(both), next(both), dealt.sizes)
-        return backend.download(silhouettes.totals(backend, deal, distances_to))
+        blocks = (distances_to(*span) for span in silhouettes.spans(backend, labels.shape[1]))
+        return backend.download(silhouettes.totals(backend, deal, blocks))
 
     def observe(self, backend: Backend) -> tuple[Numbers, Facts]:
         distances, sizes, n_items = self.shared, self.dealing.cluster_sizes, len(self.real)

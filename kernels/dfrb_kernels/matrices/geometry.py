@@ -1,6 +1,7 @@
 """Reduce clusterings of a matrix's rows to a few statistics each."""
 
-from collections.abc import Callable, Collection, Iterator
+import threading
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +12,7 @@ from dfrb_kernels.matrices.dense_points import DensePoints
 from dfrb_kernels.matrices.points import Points
 from dfrb_kernels.matrices.sparse_points import SparsePoints, Stored
 from dfrb_kernels.matrices.storage import Csr
+from dfrb_kernels.parallel import in_parallel, split
 from dfrb_kernels.problem import Codes, Dealing, Floats, Ints, Sampler, slot_clusters
 from dfrb_kernels.scalar.distances import EXPANSION_NOISE
 from dfrb_kernels.scalar.primitives import Array
@@ -33,6 +35,8 @@ FEWEST_SHUFFLES = 16
 # A within-cluster sum of squares under this share of the total has lost too many digits to
 # subtraction, and is summed again from the residuals.
 _TIGHT = 1e-5
+_MOST_KEPT = 2**28
+"""Bytes of distances."""
 
 
 class Geometry:
@@ -42,6 +46,8 @@ class Geometry:
         self._backend, self._xp, self._stored = backend, backend.xp, Stored(home, matrix)
         self._n_items, self._n_columns = matrix.n_rows, matrix.n_columns
         self._n_entries = len(matrix.values)
+        self._kept_blocks: list[Array] = []
+        self._lock = threading.Lock()
 
     @cached_property
     def points(self) -> Points:
@@ -185,12 +191,28 @@ class Geometry:
         return total
 
     def _silhouettes(self, deal: Deal) -> Array:
-        given = self._backend, deal, self._distances_to, self._n_columns
-        if len(deal.labels) == 1 and self._stored.matrix.is_dense:
-            found = silhouettes.total_by_halves(*given)
+        backend = self._backend
+        if len(deal.labels) == 1 and self._stored.matrix.is_dense and not self._kept_blocks:
+            found = silhouettes.total_by_halves(backend, deal, self._distances_to, self._n_columns)
             if found is not None:
                 return found
-        return silhouettes.totals(*given)
+        return silhouettes.totals(backend, deal, self._distance_blocks())
+
+    def _distance_blocks(self) -> Iterable[Array]:
+        """A host with room finds them once, for all its threads and clusterings."""
+        backend, n_bytes = self._backend, 8 * self._n_items**2
+        spans = silhouettes.spans(backend, self._n_items, self._n_columns)
+
+        def find(part: slice) -> list[Array]:
+            return [self._distances_to(*span) for span in spans[part]]
+
+        with self._lock:
+            has_room = backend.xp is np and n_bytes <= min(_MOST_KEPT, backend.spare_bytes())
+            if has_room and not self._kept_blocks:
+                _ = self.points  # Here, and not by each thread.
+                parts = in_parallel(find, split(len(spans), backend.n_threads, least=1))
+                self._kept_blocks = [block for part in parts for block in part]
+        return self._kept_blocks or (self._distances_to(*span) for span in spans)
 
     def _distances_to(self, start: int, end: int, first: int = 0) -> Array:
         """[item from the ``first`` on, one of those from ``start`` on]."""

@@ -1,6 +1,6 @@
 """Silhouette widths, from distances however they are found."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -12,21 +12,20 @@ from dfrb_kernels.parallel import in_parallel
 from dfrb_kernels.scalar.primitives import Array
 
 
-def totals(
-    backend: Backend, deal: Deal, distances_to: Callable[[int, int], Array], n_columns: int = 0
-) -> Array:
-    """Each shuffle's sum. ``distances_to`` gives [item, one of a range of items], to be changed.
+def spans(backend: Backend, n_items: int, n_columns: int = 0) -> list[tuple[int, int]]:
+    """Ranges of items whose distances to all fit at once, beside ``n_columns`` numbers each."""
+    width, room = backend.strip_columns, min(16 * backend.block_size, backend.spare_bytes() // 32)
+    step = width * max(1, room // (width * max(n_items, n_columns)))
+    return [(start, min(start + step, n_items)) for start in range(0, n_items, step)]
 
-    It may hold ``n_columns`` numbers for each of that range too.
-    """
+
+def totals(backend: Backend, deal: Deal, blocks: Iterable[Array]) -> Array:
+    """Each shuffle's sum. Blocks are [item, one of a span of items], in the order of the spans."""
     xp, n_items, width = backend.xp, deal.labels.shape[1], backend.strip_columns
     total, sizes = xp.zeros(len(deal.labels)), backend.upload(deal.cluster_sizes.astype(float))
-    room = min(16 * backend.block_size, backend.spare_bytes() // 32)
-    step = width * max(1, room // (width * max(n_items, n_columns)))
-    no_centre, no_scales = xp.zeros(width), xp.ones(n_items)
-    for start in range(0, n_items, step):
-        end = min(start + step, n_items)
-        distances = distances_to(start, end)
+    no_centre, no_scales, end = xp.zeros(width), xp.ones(n_items), 0
+    for distances in blocks:
+        start, end = end, end + distances.shape[1]
         distances[xp.arange(start, end), xp.arange(end - start)] = 0.0
         for first in range(start, end, width):
             interruption.check()

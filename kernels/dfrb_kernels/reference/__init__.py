@@ -134,7 +134,11 @@ class NumpyBackend(Backend):
 
     def label_members(self, members: Array, clusters: Array) -> Array:
         labels = np.empty_like(members)
-        np.put_along_axis(labels, members, clusters[None], axis=1)
+        if members.shape[1] < 1000:
+            np.put_along_axis(labels, members, clusters[None], axis=1)
+        else:  # Flat indices are faster.
+            for own, items in zip(labels, members, strict=True):
+                own[items] = clusters
         return labels
 
     def draw_places(self, dealing: Dealing, items: Codes) -> Draw:
@@ -181,8 +185,13 @@ class NumpyBackend(Backend):
         n_clusters, matrix = len(deal.cluster_sizes), _as_scipy(columns)
         squares = np.empty((len(deal.labels), n_clusters))
         for labels, row in zip(deal.labels, squares, strict=True):
-            sums = matrix @ _indicator(labels[None], n_clusters).T
-            row[:] = np.bincount(sums.indices, sums.data * sums.data, n_clusters)
+            if columns.n_rows * n_clusters <= len(columns.values):  # Then the sums may be dense.
+                by_cluster = labels.take(columns.indices)
+                sums = _as_scipy(columns._replace(indices=by_cluster, n_columns=n_clusters))
+                row[:] = self.square_sums(sums.toarray().T)
+            else:
+                sums = matrix @ _indicator(labels[None], n_clusters).T
+                row[:] = np.bincount(sums.indices, sums.data * sums.data, n_clusters)
         return squares
 
     def add_sparse_sums(self, rows: Csr, labels: Array, sums: Array) -> None:
