@@ -27,6 +27,7 @@ from gpu_dfrb.results.findings import (
 from gpu_dfrb.results.formatting import printable
 from gpu_dfrb.results.ranks import ranking_figure
 from gpu_dfrb.results.scores import BatchResult
+from gpu_dfrb.wording import without_arguments
 
 PLATEAU = 0.95
 """The plateau is where the ranking figure is at least this share of its peak."""
@@ -38,7 +39,7 @@ _RANDOM = "random, same sizes"
 
 def _text(name: Any, longest: int = 36) -> str:
     """Matplotlib would typeset whatever stands between dollar signs."""
-    text = printable(str(name)).replace("labels_pred", "the clustering")
+    text = without_arguments(printable(str(name)))
     return (text if len(text) <= longest else f"…{text[1 - longest :]}").replace("$", r"\$")
 
 

@@ -1,5 +1,6 @@
 """Sentences that more than one output, or more than one kind of result, must say alike."""
 
+import re
 from typing import Any
 
 from gpu_dfrb.errors import option
@@ -48,3 +49,9 @@ def on_shared_items(n_shared: int, n_items: int) -> str:
         f"{n_items:,}. The verdict holds for those alone, and they favour whatever chose them; to "
         f"judge all items, pass {option('unassigned', 'singletons')}"
     )
+
+
+def without_arguments(text: str) -> str:
+    """For readers who never saw the call. A name that only contains an argument's is kept."""
+    words = {"labels_pred": "the clustering", "labels_true": "the truth"}
+    return re.sub(r"(?<![\w/\\.-])labels_(pred|true)(?![\w-]|\.\w)", lambda m: words[m[0]], text)

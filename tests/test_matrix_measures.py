@@ -301,3 +301,17 @@ def test_rmse_and_cosine_in_one_pass_equal_each_alone(offset):
         scores(None, labels, measures=m, backend="numpy", **options)[0] for m in ("rmse", "cosine")
     ]
     assert scores(None, labels, backend="cpu", **options) == approx(np.array(alone), 1e-12)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_kept_distances_give_each_clustering_its_own_silhouette(form, monkeypatch):
+    monkeypatch.setattr("dfrb_kernels.cpu.CpuBackend.block_size", 2**10)
+    points = np.random.default_rng(0).random((300, 6))
+    batch = {k: np.arange(300) % k for k in (2, 5, 9)}
+    options = {"X": form(points), "measures": "silhouette", "n_shuffles": 20, "backend": "cpu"}
+    kept = dfrb.evaluate_many(None, batch, n_threads=3, **options)
+    monkeypatch.setattr("dfrb_kernels.matrices.geometry._MOST_KEPT", 0)
+    for k, afresh in dfrb.evaluate_many(None, batch, **options).items():
+        found = kept[k]["silhouette"]
+        assert found.score == approx(metrics.silhouette_score(points, batch[k]))
+        assert found.null_distribution == approx(afresh["silhouette"].null_distribution)

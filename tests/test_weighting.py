@@ -255,3 +255,8 @@ def test_a_scorer_follows_text_through_a_pipeline():
     steps = make_pipeline(TfidfVectorizer(), KMeans(2, random_state=0)).fit(texts)
     expected = dfrb.evaluate(None, steps.predict(texts), X=steps[0].transform(texts))["rmse"]
     assert dfrb.make_scorer("rmse")(steps, texts) == expected.divergence > 0
+
+
+def test_a_weighting_takes_no_parameters_from_the_call():
+    with pytest.raises(dfrb.InputError, match="its own k"):
+        dfrb.weight(COUNTS, dfrb.Weighting("c"), k=0.1)

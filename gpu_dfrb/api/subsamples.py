@@ -8,6 +8,7 @@ Neighbours are not independent, so where items have coordinates, whole blocks of
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -103,7 +104,6 @@ class Subsamples:
     ) -> dict[str, Floats]:
         """Each measure's ranking figure as [subsample, shuffle], or by its exact baseline alone."""
         measures = whole.target.measures
-        problem_of = whole.target.resampler(aligned)
         exact = {one.name for one in measures if one.exact and whole.problem.has_closed_forms}
         if n_each < SHUFFLES_EACH and len(exact) < len(measures):  # They share the shuffles.
             exact = set()
@@ -111,12 +111,8 @@ class Subsamples:
             one.name: (len(self._masks), 1 if one.name in exact else n_each) for one in measures
         }
         figures = {name: np.full(shape, np.nan) for name, shape in shapes.items()}
-        for number, mask in enumerate(self._masks):
-            try:
-                problem = problem_of(np.unpackbits(mask, count=self._n_units).view(bool))
-            except InputError:  # Nothing is left to score.
-                break
-            part = run.observe(whole.target, problem)
+        problems = self._problems(whole.target.resampler(aligned))
+        for number, part in enumerate(run.observe(whole.target, problems)):
             if exact.issuperset(part.scores):
                 run.progress.advance(n_each)
             else:  # Each subsample has its own shuffles, so that their noise is independent.
@@ -127,6 +123,11 @@ class Subsamples:
                     observed, figure = part.roughly_observed(one), run.request.ranked_by[one.name]
                     figures[one.name][number] = observed.figure_by_shuffle(figure, null)
         return figures
+
+    def _problems(self, problem_of: Callable[[Codes], Problem]) -> Iterator[Problem]:
+        with suppress(InputError):  # Nothing is left to score.
+            for mask in self._masks:
+                yield problem_of(np.unpackbits(mask, count=self._n_units).view(bool))
 
     def freedom(self, telling: list[Telling]) -> Floats:
         """Degrees of freedom for each pair's difference.

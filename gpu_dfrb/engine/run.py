@@ -2,10 +2,11 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial, reduce
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -222,9 +223,15 @@ class Run:
         if waiting:
             yield self._observe(waiting)
 
-    def observe(self, target: Target, problem: Problem) -> Observation:
-        """A problem of the caller's own making."""
-        return self._observe([_Posed(target, problem)])[0]
+    def observe(self, target: Target, problems: Iterable[Problem]) -> Iterator[Observation]:
+        """Problems of the caller's own making, in order. Small tables share their calls."""
+        waiting: list[_Posed] = []
+        for problem in problems:
+            waiting.append(_Posed(target, problem, len(waiting)))
+            if problem.batch_key is None or len(waiting) >= _MOST_WAITING:
+                yield from sorted(self._observe(waiting), key=attrgetter("name"))
+                waiting = []
+        yield from sorted(self._observe(waiting), key=attrgetter("name"))
 
     def _observe(self, posed: list[_Posed]) -> list[Observation]:
         found = []

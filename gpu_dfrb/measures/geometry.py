@@ -135,4 +135,4 @@ def _log_sse(stats: Stats, facts: MatrixFacts) -> Array:
 
 
 LOG_SSE = Measure("log_sse", _log_sse, SQUARES, False, -math.inf, "matrix")
-"""For structure tests, where its divergence is the gap statistic."""
+"""For structure tests, as in the gap statistic."""

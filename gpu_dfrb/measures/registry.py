@@ -163,6 +163,10 @@ def look_up(given: Any) -> list[Measure]:
                 "Pass custom_measure(function, greater_is_better=...)."
             )
         if not isinstance(one, Measure):
+            if one == "log_sse":
+                raise InputError(
+                    "log_sse is for structure_test. Score a clustering by sse or rmse."
+                )
             check_choice("measure", one, MEASURES)
             one = MEASURES[one]
         if found.setdefault(one.name, one) is not one:

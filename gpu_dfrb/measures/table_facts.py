@@ -23,6 +23,17 @@ def sums_over_sizes(batch: Batch) -> list[list[int]]:
     return np.concatenate([nlogn, squares], axis=1).tolist()
 
 
+def _distinct_sizes(descending: Ints) -> tuple[Floats, Ints]:
+    """Those over 1 from the smallest up, and how often each occurs."""
+    sizes = descending[::-1]
+    is_last = np.ones(len(sizes), bool)
+    np.not_equal(sizes[1:], sizes[:-1], out=is_last[:-1])
+    distinct = sizes[is_last & (sizes > 1)]
+    return distinct.astype(float), sizes.searchsorted(distinct, "right") - sizes.searchsorted(
+        distinct
+    )
+
+
 class TableFacts(Margins, Facts):
     """Values named ``nlogn`` are sums of n log n in the fixed point of ``scales.item``."""
 
@@ -48,13 +59,12 @@ class TableFacts(Margins, Facts):
         """Each cluster's exact baseline mean of its cells' n log n. Equal sizes are summed once."""
         # A cell of a singleton holds 0 or 1, and adds nothing.
         sizes, rows = self.cluster_sizes, np.zeros(self.n_clusters)
-        samples, places = np.unique(sizes[sizes > 1], return_inverse=True)
-        marks, repeats = np.unique(self.class_sizes[self.class_sizes > 1], return_counts=True)
+        samples, n_rows = _distinct_sizes(sizes)
+        marks, repeats = _distinct_sizes(self.class_sizes)
         if len(samples) and len(marks):
-            cells = self._backend.mean_nlogn(
-                float(self.n_items), marks.astype(float), samples.astype(float)
-            )
-            rows[sizes > 1] = (cells * repeats).sum(axis=1)[places]
+            cells = self._backend.mean_nlogn(float(self.n_items), marks, samples)
+            by_row = (cells * repeats).sum(axis=1).repeat(n_rows)
+            rows[: len(by_row)] = by_row[::-1]
         return rows
 
     @cached_property

@@ -23,10 +23,10 @@ from gpu_dfrb.results.scores import BatchResult, Result
 from gpu_dfrb.results.terminal import fewer_rows
 from gpu_dfrb.show.figures import Picture, pictures_of
 from gpu_dfrb.show.meanings import MEANINGS
+from gpu_dfrb.wording import without_arguments
 
 _MOST_OPEN_ROWS = 100
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_ARGUMENTS = {"labels_pred": "the clustering", "labels_true": "the truth"}
 
 
 def write_report(
@@ -74,10 +74,7 @@ def write_report(
 
 
 def _safe(value: Any) -> str:
-    text = formatting.printable(str(value))
-    for argument, words in _ARGUMENTS.items():
-        text = text.replace(argument, words)
-    return escape(text)
+    return escape(without_arguments(formatting.printable(str(value))))
 
 
 def _each(tag: str, lines: list[str]) -> str:

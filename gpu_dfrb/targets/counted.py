@@ -99,8 +99,12 @@ class CountingTarget(Target):
         dealing: Dealing,
         context: dict[str, Any],
         has_all_items: bool,
+        is_drawn_alone: bool = False,
     ) -> "LabelProblem":
-        """``has_all_items`` if its classes are those of the target's other problems."""
+        """``has_all_items`` if its classes are those of the target's other problems.
+
+        One that ``is_drawn_alone`` can be observed with others even if they are not.
+        """
         settings, is_plain = self.settings, self.baseline.follows_from_sizes
         margins = Margins(dealing.cluster_sizes, counted.classes.ranking.sizes)
         n_items, n_clusters, n_classes = margins.n_items, margins.n_clusters, margins.n_classes
@@ -113,8 +117,9 @@ class CountingTarget(Target):
         is_trivial |= n_classes == n_items and not several_labels
         is_shareable = is_plain and has_all_items and not self._reducer
         batch_key: Hashable = None
-        if is_shareable and len(counted.cells.counts) <= _MOST_BATCHED_CELLS:
-            batch_key = method, margins.scales, n_clusters.bit_length()  # Little padding.
+        shares_calls = is_shareable or (is_drawn_alone and not self._reducer)
+        if shares_calls and len(counted.cells.counts) <= _MOST_BATCHED_CELLS:
+            batch_key = method, n_items, margins.scales, n_clusters.bit_length()  # Little padding.
         groups, n_filled = self._groups[several_labels], len(counted.cells.counts)
         return LabelProblem(
             dealing=dealing,

@@ -184,8 +184,7 @@ class LabelTarget(CountingTarget):
             clusters, ranking = rank(cells.totals(cells.rows)), rank(cells.totals(cells.classes))
             classes = Classes(ranking, lambda: item_classes(truth.subset(keep), ranking))
             dealing = Dealing(clusters.sizes, self.settings.seed)
-            return self._pose(
-                clustering.name, RealTable(cells, clusters, classes), dealing, {}, False
-            )
+            table = RealTable(cells, clusters, classes)
+            return self._pose(clustering.name, table, dealing, {}, False, is_drawn_alone=True)
 
         return problem

@@ -1,12 +1,12 @@
 """Sums over pairs of items, with many shuffles' labels side by side as ``lanes[item, shuffle]``."""
 
 from dfrb_kernels.cpu.compiler import kernel, reordering_kernel
-from dfrb_kernels.cpu.vectors import LABEL_LANES, add_matches
+from dfrb_kernels.cpu.vectors import LABEL_LANES, add_matches, prefetch
 from dfrb_kernels.matrices.storage import DENSE, UPPER, Pairs
 from dfrb_kernels.scalar.primitives import F64, I64, U32, U64, Array
 from dfrb_kernels.serial.pairs import first_counted, simpson, whole_weight
 
-_TALLIED = 8
+_TALLIED, _ROWS_AHEAD = 8, 3
 
 
 @kernel
@@ -33,6 +33,9 @@ def add_inside(pairs: Pairs, lanes: Array, squared: bool | None, sums: Array, ou
         if pairs.layout == DENSE:
             add_matches(sums, own, lanes[item + 1 :], None, values, squared)
         else:
+            later = min(row + _ROWS_AHEAD, len(pairs.starts) - 1)
+            for entry in range(first_counted(pairs, later), pairs.ends[later]):
+                prefetch(lanes, U64(pairs.indices[U64(entry)]) * U64(LABEL_LANES))
             add_matches(sums, own, lanes, pairs.indices[start:end], values, squared)
         # A total is moved out now and then, so that its rounding does not grow with the rows.
         if len(out) > 1 or row % 256 == 0 or row == len(pairs.starts) - 1:
