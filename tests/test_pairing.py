@@ -150,3 +150,13 @@ def test_anndata_as_the_matrix():
 def test_messages_name_no_flags(call):
     with pytest.raises(dfrb.InputError, match=r"^(?!.*--)"):
         call()
+
+
+@pytest.mark.parametrize("n_items", [50, 12_000])
+def test_text_indexes_join_whatever_holds_them(n_items):
+    ids = np.array([f"é{n}" for n in range(n_items)], object)
+    labels, order = np.arange(n_items) % 7, np.random.default_rng(0).permutation(n_items)
+    truth = pd.Series(labels, pd.Index(ids, dtype="str"))
+    for dtype in ("str", object):
+        found = pd.Series(labels[order], pd.Index(ids[order], dtype=dtype))
+        assert dfrb.evaluate(truth, found, measures="ari", method="exact")["ari"].score == 1

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dfrb_kernels.problem import Codes
+from dfrb_kernels.problem import Codes, starts_of
 
 
 def strings(values: list[str]) -> Any:
-    encoded = [value.encode() for value in values]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    whole = "".join(values)
+    spelt = values if whole.isascii() else map(str.encode, values)
+    offsets = starts_of(np.fromiter(map(len, spelt), np.int64, len(values)))
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(whole.encode())]
     return pa.Array.from_buffers(pa.large_string(), len(values), buffers)
 
 

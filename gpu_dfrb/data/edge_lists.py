@@ -50,24 +50,29 @@ class EdgeList:
                 "Every weight must be finite and not negative."
             )
         keys, places = self._places(items)
-        rows, columns = places.astype(np.int64).reshape(2, -1)
-        _, firsts, repeats = np.unique(
-            rows * items.size + columns, return_index=True, return_inverse=True
+        rows, columns = places.reshape(2, -1)
+        matrix = csr_array((self.weights, (rows, columns)), (items.size, items.size))
+        if n_repeats := len(rows) - matrix.nnz:  # They have been summed.
+            firsts = self._firsts(rows.astype(np.int64) * items.size + columns)
+            entries = self.weights[firsts], (rows[firsts], columns[firsts])
+            matrix = csr_array(entries, matrix.shape)
+        first_number = 0 if keys else int(float(str(id_at(self.ends, 0)))) - int(rows[0])
+        remarks = self.remarks
+        if n_repeats:
+            remarks += (f"{self.name} has {counted(n_repeats, 'repeated edge')}, left out",)
+        return Between(
+            self.name, matrix, items.size, keys, first_number, remarks, is_directed=self.is_directed
         )
+
+    def _firsts(self, cells: Codes) -> Codes:
+        """The first edge in each cell, whose weight all its repeats must have."""
+        _, firsts, repeats = np.unique(cells, return_index=True, return_inverse=True)
         if (differs := self.weights != self.weights[firsts][repeats]).any():
             raise InputError(
                 f"{self.name} repeats {self._edge(int(differs.argmax()))}, with another weight. "
                 "List each edge once, with the weight that it should have."
             )
-        entries = self.weights[firsts], (rows[firsts], columns[firsts])
-        matrix = csr_array(entries, (items.size, items.size))
-        first_number = 0 if keys else int(_whole_numbers(self.ends)[0] - rows[0])
-        remarks = self.remarks
-        if n_repeats := len(rows) - len(firsts):
-            remarks += (f"{self.name} has {counted(n_repeats, 'repeated edge')}, left out",)
-        return Between(
-            self.name, matrix, items.size, keys, first_number, remarks, is_directed=self.is_directed
-        )
+        return firsts
 
     def _places(self, items: Items) -> tuple[tuple[Key, ...], Codes]:
         chosen = [key for key in items.keys if key.kind != Kind.DEFAULT]

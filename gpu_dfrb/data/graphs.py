@@ -1,6 +1,7 @@
 """Take a graph from a matrix, another library, or a list of edges."""
 
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -80,8 +81,8 @@ def _from_igraph(graph: Any, name: str) -> Between:
     is_named = "name" in graph.vs.attributes()
     nodes = index_of(graph.vs["name"] if is_named else range(graph.vcount()))
     given = graph.es["weight"] if graph.is_weighted() else np.ones(graph.ecount())
-    weights, ends = _as_weights(given, name), np.array(graph.get_edgelist())
-    return _of_nodes(name, nodes, ends, weights, graph.is_directed())
+    ends = np.fromiter(chain.from_iterable(graph.get_edgelist()), np.int32).reshape(-1, 2)
+    return _of_nodes(name, nodes, ends, _as_weights(given, name), graph.is_directed())
 
 
 def _of_nodes(name: str, nodes: Any, ends: Codes, weights: Floats, is_directed: bool) -> Between:
@@ -89,9 +90,11 @@ def _of_nodes(name: str, nodes: Any, ends: Codes, weights: Floats, is_directed: 
     import pandas as pd
     from scipy.sparse import csr_array, triu
 
-    numbers = pd.to_numeric(nodes.astype(str), errors="coerce")  # NetworkX reads them as text.
-    ends = ends if is_directed else np.sort(ends, axis=1)
-    matrix = csr_array((weights, tuple(ends.T)), (len(nodes), len(nodes)))
+    numbers = nodes
+    if nodes.dtype.kind not in "iu":  # NetworkX reads numbers as text.
+        numbers = pd.to_numeric(nodes.astype(str), errors="coerce")
+    places = tuple(ends.T) if is_directed else (np.minimum(*ends.T), np.maximum(*ends.T))
+    matrix = csr_array((weights, places), (len(nodes), len(nodes)))
     return Between(
         name,
         matrix if is_directed else csr_array(matrix + triu(matrix, 1).T),
@@ -105,6 +108,9 @@ def _of_nodes(name: str, nodes: Any, ends: Codes, weights: Floats, is_directed: 
 def both_ways(data: Between, matrix: Any) -> Any:
     """Every edge in both directions. One that is given in both is still one edge."""
     turned = matrix.T.tocsr()
+    both = matrix.maximum(turned)
+    if both.nnz == 2 * matrix.nnz - np.count_nonzero(matrix.diagonal()):  # None is given twice.
+        return both
     gaps = abs(matrix - turned).multiply(matrix.minimum(turned) > 0)
     clashes = (gaps > 1e-6 * matrix.astype(float)).tocoo()
     if clashes.nnz:
@@ -114,4 +120,4 @@ def both_ways(data: Between, matrix: Any) -> Any:
             f"{matrix[column, row]} the other way. Give that edge one weight, or pass "
             f"{option('directed', True)}."
         )
-    return matrix.maximum(turned)
+    return both

@@ -42,7 +42,9 @@ def same_ids(first: Ids, second: Ids) -> bool:
 
 
 def holds(ids: Ids, text: str) -> bool:
-    return ids.holds(text) if from_file(ids) else text in ids
+    if from_file(ids):
+        return ids.holds(text)
+    return _as_texts(ids).holds(text) if _is_arrow_text(ids) else text in ids
 
 
 def id_at(ids: Ids, position: int) -> object:
@@ -69,7 +71,26 @@ def positions(ids: Ids, among: Ids) -> Codes:
     if from_file(ids) and from_file(among):
         return ids.positions_in(among)
     ids, among = _comparable(ids, among)
+    if _is_arrow_text(ids) and _is_arrow_text(among):  # pandas would make each a Python string.
+        return _as_texts(ids).positions_in(_as_texts(among))
     if among.is_unique:
         return among.get_indexer(ids)
     firsts = np.flatnonzero(~among.duplicated())
     return np.append(firsts, MISSING)[among[firsts].get_indexer(ids)]
+
+
+def _is_arrow_text(index: Any) -> bool:
+    return (
+        getattr(index.dtype, "storage", None) == "pyarrow"
+        and index.inferred_type == "string"
+        and not index.hasnans
+    )
+
+
+def _as_texts(index: Any) -> Ids:
+    import pyarrow as pa
+
+    from gpu_dfrb.data.text_ids import TextIds
+
+    texts = pa.array(index.array).cast(pa.large_string())
+    return TextIds(texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts)

@@ -110,8 +110,12 @@ class TextIds:
         return len(suspects.unique()) == len(suspects)
 
     def positions_in(self, among: "TextIds") -> Codes:
-        if min(len(self), len(among)) < _SORT_FROM:
-            return arrow_codes(pc.index_in(self.texts, value_set=among.texts))
+        def look_up(part: slice) -> Codes:
+            return arrow_codes(pc.index_in(self.texts[part], value_set=among.texts))
+
+        # Many uses of each id, as in a list of edges, pay for a hash table.
+        if min(len(self), len(among)) < _SORT_FROM or len(self) > 4 * len(among):
+            return np.concatenate(in_parallel(look_up, _parts(len(self))))
         mask = max(self._position_mask, among._position_mask)
         own, theirs, places = self._sorted, among._sorted, np.empty(len(self), np.int32)
 

@@ -4,6 +4,7 @@ import json
 import re
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -28,9 +29,9 @@ def read_json(file: Text, suffix: str) -> list[Grid]:
         return [_read_lines(file)]
 
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        found: dict[str, Any] = {}
-        for key, value in pairs:
-            if found.setdefault(key, value) != value:
+        found = dict(pairs)
+        for key, value in pairs if len(found) < len(pairs) else ():
+            if found[key] != value:
                 raise InputError(f"{file.name} gives {key!r} two values. Keep one.")
         return found
 
@@ -47,36 +48,21 @@ def read_json(file: Text, suffix: str) -> list[Grid]:
 
 def _of_object(file: Text, data: dict[str, Any]) -> list[Grid]:
     name, layout, values = file.name, file.hints.layout, list(data.values())
-    if {"format", "run", "results"} <= set(data):
+    if data.keys() >= {"format", "run", "results"}:
         raise InputError(f"{name} is a result. Open it with gpu_dfrb.load.")
-    if set(data) == {"schema", "data"}:  # pandas' orient="table".
+    if data.keys() == {"schema", "data"}:  # pandas' orient="table".
         return _of_list(file, data["data"])
-    if isinstance(data.get("data"), list) and set(data) <= {"name", "columns", "index", "data"}:
+    if isinstance(data.get("data"), list) and data.keys() <= {"name", "columns", "index", "data"}:
         return [_of_split(name, data)]
-    if all(isinstance(value, dict) for value in values):
-        inner = list(dict.fromkeys(key for value in values for key in value))
-        if any(map(file.hints.asks_for, data)) or (
-            len(data) <= len(inner) and not any(map(file.hints.asks_for, inner))
-        ):
-            columns = [[value.get(key) for key in inner] for value in values]
-            return [_table(name, ["", *data], [inner, *columns])]
-        columns = [[value.get(key) for value in values] for key in inner]
-        return [_table(name, ["", *inner], [list(data), *columns])]
+    kinds = set(map(type, values))
+    if kinds == {dict}:
+        return [_of_objects(file, data)]
     # Keys that pandas wrote, with no spaces, may be a mere row count. Others were chosen as ids.
     ids = "" if re.match(r'\{"[^"]*":\S', file.text) else "key"
     by_id = partial(_table, name, [ids, "value"], [list(data), values])
-    if not all(isinstance(value, list) for value in values):
-        wanted = [key for key in data if file.hints.asks_for(key) and isinstance(data[key], list)]
-        longest = max(
-            (k for k in data if isinstance(data[k], list)), key=lambda k: len(data[k]), default=None
-        )
-        if not wanted and longest and len(data[longest]) > len(data) and layout == "auto":
-            wanted = [longest]  # The labels, beside a few settings.
-        if not wanted:
+    if kinds != {list}:
+        if list not in kinds or not (data := _wanted_lists(file, data)):
             return [by_id()]
-        data = {
-            k: v for k, v in data.items() if isinstance(v, list) and len(v) == len(data[wanted[0]])
-        }
         values = list(data.values())
     readers = {
         "table": lambda: [_table(name, list(data), values)],
@@ -95,6 +81,27 @@ def _of_object(file: Text, data: dict[str, Any]) -> list[Grid]:
     if layout == "table" and len(set(map(len, values))) > 1:
         return [by_id()]
     return readers[layout]()
+
+
+def _of_objects(file: Text, data: dict[str, dict[str, Any]]) -> Grid:
+    """Each is a column, or each is a row."""
+    values, asks_for = list(data.values()), file.hints.asks_for
+    inner = list(dict.fromkeys(chain.from_iterable(values)))
+    if any(map(asks_for, data)) or (len(data) <= len(inner) and not any(map(asks_for, inner))):
+        columns = [list(map(value.get, inner)) for value in values]
+        return _table(file.name, ["", *data], [inner, *columns])
+    columns = [[value.get(key) for value in values] for key in inner]
+    return _table(file.name, ["", *inner], [list(data), *columns])
+
+
+def _wanted_lists(file: Text, data: dict[str, Any]) -> dict[str, list[Any]]:
+    """The columns, if it holds them beside a few settings."""
+    lists = {key: value for key, value in data.items() if isinstance(value, list)}
+    lengths = [len(value) for key, value in lists.items() if file.hints.asks_for(key)]
+    longest = max(map(len, lists.values()))
+    if not lengths and longest > len(data) and file.hints.layout == "auto":
+        lengths = [longest]
+    return {key: value for key, value in lists.items() if len(value) in lengths[:1]}
 
 
 def _of_split(name: str, data: dict[str, Any]) -> Grid:
@@ -176,7 +183,10 @@ def _spelt(value: Any) -> str | None:
 
 
 def _column(values: list[Any]) -> Any:
-    if any(isinstance(value, list) for value in values):
+    kinds = set(map(type, values))
+    if kinds == {str}:
+        return arrow.strings(values)
+    if list in kinds:
         lists = [list(map(_spelt, v if isinstance(v, list) else [v])) for v in values]
         return pa.array(lists, pa.list_(pa.large_string()))
     return arrow.strings([_spelt(value) or "" for value in values])

@@ -111,7 +111,11 @@ def graph_in(file: MatrixFile) -> Readings | EdgeList:
 
 
 def _without_attributes(source: Source, kind: str) -> Source:
-    if kind != "text" or not source.data.rstrip().endswith(b"}") or source.text.startswith("{"):
+    if (
+        kind != "text"
+        or not source.data[-999:].rstrip().endswith(b"}")
+        or source.text.startswith("{")
+    ):
         return source
     text = _ATTRIBUTES.sub(lambda found: found[1] or "1", source.text)
     return replace(source, data=text.encode(), encoding="utf-8")

@@ -61,10 +61,13 @@ class AllDistances:
     def rows(self, start: int, end: int) -> Numbers:
         if self.array.ndim == 2:
             return self.array[start:end]
-        found, offsets = np.zeros((end - start, self.n_items)), self._spans[0] - 1
-        offsets = offsets - np.arange(self.n_items)
+        found = np.zeros((end - start, self.n_items))
         for row, item in zip(found, range(start, end), strict=True):
-            row[:item], row[item + 1 :] = self.array[offsets[:item] + item], self._later(item)
+            row[item + 1 :] = self._later(item)
+        found[:, start:end] += found[:, start:end].T.copy()
+        if start:  # Each earlier item has these in one stretch.
+            stretches = np.lib.stride_tricks.sliding_window_view(self.array, end - start)
+            found[:, :start] = stretches[self._spans[0][:start] + np.arange(start)[::-1]].T
         return found
 
     def blocks(self) -> Iterator[tuple[slice, Floats]]:

@@ -21,7 +21,7 @@ from gpu_dfrb.data.label_inputs import as_labels
 from gpu_dfrb.engine.inputs import Inputs
 from gpu_dfrb.options import Settings
 from gpu_dfrb.targets.labelled import LabelTarget
-from workloads import embeddings, term_counts, zipf_labels
+from workloads import embeddings, neighbour_graph, term_counts, zipf_labels
 
 
 def _write_pair(folder: Path, n_items: int, suffix: str) -> list[Path]:
@@ -138,6 +138,31 @@ def _matrix_rows(folder: Path) -> Iterator[Row]:
         )
 
 
+def _modularity_by_hand(path: Path, labels: pd.Series) -> float:
+    edges = pd.read_csv(path, engine="pyarrow")
+    codes, nodes = pd.factorize(pd.concat([edges.source, edges.target]))
+    ends = labels[nodes].to_numpy()[codes].reshape(2, -1)
+    return np.mean(ends[0] == ends[1]) - ((np.bincount(ends.ravel()) / ends.size) ** 2).sum()
+
+
+def _other_rows(folder: Path) -> Iterator[Row]:
+    labels = pd.Series(zipf_labels(200_000, 25, 0), [f"node-{n}" for n in range(200_000)])
+    sources, targets = sparse.triu(neighbour_graph(len(labels), 12)).nonzero()
+    edges = pd.DataFrame({"source": labels.index[sources], "target": labels.index[targets]})
+    edges.to_csv(path := folder / "edges.csv", index=False)
+    yield race(
+        f"Read {len(edges) / 1e6:.1f}M edges between string ids, and find the exact `modularity`",
+        lambda: dfrb.evaluate(None, labels, graph=dfrb.read_graph(path), method="exact"),
+        {"pandas + NumPy, no baseline": partial(_modularity_by_hand, path, labels)},
+    )
+    labels.to_json(folder / "a.json")
+    yield race(
+        "Read a `.json` object of 200,000 string ids",
+        partial(dfrb.read_labels, folder / "a.json"),
+        {"pandas": partial(pd.read_json, folder / "a.json", typ="series", convert_axes=False)},
+    )
+
+
 def rows() -> Iterator[Row]:
     labels = zipf_labels(10**7, 100, 0)
     for kind, data in (("integer", labels), ("categorical", pd.Series(labels).astype("category"))):
@@ -149,3 +174,4 @@ def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         yield from _label_rows(Path(folder))
         yield from _matrix_rows(Path(folder))
+        yield from _other_rows(Path(folder))

@@ -9,7 +9,7 @@ import numpy as np
 
 import gpu_dfrb as dfrb
 from benchmarks import Row, label_peers
-from workloads import Array, seconds, term_counts, zipf_labels, zipf_pair
+from workloads import Array, neighbour_graph, seconds, term_counts, zipf_labels, zipf_pair
 
 
 def measured(work: str, call: Callable[[], object], input_bytes: int = 0) -> Row:
@@ -43,10 +43,16 @@ def _limited_rows() -> Iterator[Row]:
         counts, clusters = term_counts(n_documents, 50_000, 120), zipf_labels(n_documents, 50, 2)
         call = partial(dfrb.evaluate, None, clusters, X=counts, n_shuffles=64)
         size = f"{counts.nnz / 1e6:.0f}M sparse entries"
-        yield _under(f"`l:idf:l2` on {size}", partial(call, weighting="l:idf:l2"))
+        weighted = partial(call, weighting="l:idf:l2")
+        free = seconds(partial(weighted, n_threads=1), repeats=1)
+        row = _under(f"`l:idf:l2` on {size}", weighted)
+        yield row._replace(peer="our one thread, with no limit", theirs=free)
     yield _under(f"`davies_bouldin` on {size}", partial(call, measures="davies_bouldin"))
     call = partial(dfrb.evaluate, *zipf_pair(10**7, 10**6, 10**6), n_shuffles=16)
     yield _under("10⁷ items in 10⁶ clusters", call)
+    graph, clusters = neighbour_graph(10**6), zipf_labels(10**6, 50, 2)
+    call = partial(dfrb.evaluate, None, clusters, graph=graph, n_shuffles=64)
+    yield _under("`modularity` on 10⁶ nodes", call)
 
 
 def _under(work: str, call: Callable[..., object]) -> Row:

@@ -40,6 +40,6 @@ class CpuPairs(NumpyBackend):
         return tables
 
     def simpsons(self, pairs: Pairs, lanes: Array, count: int, k: int) -> Array:
-        out = np.empty((len(pairs.starts), count))
-        pair_sums.fill_simpsons(pairs, lanes, np.zeros(k), out)
+        out = np.zeros((len(pairs.starts), count))
+        pair_sums.fill_simpsons(pairs, lanes, np.zeros((k, count)), out)
         return out

@@ -4,7 +4,7 @@ from dfrb_kernels.cpu.compiler import kernel, reordering_kernel
 from dfrb_kernels.cpu.vectors import LABEL_LANES, add_matches, prefetch
 from dfrb_kernels.matrices.storage import DENSE, UPPER, Pairs
 from dfrb_kernels.scalar.primitives import F64, I64, U32, U64, Array
-from dfrb_kernels.serial.pairs import first_counted, simpson, whole_weight
+from dfrb_kernels.serial.pairs import first_counted, whole_weight
 
 _TALLIED, _ROWS_AHEAD = 8, 3
 
@@ -109,7 +109,22 @@ def _tally(edges: Array, lanes: Array, k: int, cells: Array, flat: Array) -> Non
 
 @kernel
 def fill_simpsons(pairs: Pairs, lanes: Array, shares: Array, out: Array) -> None:
-    """``out`` is [row, lane]."""
+    """``out`` is [row, lane], and zero. So is ``shares[cluster, lane]`` between rows."""
     for row in range(len(out)):
-        for lane in range(out.shape[1]):
-            out[row, lane] = simpson(pairs, row, lanes[:, lane], shares)
+        entries, totals = range(pairs.starts[row], pairs.ends[row]), out[row]
+        for entry in entries:
+            labels, value = lanes[U64(pairs.indices[U64(entry)])], pairs.values[U64(entry)]
+            for lane in range(len(totals)):
+                shares[U32(labels[lane]), lane] += value
+        if len(shares) <= 4 * len(entries):
+            for cluster in range(len(shares)):
+                own = shares[cluster]
+                for lane in range(len(totals)):
+                    totals[lane] += own[lane] * own[lane]
+                    own[lane] = 0.0
+        else:  # The row meets few of the clusters.
+            for entry in entries:
+                labels = lanes[U64(pairs.indices[U64(entry)])]
+                for lane in range(len(totals)):
+                    totals[lane] += shares[U32(labels[lane]), lane] ** 2
+                    shares[U32(labels[lane]), lane] = 0.0

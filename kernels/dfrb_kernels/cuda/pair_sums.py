@@ -7,8 +7,8 @@ from numba import cuda
 
 from dfrb_kernels.cuda.compiler import kernel
 from dfrb_kernels.matrices.storage import DENSE, Pairs
-from dfrb_kernels.scalar.primitives import F64, I64, U64, Array
-from dfrb_kernels.serial.pairs import first_counted, simpson, whole_weight
+from dfrb_kernels.scalar.primitives import F64, I64, U32, U64, Array, inlined
+from dfrb_kernels.serial.pairs import first_counted, whole_weight
 
 
 @kernel
@@ -42,6 +42,19 @@ def count_edges(pairs: Pairs, lanes: Array, scale: float, tables: Array) -> None
             cuda.atomic.add(cells, labels[U64(other)], weight)
 
 
+@inlined
+def _simpson(pairs: Pairs, row: int, labels: Array, shares: Array) -> float:
+    """The sum of the squares of each cluster's share of a row. ``shares`` is zero between rows."""
+    total = 0.0
+    for entry in range(pairs.starts[row], pairs.ends[row]):
+        shares[U32(labels[U64(pairs.indices[U64(entry)])])] += pairs.values[U64(entry)]
+    for entry in range(pairs.starts[row], pairs.ends[row]):
+        cluster = U32(labels[U64(pairs.indices[U64(entry)])])
+        total += shares[cluster] * shares[cluster]
+        shares[cluster] = 0.0
+    return total
+
+
 @kernel
 def fill_simpsons(pairs: Pairs, lanes: Array, shares: Array, out: Array) -> None:
     """A worker takes every so many rows of one shuffle, in ``shares[cluster, worker]``."""
@@ -49,4 +62,4 @@ def fill_simpsons(pairs: Pairs, lanes: Array, shares: Array, out: Array) -> None
     if worker < shares.shape[1]:
         first, shuffle = divmod(worker, out.shape[1])
         for row in range(first, len(out), shares.shape[1] // out.shape[1]):
-            out[row, shuffle] = simpson(pairs, row, lanes[:, shuffle], shares[:, worker])
+            out[row, shuffle] = _simpson(pairs, row, lanes[:, shuffle], shares[:, worker])

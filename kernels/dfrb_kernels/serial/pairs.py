@@ -1,7 +1,7 @@
 """One row of values between items, under one shuffle's labels."""
 
 from dfrb_kernels.matrices.storage import UPPER, Pairs
-from dfrb_kernels.scalar.primitives import F64, I64, U32, U64, Array, Number, inlined
+from dfrb_kernels.scalar.primitives import F64, I64, U64, Number, inlined
 
 
 @inlined
@@ -18,16 +18,3 @@ def first_counted(pairs: Pairs, row: int) -> int:
 def whole_weight(value: Number, scale: float) -> Number:
     """In fixed point. With no scale, every edge weighs 1."""
     return I64(F64(value) * scale + 0.5) if scale else I64(1)
-
-
-@inlined
-def simpson(pairs: Pairs, row: int, labels: Array, shares: Array) -> float:
-    """The sum of the squares of each cluster's share of a row. ``shares`` is zero between rows."""
-    total = 0.0
-    for entry in range(pairs.starts[row], pairs.ends[row]):
-        shares[U32(labels[U64(pairs.indices[U64(entry)])])] += pairs.values[U64(entry)]
-    for entry in range(pairs.starts[row], pairs.ends[row]):
-        cluster = U32(labels[U64(pairs.indices[U64(entry)])])
-        total += shares[cluster] * shares[cluster]
-        shares[cluster] = 0.0
-    return total
