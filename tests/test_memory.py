@@ -199,3 +199,34 @@ def test_the_centre_of_a_wide_matrix_takes_little():
     work = partial(dfrb.evaluate, None, np.arange(1000) % 5, X=points, n_shuffles=2, backend="cpu")
     work()
     assert peak_bytes(partial(work, memory_limit="17MB")) < 17e6
+
+
+def _labels(n_groups, n_items=100_000):
+    return np.random.default_rng(n_groups).integers(n_groups, size=n_items)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: partial(dfrb.evaluate, _labels(60), _labels(200), intervals=True),
+        lambda: partial(dfrb.evaluate, None, _labels(5), X=embeddings(100_000, 30), intervals=True),
+        lambda: partial(dfrb.enrichment, _labels(150, 2000), graph=random_edges(2000, 4)),
+        lambda: partial(dfrb.per_cluster, _labels(100), _labels(3000)),
+        lambda: partial(dfrb.variance_study, _labels(3, 90), _labels(4, 90), measures="ari"),
+    ],
+    ids=["subtables", "subsamples", "enrichment", "per_cluster", "study"],
+)
+def test_the_limit_holds_for_analyses(make):
+    call = make()
+    n_shuffles = 10**6 if call.func is dfrb.variance_study else 4
+    work = partial(call, n_shuffles=n_shuffles, backend="cpu", n_threads=4)
+    limit = least_megabytes(work) * 10**6
+    assert limit / 4 < peak_bytes(partial(work, memory_limit=limit)) < 1.25 * limit
+
+
+def test_a_later_clustering_that_needs_more_gets_fewer_threads():
+    graph, batch = random_edges(100_000, 3), {k: _labels(k) for k in (2, 30_000)}
+    options = {"graph": graph, "n_shuffles": 512, "backend": "cpu", "n_threads": 8}
+    limit = least_megabytes(partial(dfrb.evaluate, None, batch[30_000], **options)) * 10**6
+    work = partial(dfrb.evaluate_many, None, batch, memory_limit=limit, **options)
+    assert peak_bytes(work) < 1.25 * limit

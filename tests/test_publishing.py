@@ -215,6 +215,7 @@ def test_a_papers_table_shows_a_study_and_dropped_items():
 def test_a_report_keeps_a_name_that_contains_an_arguments(tmp_path):
     names = ["labels_pred.csv", "my_labels_pred", "labels_pred_2"]
     batch = {name: np.arange(60) % (2 + n) for n, name in enumerate(names)}
-    dfrb.evaluate_many(np.arange(60) % 2, batch, n_shuffles=20).report(tmp_path / "r.html")
+    result = dfrb.evaluate_many(np.arange(60) % 2, batch, n_shuffles=20)
+    dfrb.write_report(result, tmp_path / "r.html")
     page = (tmp_path / "r.html").read_text()
     assert all(name in page for name in names)

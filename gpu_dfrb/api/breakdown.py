@@ -7,7 +7,7 @@ import numpy as np
 
 from dfrb_kernels.cells import Cells
 from dfrb_kernels.problem import MAX_SHUFFLES, Batch, Floats
-from gpu_dfrb.api.scoring import in_blocks
+from gpu_dfrb.api.scoring import block_need, in_blocks
 from gpu_dfrb.choices import ADJUSTMENTS, CLUSTER_MEASURES, DEFAULT_SHUFFLES
 from gpu_dfrb.data.alignment import Aligned
 from gpu_dfrb.engine.inputs import Inputs
@@ -23,6 +23,8 @@ from gpu_dfrb.targets.counted import LabelProblem, Reducer
 from gpu_dfrb.targets.distances import DistanceTarget, are_neighbours
 from gpu_dfrb.targets.graph import GraphTarget
 from gpu_dfrb.targets.labelled import LabelTarget, counting_target
+from gpu_dfrb.targets.plan import Need
+from gpu_dfrb.targets.problem import Problem
 from gpu_dfrb.targets.rows import RowTarget
 from gpu_dfrb.targets.target import Given, Target
 
@@ -75,7 +77,7 @@ def per_cluster(
     kind = _KINDS[family]
     inputs = Inputs({"labels_pred": labels_pred}, settings, {"Scoring each cluster": kind})
     target, measure = _target(kind, inputs.given(kind), measure)
-    with Run(Request(inputs, [target]), f"per_cluster {measure}") as run:
+    with Run(Request(inputs, [target]), f"per_cluster {measure}", also_needs=_result_need) as run:
         ((observation, aligned),) = run.each()
         figures = _figures(run, observation, measure)
         record = run.record() | {"adjust": adjust}
@@ -97,6 +99,18 @@ def per_cluster(
     if np.isnan(figures["zscore"]).any():
         notes.append("zscore is undefined where every shuffle has the same score")
     return Breakdown(record, rows, **parts, notes=notes)
+
+
+def _result_need(target: Target, problem: Problem) -> Need:
+    """Its rows, any shares, and the blocks of shuffles that are summed up."""
+    n_shares = problem.margins.n_cells if isinstance(problem, LabelProblem) else 0
+    n_clusters = len(problem.dealing.cluster_sizes)
+    rows = Need(2000 * n_clusters + (100 * n_shares if n_shares <= MOST_SHARES else 0))
+    return rows.plus(block_need(n_clusters, _block_size(n_clusters), target.settings))
+
+
+def _block_size(n_clusters: int) -> int:
+    return max(32, _BLOCK // n_clusters)
 
 
 def _target(kind: type[Target], given: Given, measure: str | None) -> tuple[Any, str]:
@@ -157,7 +171,7 @@ def _figures(run: Run, observation: Observation, measure: str) -> dict[str, Floa
     sign = -1.0 if measure in _LOWER_IS_BETTER else 1.0
     margin = _MARGIN * (score.max() if measure == "mean_distance" else 1.0)
     summary = Summary(Observed(score, sign, sign * np.inf, margin, margin))
-    for null in in_blocks(run, observation, max(32, _BLOCK // len(score))):
+    for null in in_blocks(run, observation, _block_size(len(score))):
         summary.add(null)
     mean, std = summary.mean, summary.std
     divergence = np.where(np.abs(score - mean) <= margin, 0.0, sign * (score - mean))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from itertools import cycle
 from typing import Any, Unpack
 
@@ -11,7 +12,7 @@ from dfrb_kernels.problem import Codes
 from gpu_dfrb.api.contests import Rival, Rules, judge_rivals, mean_of_runs
 from gpu_dfrb.api.groups import runs_by_group
 from gpu_dfrb.api.scoring import results_of
-from gpu_dfrb.api.subsamples import LEAST_UNITS, SHUFFLES_EACH, Subsamples, Telling
+from gpu_dfrb.api.subsamples import LEAST_UNITS, SHUFFLES_EACH, Subsamples, Telling, subsample_need
 from gpu_dfrb.choices import ADJUSTMENTS, DEFAULT_RESAMPLES, DEFAULT_SHUFFLES
 from gpu_dfrb.engine.observation import Observation
 from gpu_dfrb.engine.request import Request, request_for
@@ -121,7 +122,8 @@ def _contests(
         shared[target], own_counts[target] = _shared_items(request, target)
     subsamples = {target: Subsamples.of(target, shared[target], n_triples) for target in targets}
     found: dict[Target, list[list[Rival]]] = {target: [] for target in targets}
-    with Run(request, "compare", 1 + 3 * n_triples * SHUFFLES_EACH / settings.n_shuffles) as run:
+    effort = 1 + 3 * n_triples * SHUFFLES_EACH / settings.n_shuffles
+    with Run(request, "compare", effort, also_needs=partial(subsample_need, n_triples)) as run:
         for (observation, aligned), target in zip(run.each(shared), cycle(targets)):
             found[target].append(_rivals(run, observation, aligned, subsamples[target]))
         record = run.record()

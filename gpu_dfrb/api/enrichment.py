@@ -6,7 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from dfrb_kernels.problem import MAX_SHUFFLES, Floats
-from gpu_dfrb.api.scoring import in_blocks
+from gpu_dfrb.api.scoring import block_need, in_blocks
 from gpu_dfrb.choices import ADJUSTMENTS, DEFAULT_SHUFFLES
 from gpu_dfrb.engine.inputs import Inputs
 from gpu_dfrb.engine.observation import Observation
@@ -19,6 +19,9 @@ from gpu_dfrb.options import BASELINE_DATA, Options, Settings, takes_options, wh
 from gpu_dfrb.results.findings import Enrichment
 from gpu_dfrb.targets.edge_tables import EdgeTableProblem, EdgeTableTarget
 from gpu_dfrb.targets.graph import GraphTarget
+from gpu_dfrb.targets.plan import Need
+from gpu_dfrb.targets.problem import Problem
+from gpu_dfrb.targets.target import Target
 
 _BLOCK = 2**22
 
@@ -59,7 +62,7 @@ def enrichment(
     settings.need_shuffles("A p-value")
     inputs = Inputs({"labels": labels}, settings, {"enrichment": GraphTarget})
     target = EdgeTableTarget(inputs.given(GraphTarget), bool(weighted))
-    with Run(Request(inputs, [target]), "enrichment") as run:
+    with Run(Request(inputs, [target]), "enrichment", also_needs=_result_need) as run:
         ((observation, aligned),) = run.each()
         problem = observation.problem
         assert isinstance(problem, EdgeTableProblem)
@@ -89,6 +92,16 @@ def enrichment(
     return Enrichment.of(record, [names[number] for number in order], tables, method, notes)
 
 
+def _result_need(target: Target, problem: Problem) -> Need:
+    """Its rows, or the blocks of shuffles that are summed up before them."""
+    n_cells = len(problem.dealing.cluster_sizes) ** 2
+    return max(Need(1300 * n_cells), block_need(n_cells, _block_size(n_cells), target.settings))
+
+
+def _block_size(n_cells: int) -> int:
+    return max(64, _BLOCK // n_cells)
+
+
 def _natural(name: str) -> list[Any]:
     """So that "2" comes before "10"."""
     parts = re.split(r"([0-9]{1,18})", name)
@@ -98,7 +111,7 @@ def _natural(name: str) -> list[Any]:
 def _drawn(run: Run, observation: Observation) -> dict[str, Floats]:
     counts = observation.row
     above, below = (Summary(Observed(counts, sign, sign * np.inf, 0.0)) for sign in (1.0, -1.0))
-    for null in in_blocks(run, observation, max(64, _BLOCK // len(counts))):
+    for null in in_blocks(run, observation, _block_size(len(counts))):
         above.add(null)
         below.add(null)
     pvalue = np.minimum(1.0, 2 * np.minimum(above.pvalue, below.pvalue))

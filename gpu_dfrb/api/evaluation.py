@@ -8,7 +8,7 @@ import numpy as np
 
 from dfrb_kernels.backend import Backend
 from dfrb_kernels.problem import Codes
-from gpu_dfrb.api.intervals import with_intervals
+from gpu_dfrb.api.intervals import interval_need, with_intervals
 from gpu_dfrb.api.scoring import Fields, results_of
 from gpu_dfrb.choices import DEFAULT_SHUFFLES
 from gpu_dfrb.engine.derived import by_finest_cut
@@ -154,7 +154,7 @@ def score_all(
     if request.settings.method == "exact":
         request.settings.refuse("The method 'exact'", "tolerance")
     found: dict[Any, list[Fields]] = {name: [] for name in request.names}
-    with Run(request, "score") as run:
+    with Run(request, "score", also_needs=None if confidence is None else interval_need) as run:
         if confidence is None:
             scored = run.in_batches(partial(results_of, run))
         else:

@@ -10,7 +10,7 @@ import numpy as np
 from dfrb_kernels.parallel import in_parallel, split
 from dfrb_kernels.problem import Floats
 from gpu_dfrb.api.scoring import Fields, results_of
-from gpu_dfrb.api.subsamples import LEAST_UNITS, Subsamples
+from gpu_dfrb.api.subsamples import LEAST_UNITS, Subsamples, subsample_need
 from gpu_dfrb.engine.observation import Observation
 from gpu_dfrb.engine.run import Run
 from gpu_dfrb.inference.intervals import Spread, interval_of
@@ -19,6 +19,8 @@ from gpu_dfrb.inference.summary import Observed
 from gpu_dfrb.measures import Measure, Undefined
 from gpu_dfrb.results.ranks import ranking_figure
 from gpu_dfrb.targets.counted import LabelProblem
+from gpu_dfrb.targets.plan import Need
+from gpu_dfrb.targets.problem import Problem
 from gpu_dfrb.targets.subtables import subtables
 from gpu_dfrb.targets.tabulated import TableTarget
 from gpu_dfrb.targets.target import Target
@@ -39,7 +41,7 @@ def with_intervals(run: Run, confidence: float) -> Iterator[Scored]:
     waiting: list[Observation] = []
     for one, aligned in run.each():
         target, obstacle = one.target, _obstacle(one)
-        if not obstacle and _is_small_table(one):
+        if not obstacle and _is_small_table(target, one.problem):
             waiting.append(one)
             if len(waiting) == _MOST_WAITING:
                 yield from _of_tables(run, waiting, confidence)
@@ -55,6 +57,12 @@ def with_intervals(run: Run, confidence: float) -> Iterator[Scored]:
     yield from _of_tables(run, waiting, confidence)
 
 
+def interval_need(target: Target, problem: Problem) -> Need:
+    if isinstance(problem, LabelProblem) and _is_small_table(target, problem):
+        return Need(each_thread=150 * N_TRIPLES * problem.margins.n_cells)
+    return Need() if target.obstacle_to_subsets() else subsample_need(N_TRIPLES, target, problem)
+
+
 def _obstacle(one: Observation) -> str | None:
     if _n_units(one) < LEAST_UNITS:
         return f"it takes at least {LEAST_UNITS} items or topics"
@@ -63,10 +71,10 @@ def _obstacle(one: Observation) -> str | None:
 
 def _of_tables(run: Run, waiting: list[Observation], confidence: float) -> Iterator[Scored]:
     scored = list(zip(waiting, results_of(run, waiting), strict=True))
-    parts = split(len(scored), run.settings.threads, least=2)
+    parts = split(len(scored), run.n_threads, least=2)
 
     def work(part: slice) -> list[Scored]:
-        n_threads = run.settings.threads // len(parts)
+        n_threads = run.n_threads // len(parts)
         return [
             _completed(one, results, _by_subtables(run, one, n_threads), None, confidence)
             for one, results in scored[part]
@@ -98,11 +106,10 @@ def _n_units(one: Observation) -> int:
     return context.get("n_topics") or context["n_items"]
 
 
-def _is_small_table(one: Observation) -> bool:
-    problem = one.problem
+def _is_small_table(target: Target, problem: Problem) -> bool:
     if not isinstance(problem, LabelProblem) or problem.reducer or not problem.has_closed_forms:
         return False
-    is_drawn = problem.context["method"] == "table" or isinstance(one.target, TableTarget)
+    is_drawn = problem.context["method"] == "table" or isinstance(target, TableTarget)
     most = _MOST_SUBTABLE_CELLS if is_drawn else min(problem.margins.n_items, _MOST_SUBTABLE_CELLS)
     return problem.margins.n_cells <= most
 

@@ -17,6 +17,8 @@ from gpu_dfrb.inference.summary import (
     undefined,
 )
 from gpu_dfrb.measures import Measure
+from gpu_dfrb.options import Settings
+from gpu_dfrb.targets.plan import Need
 
 Fields = dict[str, Any]
 
@@ -57,6 +59,11 @@ def in_blocks(run: Run, observation: Observation, size: int) -> Iterator[Floats]
     for first in range(0, n_shuffles, size):
         (block,) = run.draw([observation], range(first, min(first + size, n_shuffles)))
         yield block
+
+
+def block_need(width: int, size: int, settings: Settings) -> Need:
+    """Of such a block, and of summing it up. Checkpoints depend on its size, so that is fixed."""
+    return Need(32 * width * min(size, settings.n_shuffles))
 
 
 def _null_fields(null: Floats) -> Fields:

@@ -21,6 +21,7 @@ from gpu_dfrb.engine.run import Run
 from gpu_dfrb.errors import InputError
 from gpu_dfrb.inference.subsampling import LEFT_OUT, gap_variances
 from gpu_dfrb.targets.counted import LabelProblem
+from gpu_dfrb.targets.plan import Need
 from gpu_dfrb.targets.problem import Problem
 from gpu_dfrb.targets.target import Target
 
@@ -53,6 +54,12 @@ class Telling(NamedTuple):
         np.maximum.at(by_class, cells.classes, cells.counts)
         n_placed = min(np.maximum.reduceat(cells.counts, cells.starts).sum(), by_class.sum())
         return cls(margins.n_pairs - int(n_placed), margins.n_pairs - int(margins.class_sizes[0]))
+
+
+def subsample_need(n_triples: int, target: Target, problem: Problem) -> Need:
+    """Their masks, and two subsamples: one is made while the one before is still held."""
+    masks = (40 + 3 * n_triples // 8) * problem.dealing.n_items
+    return Need(masks + 2 * (problem.memory.resident + target.subset_bytes))
 
 
 class Subsamples:
@@ -112,7 +119,8 @@ class Subsamples:
         }
         figures = {name: np.full(shape, np.nan) for name, shape in shapes.items()}
         problems = self._problems(whole.target.resampler(aligned))
-        for number, part in enumerate(run.observe(whole.target, problems)):
+        for part in run.observe(whole.target, problems):
+            number = part.name
             if exact.issuperset(part.scores):
                 run.progress.advance(n_each)
             else:  # Each subsample has its own shuffles, so that their noise is independent.

@@ -10,7 +10,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from dfrb_kernels.problem import MAX_ITEMS, MAX_SHUFFLES, Floats, Ints
-from gpu_dfrb.api.scoring import in_blocks
+from gpu_dfrb.api.scoring import block_need, in_blocks
 from gpu_dfrb.choices import DEFAULT_STUDY_SHUFFLES
 from gpu_dfrb.engine.inputs import OnDemand, as_batch
 from gpu_dfrb.engine.observation import Observation
@@ -88,7 +88,8 @@ def study(request: Request, precision: float) -> Study:
     n_shuffles = whole("n_shuffles of a study", settings.n_shuffles, 2, MAX_SHUFFLES)
     rows = []
     contests: dict[tuple[str, str | None], list[tuple[Row, Repeats]]] = defaultdict(list)
-    with Run(request, "study") as run:
+    need = block_need(len(request.measures), _BLOCK, request.settings)
+    with Run(request, "study", also_needs=lambda target, problem: need) as run:
         for one, _ in run.each():
             summaries = _summarise(run, one, n_shuffles)
             for measure in one.target.measures:

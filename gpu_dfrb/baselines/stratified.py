@@ -1,10 +1,11 @@
 """Shuffles that keep each item within its stratum."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
+from dfrb_kernels.cells import indicator
 from dfrb_kernels.problem import Codes, Dealing, Floats, ItemClasses, Margins, Strata, starts_of
 from dfrb_kernels.scalar.bijection import SMALL_STRATUM, domain_for
 from gpu_dfrb.baselines.baseline import Baseline
@@ -62,15 +63,9 @@ class WithinStrata(Baseline):
         strata, items = dealing.rule, classes()
         assert isinstance(strata, Strata)
         item_starts = items.starts if len(items.starts) > 1 else np.arange(margins.n_items + 1)
-        members = _indicator(strata.items, strata.starts, margins.n_items)
-        class_counts = members @ _indicator(items.classes, item_starts, margins.n_classes)
+        members = indicator(strata.items, strata.starts, margins.n_items)
+        class_counts = members @ indicator(items.classes, item_starts, margins.n_classes)
         shares = class_counts.multiply(1 / np.diff(strata.starts)[:, None])
         slot_clusters = np.cumsum(margins.cluster_sizes).searchsorted(strata.slots, "right")
-        cluster_counts = _indicator(slot_clusters, strata.starts, margins.n_clusters)
+        cluster_counts = indicator(slot_clusters, strata.starts, margins.n_clusters)
         return (cluster_counts.T @ shares).toarray() / margins.cluster_sizes[:, None]
-
-
-def _indicator(columns: Codes, starts: Codes, width: int) -> Any:
-    from scipy.sparse import csr_array
-
-    return csr_array((np.ones(len(columns)), columns, starts), (len(starts) - 1, width))

@@ -48,6 +48,11 @@ class LocalRunner:
     def call_seconds(self) -> float:
         return sharing.CALL_SECONDS if self._helper else self.backend.call_seconds
 
+    def use_at_most(self, n_threads: int) -> None:
+        """On the host."""
+        if self.backend.xp is np and n_threads < self.backend.n_threads:
+            self.backend.n_threads = self.backend.n_cores = n_threads
+
     def attempt[Value](
         self, action: Callable[[Backend], Value], blas_threads: int | None = None
     ) -> Value:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial, reduce
-from operator import attrgetter
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -22,7 +22,7 @@ from gpu_dfrb.engine.request import Request
 from gpu_dfrb.engine.starting import Workload, start
 from gpu_dfrb.engine.threads import Helper
 from gpu_dfrb.errors import InputError
-from gpu_dfrb.targets.plan import Cost
+from gpu_dfrb.targets.plan import Cost, Need
 from gpu_dfrb.targets.problem import Problem
 from gpu_dfrb.targets.target import Target
 from gpu_dfrb.wording import DIFFERENT_ITEMS
@@ -32,8 +32,8 @@ if TYPE_CHECKING:
     from gpu_dfrb.engine.remote import RemoteRunner
 
 
-# Problems wait to share calls until there are so many, or so many items have been counted.
-_MOST_WAITING, _MOST_ITEMS_WAITING = 512, 2**25
+# Problems wait to share calls until there are so many, or they take an eighth of the memory limit.
+_MOST_WAITING, _USUAL_LIMIT = 512, 2**29
 _REMOTE_CALL_SECONDS = 10.0
 
 
@@ -58,14 +58,23 @@ def allocate(shape: tuple[int, ...], dtype: Any = float) -> Numbers:
 class Run:
     """Scores a request. The first clustering decides the back end for all.
 
-    ``effort`` is how many times its own shuffles each clustering will cost.
+    ``effort`` is how many times its own shuffles each clustering will cost, and ``also_needs``
+    gives the memory that the caller will take for a problem.
     """
 
     def __init__(
-        self, request: Request, purpose: str, effort: float = 1.0, unit: str = "shuffles"
+        self,
+        request: Request,
+        purpose: str,
+        effort: float = 1.0,
+        unit: str = "shuffles",
+        also_needs: Callable[[Target, Problem], Need] | None = None,
     ) -> None:
         self.request, self.settings = request, request.settings
         self._n_passes = len(request.names) * effort
+        self._also_needs = also_needs or (lambda target, problem: Need())
+        self.n_threads = self.settings.threads
+        """It falls if a clustering leaves room for fewer."""
         self._local: LocalRunner | None = None
         self._remote: RemoteRunner | None = None
         self._item_keys: dict[Target, set[Hashable]] = defaultdict(set)
@@ -116,7 +125,7 @@ class Run:
         assert self._local is not None
         return self._local
 
-    def _start(self, problems: list[Problem], n_threads: int) -> None:
+    def _start(self, problems: list[Problem]) -> None:
         """Given the first clustering's."""
         settings = self.settings
         cost = reduce(Cost.plus, (problem.cost for problem in problems)).times(self._n_passes)
@@ -137,8 +146,8 @@ class Run:
             # This machine scores only the real clusterings, and need not have the workers' GPUs.
             settings = replace(settings, backend="auto", device=None)
             work = Workload(cost.times(1 / settings.n_shuffles))
-        if n_threads < settings.threads:
-            settings = replace(settings, n_threads=n_threads)
+        if self.n_threads < settings.threads:
+            settings = replace(settings, n_threads=self.n_threads)
         self._local = start(settings, work, next(iter(devices), None))
 
     # The real clusterings
@@ -160,12 +169,23 @@ class Run:
                 if items is None and len(request.names) > 1:
                     self._item_keys[original].add(target.item_key(aligned))
                 found.append((_Posed(target, problem, name, notes), original, whole, aligned))
-            problems, n_threads = [posed.problem for posed, *_ in found], self.settings.threads
-            if all(target.device is None for target in request.targets):
-                n_threads = threads_within_limit(self.settings, clustering.name, problems)
+            self._make_room(clustering.name, [posed for posed, *_ in found])
             if self._local is None:
-                self._start(problems, n_threads)
+                self._start([posed.problem for posed, *_ in found])
             yield from found
+
+    def _make_room(self, name: Any, posed: list[_Posed]) -> None:
+        """Refuse a clustering that cannot fit in the limit, or go on with fewer threads."""
+        if self.settings.memory_limit is None or any(
+            one.target.device is not None for one in posed
+        ):
+            return
+        needs = [
+            one.problem.memory.plus(self._also_needs(one.target, one.problem)) for one in posed
+        ]
+        self.n_threads = min(self.n_threads, threads_within_limit(self.settings, name, needs))
+        if self._local is not None:
+            self._local.use_at_most(self.n_threads)
 
     def each(
         self, shared: Mapping[Target, Codes | None] | None = None
@@ -210,28 +230,28 @@ class Run:
         if self._checkpoint is not None:
             yield from ([observation] for observation, _ in self.each())
             return
-        waiting, n_items = [], 0
-        for posed, *_ in self._pose({}):
+        yield from self._gathered(posed for posed, *_ in self._pose({}))
+
+    def _gathered(self, problems: Iterable[_Posed]) -> Iterator[list[Observation]]:
+        room = (self.settings.memory_limit or _USUAL_LIMIT) // 8
+        waiting, n_bytes = [], 0
+        for posed in problems:
             if posed.problem.batch_key is None:
                 yield self._observe([posed])
                 continue
             waiting.append(posed)
-            n_items += posed.problem.context["n_items"]
-            if len(waiting) >= _MOST_WAITING or n_items >= _MOST_ITEMS_WAITING:
+            # A subsample holds a byte for each item.
+            n_bytes += posed.problem.memory.resident + posed.problem.dealing.n_items
+            if len(waiting) >= _MOST_WAITING or n_bytes >= room:
                 yield self._observe(waiting)
-                waiting, n_items = [], 0
+                waiting, n_bytes = [], 0
         if waiting:
             yield self._observe(waiting)
 
     def observe(self, target: Target, problems: Iterable[Problem]) -> Iterator[Observation]:
-        """Problems of the caller's own making, in order. Small tables share their calls."""
-        waiting: list[_Posed] = []
-        for problem in problems:
-            waiting.append(_Posed(target, problem, len(waiting)))
-            if problem.batch_key is None or len(waiting) >= _MOST_WAITING:
-                yield from sorted(self._observe(waiting), key=attrgetter("name"))
-                waiting = []
-        yield from sorted(self._observe(waiting), key=attrgetter("name"))
+        """Problems of the caller's own making, in any order. Each is named by its number."""
+        posed = (_Posed(target, problem, number) for number, problem in enumerate(problems))
+        return chain.from_iterable(self._gathered(posed))
 
     def _observe(self, posed: list[_Posed]) -> list[Observation]:
         found = []

@@ -75,6 +75,10 @@ class DistanceTarget(RowTarget):
     def identity(self) -> tuple[Any, ...]:
         return self.rows.identity(), self.baseline.identity()
 
+    @property
+    def subset_bytes(self) -> int:
+        return 0 if self._is_sparse else 3 * self.rows.array.nbytes // 2
+
     def obstacle_to_subsets(self) -> str | None:
         return "a subsample would have other nearest neighbours" if self._is_sparse else None
 

@@ -67,6 +67,11 @@ class MatrixTarget(RowTarget):
     def identity(self) -> tuple[Any, ...]:
         return self._csr, self.rows.step, self.baseline.identity()
 
+    @property
+    def subset_bytes(self) -> int:
+        values = self._csr.values
+        return (values.itemsize if self._csr.is_dense and not self._weighting else 16) * len(values)
+
     def align(self, clustering: Labels) -> Aligned:
         items = self.items
         if len(clustering) != items.size and not best_matches(clustering.items, items):

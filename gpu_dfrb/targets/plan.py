@@ -92,7 +92,7 @@ def label_need(
 ) -> Need:
     """``groups`` are the kernels' flags."""
     by_class = bool(groups & ~BY_CLUSTER)
-    resident = (48 + 48 * by_class + 64 * bool(groups & BY_MATCHING)) * n_filled_cells
+    resident = (60 + 48 * by_class + 64 * bool(groups & BY_MATCHING)) * n_filled_cells
     resident += (40 + 100 * bool(groups & BY_CLUSTER)) * margins.n_clusters
     resident += (40 + 40 * by_class) * margins.n_classes
     on_numpy = 16 * min(margins.n_cells, 2**22) * bool(groups & BY_MATCHING)

@@ -111,6 +111,11 @@ class Target(ABC):
     def identity(self) -> tuple[Any, ...]:
         """The values and arrays that its results depend on, for a checkpoint to recognise."""
 
+    @property
+    def subset_bytes(self) -> int:
+        """What ``subset`` copies, besides a few numbers an item."""
+        return 0
+
     def obstacle_to_subsets(self) -> str | None:
         """Why subsets of its units would not show how a score varies, if they would not."""
         return None

@@ -70,3 +70,10 @@ def dealt_cells(batch: Batch, items: ItemClasses, members: Codes) -> Cells:
         keys, dealt = keys.repeat(lengths), ranges(items.starts[dealt], lengths)
     keys += items.classes.take(dealt)
     return cells_of(*count_keys(keys, count * batch.n_cells), batch.n_classes)
+
+
+def indicator(columns: Codes, starts: Codes, width: int) -> Any:
+    """A sparse array of ones. Row r has ``columns[starts[r]:starts[r + 1]]``."""
+    from scipy.sparse import csr_array
+
+    return csr_array((np.ones(len(columns), np.int64), columns, starts), (len(starts) - 1, width))

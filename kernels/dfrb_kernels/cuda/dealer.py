@@ -12,7 +12,7 @@ from dfrb_kernels.serial.topics import add_topic
 
 
 @inlined
-def _share_keys(keys: Array, seed: Number, shuffle: int, stratum: int, domain: Domain) -> None:
+def share_keys(keys: Array, seed: Number, shuffle: int, stratum: int, domain: Domain) -> None:
     """Every thread of the block must call this: it ends in a barrier."""
     for round_number in range(cuda.threadIdx.x, domain.n_rounds, cuda.blockDim.x):
         dealing.store_round_keys(keys, seed, shuffle, stratum, round_number)
@@ -30,7 +30,7 @@ def _own_tile(out: Array) -> tuple[int, int, int]:
 def deal_members(domain: Domain, seed: Number, first: int, members: Array) -> None:
     keys = cuda.shared.array(KEY_WORDS, uint32)
     shuffle, start, end = _own_tile(members)
-    _share_keys(keys, seed, first + shuffle, 0, domain)
+    share_keys(keys, seed, first + shuffle, 0, domain)
     for slot in range(start, end, cuda.blockDim.x):
         members[shuffle, slot] = dealing.item_at(slot, keys, domain)
 
@@ -41,7 +41,7 @@ def place_items(
 ) -> None:
     keys = cuda.shared.array(KEY_WORDS, uint32)
     shuffle, start, end = _own_tile(out)
-    _share_keys(keys, seed, first + shuffle, 0, domain)
+    share_keys(keys, seed, first + shuffle, 0, domain)
     for place in range(start, end, cuda.blockDim.x):
         slot = dealing.slot_of(items[place], keys, domain)
         out[shuffle, place] = dealing.cluster_of(slot, slot_starts, 0, len(slot_starts) - 1)
@@ -56,7 +56,7 @@ def deal_large_strata(
     shuffle, tile = divmod(cuda.blockIdx.x, len(tiles))
     stratum, start = tiles[tile, 0], tiles[tile, 1]
     domain, origin = dealing.domain_of(strata, stratum), strata.starts[stratum]
-    _share_keys(keys, seed, first + shuffle, stratum, domain)
+    share_keys(keys, seed, first + shuffle, stratum, domain)
     end = min(start + TILE_SLOTS, domain.n_items)
     for place in range(start + cuda.threadIdx.x, end, cuda.blockDim.x):
         item = strata.items[origin + dealing.item_at(place, keys, domain)]

@@ -3,12 +3,13 @@
 from numba import cuda, int32, uint32
 
 from dfrb_kernels.cuda.compiler import kernel
+from dfrb_kernels.cuda.dealer import share_keys
 from dfrb_kernels.cuda.layout import SHARED_CELLS, UNCLAIMED, Layout
 from dfrb_kernels.problem import ItemClasses, has_several
 from dfrb_kernels.scalar.bijection import KEY_WORDS, Domain
 from dfrb_kernels.scalar.primitives import I32, I64, U64, Array, Number, inlined
 from dfrb_kernels.scalar.random_bits import spread_over
-from dfrb_kernels.serial.dealing import cluster_of, item_at, store_round_keys
+from dfrb_kernels.serial.dealing import cluster_of, item_at
 
 
 @inlined
@@ -81,9 +82,7 @@ def count_tiles(
 
     for cell in range(cuda.threadIdx.x, n_near, cuda.blockDim.x):
         near_classes[cell], near_counts[cell] = UNCLAIMED, 0
-    for round_number in range(cuda.threadIdx.x, domain.n_rounds, cuda.blockDim.x):
-        store_round_keys(keys, seed, first + shuffle, 0, round_number)
-    cuda.syncthreads()
+    share_keys(keys, seed, first + shuffle, 0, domain)
     dealer = keys, domain, members[shuffle % len(members)]
     if n_near:
         _count_tile(tile, layout, items, dealer, near_classes, near_counts)

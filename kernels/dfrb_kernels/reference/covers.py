@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from dfrb_kernels.cells import indicator
 from dfrb_kernels.parallel import chunks
 from dfrb_kernels.problem import Codes, Covers, Ints
 from dfrb_kernels.scalar.covers import gain_of, may_gain_apart
@@ -11,13 +12,6 @@ from dfrb_kernels.scalar.covers import gain_of, may_gain_apart
 
 def _memberships(covers: Covers, kinds: Codes) -> tuple[Any, Any]:
     """[row, slot] and [slot, column]."""
-    from scipy.sparse import csr_array
-
-    def indicator(entries: Codes, starts: Ints, width: int) -> Any:
-        return csr_array(
-            (np.ones(len(entries), np.int64), entries, starts), (len(starts) - 1, width)
-        )
-
     by_kind = indicator(covers.columns, covers.kind_starts, len(covers.column_ranks))
     return indicator(covers.slots, covers.row_starts, len(kinds)), by_kind[kinds]
 
