@@ -88,7 +88,7 @@ def study(request: Request, precision: float) -> Study:
     n_shuffles = whole("n_shuffles of a study", settings.n_shuffles, 2, MAX_SHUFFLES)
     rows = []
     contests: dict[tuple[str, str | None], list[tuple[Row, Repeats]]] = defaultdict(list)
-    need = block_need(len(request.measures), _BLOCK, request.settings)
+    need = block_need(1 + len(request.measures), _BLOCK, request.settings)
     with Run(request, "study", also_needs=lambda target, problem: need) as run:
         for one, _ in run.each():
             summaries = _summarise(run, one, n_shuffles)
