@@ -56,7 +56,7 @@ def _graph_rows() -> Iterator[Row]:
         obsp={"spatial_connectivities": sparse.csr_matrix(graph)},
     )
     theirs = partial(
-        squidpy.gr.nhood_enrichment, cells, "found", copy=True, show_progress_bar=False
+        squidpy.gr.nhood_enrichment, cells, cluster_key="found", copy=True, show_progress_bar=False
     )
 
     def in_two_processes() -> None:

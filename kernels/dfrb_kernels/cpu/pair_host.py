@@ -3,7 +3,8 @@
 import numpy as np
 
 from dfrb_kernels.cpu import pairs as pair_sums
-from dfrb_kernels.cpu.vectors import LABEL_LANES, aligned_zeros
+from dfrb_kernels.cpu.match_sums import LABEL_LANES
+from dfrb_kernels.cpu.vectors import aligned_zeros
 from dfrb_kernels.matrices.storage import Pairs
 from dfrb_kernels.problem import (
     Ints,

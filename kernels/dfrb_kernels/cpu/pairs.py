@@ -1,7 +1,8 @@
 """Sums over pairs of items, with many shuffles' labels side by side as ``lanes[item, shuffle]``."""
 
 from dfrb_kernels.cpu.compiler import kernel, reordering_kernel
-from dfrb_kernels.cpu.vectors import LABEL_LANES, add_matches, prefetch
+from dfrb_kernels.cpu.match_sums import LABEL_LANES, add_matches
+from dfrb_kernels.cpu.vectors import prefetch
 from dfrb_kernels.matrices.storage import DENSE, UPPER, Pairs
 from dfrb_kernels.scalar.primitives import F64, I64, U32, U64, Array
 from dfrb_kernels.serial.pairs import first_counted, whole_weight

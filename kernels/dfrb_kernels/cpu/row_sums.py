@@ -9,7 +9,7 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from dfrb_kernels.cpu.vectors import VECTOR, emit_prefetch
+from dfrb_kernels.cpu.vectors import VECTOR, emit_prefetch, has_avx512, spread
 
 ROWS_AHEAD = 16
 _LINE_BITS = 512
@@ -48,12 +48,9 @@ def add_rows(
     n_sums = 1 if scales == numba.none else 2
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        # Without AVX-512, the registers hold only VECTOR sums at a time.
-        n_parts = 1 if "+avx512f" in context.codegen().magic_tuple()[2] else n_sums
-        vector, stored, lanes = (
-            ir.VectorType(kind, VECTOR // n_parts)
-            for kind in (ir.DoubleType(), context.get_data_type(source.dtype), ir.IntType(32))
-        )
+        n_parts = 1 if has_avx512(context) else n_sums
+        vector = ir.VectorType(ir.DoubleType(), VECTOR // n_parts)
+        stored = ir.VectorType(context.get_data_type(source.dtype), vector.count)
 
         def array(n: int) -> Any:
             return context.make_array(signature.args[n])(context, builder, arguments[n])
@@ -62,9 +59,7 @@ def add_rows(
             return builder.load(builder.gep(array(n).data, [index]))
 
         def times(term: Any, factor: Any) -> Any:
-            first = builder.insert_element(vector(None), factor, ir.IntType(32)(0))
-            spread = builder.shuffle_vector(first, first, lanes(None))
-            return builder.fmul(term, spread, flags=["contract"])
+            return builder.fmul(term, spread(builder, factor, vector.count), flags=["contract"])
 
         def fetch_row(row: Any) -> None:
             row = context.cast(builder, row, rows.dtype, numba.intp)

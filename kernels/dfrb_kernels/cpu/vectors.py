@@ -9,7 +9,6 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 VECTOR = LANES = 32
-LABEL_LANES = 64
 
 
 def emit_prefetch(builder: Any, pointer: Any) -> None:
@@ -19,44 +18,16 @@ def emit_prefetch(builder: Any, pointer: Any) -> None:
     builder.call(function, [address, flag(0), flag(3), flag(1)])
 
 
-@intrinsic
-def add_matches(
-    typing_context: Any, sums: Any, own: Any, labels: Any, items: Any, values: Any, squared: Any
-) -> Any:
-    """``sums += values[i] * (labels[items[i]] == own)`` over i, in each of LABEL_LANES lanes.
+def has_avx512(context: Any) -> bool:
+    """Without it there are registers for VECTOR sums in float64, and none for masks."""
+    return "+avx512f" in context.codegen().magic_tuple()[2]
 
-    With ``items`` None, it is ``labels[i]``. ``squared`` is True or None. All are contiguous.
-    """
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        def array(n: int) -> Any:
-            return context.make_array(signature.args[n])(context, builder, arguments[n])
-
-        def element(n: int, index: Any, kind: Any) -> Any:
-            value = builder.load(builder.gep(array(n).data, [index]))
-            return context.cast(builder, value, signature.args[n].dtype, kind)
-
-        floats = ir.VectorType(ir.DoubleType(), LABEL_LANES)
-        clusters = ir.VectorType(context.get_data_type(labels.dtype), LABEL_LANES)
-        everywhere = ir.VectorType(ir.IntType(32), LABEL_LANES)(None)
-        out, table = (
-            builder.bitcast(array(n).data, t.as_pointer()) for n, t in ((0, floats), (2, clusters))
-        )
-        wanted = builder.load(builder.bitcast(array(1).data, clusters.as_pointer()), align=1)
-        total = cgutils.alloca_once_value(builder, builder.load(out, align=8))
-        with cgutils.for_range(builder, array(4).nitems) as loop:
-            item = loop.index if items == numba.none else element(3, loop.index, numba.intp)
-            value = element(4, loop.index, numba.float64)
-            if squared != numba.none:
-                value = builder.fmul(value, value)
-            value = builder.insert_element(floats(None), value, ir.IntType(32)(0))
-            found, before = builder.load(builder.gep(table, [item]), align=1), builder.load(total)
-            after = builder.fadd(before, builder.shuffle_vector(value, value, everywhere))
-            matches = builder.icmp_unsigned("==", found, wanted)
-            builder.store(builder.select(matches, after, before), total)
-        builder.store(builder.load(total), out, align=8)
-
-    return numba.void(sums, own, labels, items, values, squared), generate
+def spread(builder: Any, value: Any, n_lanes: int) -> Any:
+    first = builder.insert_element(
+        ir.VectorType(value.type, n_lanes)(None), value, ir.IntType(32)(0)
+    )
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), n_lanes)(None))
 
 
 def _as_lanes(context: Any, builder: Any, kind: Any, array: Any) -> Any:
