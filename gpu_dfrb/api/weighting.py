@@ -3,8 +3,6 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from dfrb_kernels.matrices import weighting as kernels
 from gpu_dfrb import backends
 from gpu_dfrb.data.matrices import as_matrix, move, move_back, narrowed
@@ -82,14 +80,12 @@ def weight(
     """
     weighting = Weighting(local, global_weight, norm, k, k1, b, log_base)
     if scheme is not None:
-        is_default = np.array_equal(k, 0.5) and (k1, b, log_base) == (1.2, 0.75, math.e)
         if (local, global_weight, norm) != ("tf", "none", "none"):
             raise InputError("Give either a scheme, or local, global_weight and norm.")
-        if isinstance(scheme, Weighting) and not is_default:
+        if not isinstance(scheme, Weighting):
+            weighting = Weighting.parse(scheme, k=k, k1=k1, b=b, log_base=log_base)
+        elif isinstance(k, float) and (k, k1, b, log_base) == (0.5, 1.2, 0.75, math.e):
+            weighting = scheme
+        else:
             raise InputError("A Weighting has its own k, k1, b and log_base. Give them to it.")
-        weighting = (
-            scheme
-            if isinstance(scheme, Weighting)
-            else Weighting.parse(scheme, k=k, k1=k1, b=b, log_base=log_base)
-        )
     return weighted(counts, weighting, Settings(backend=backend, n_threads=n_threads))

@@ -29,9 +29,8 @@ def _distinct_sizes(descending: Ints) -> tuple[Floats, Ints]:
     is_last = np.ones(len(sizes), bool)
     np.not_equal(sizes[1:], sizes[:-1], out=is_last[:-1])
     distinct = sizes[is_last & (sizes > 1)]
-    return distinct.astype(float), sizes.searchsorted(distinct, "right") - sizes.searchsorted(
-        distinct
-    )
+    counts = sizes.searchsorted(distinct, "right") - sizes.searchsorted(distinct)
+    return distinct.astype(float), counts
 
 
 class TableFacts(Margins, Facts):
