@@ -298,9 +298,11 @@ def test_sorted_hashes_match_ids_exactly(weak, first, second):
             text_ids.TextIds(arrow.strings(texts)) for texts in (first, second, first + first[:1])
         )
         assert ids.is_distinct() and not twice.is_distinct()
-        assert ids.positions_in(among).tolist() == [
-            second.index(i) if i in second else -1 for i in first
-        ]
+        expected = [second.index(i) if i in second else -1 for i in first]
+        assert ids.positions_in(among).tolist() == expected
+        n_uses = 5 * len(second)  # As in a list of edges.
+        ends = text_ids.TextIds(arrow.strings(first * n_uses))
+        assert ends.positions_in(among).tolist() == expected * n_uses
 
 
 def rows_of(cli, *arguments):

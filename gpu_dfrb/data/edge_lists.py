@@ -24,8 +24,8 @@ class EdgeList:
     """Its nodes are the items of the clustering that it meets."""
 
     name: str
-    ends: Ids
-    """Every edge's source, and then every edge's target."""
+    ends: tuple[Ids, Ids]
+    """Every edge's source, and every edge's target."""
     weights: Floats
     is_directed: bool
     remarks: tuple[str, ...] = ()
@@ -35,8 +35,7 @@ class EdgeList:
         return f"<{len(self.weights):,} edges of {self.name!r}>"
 
     def _edge(self, number: int) -> str:
-        number %= len(self.weights)
-        source, target = (id_at(self.ends, n) for n in (number, number + len(self.weights)))
+        source, target = (id_at(nodes, number) for nodes in self.ends)
         return f"edge {number + 1:,}, from {source!r} to {target!r}"
 
     def among(self, items: Items) -> Between:
@@ -49,14 +48,13 @@ class EdgeList:
                 f"{self.name} has the weight {self.weights[edge]} on {self._edge(edge)}. "
                 "Every weight must be finite and not negative."
             )
-        keys, places = self._places(items)
-        rows, columns = places.reshape(2, -1)
+        keys, (rows, columns) = self._places(items)
         matrix = csr_array((self.weights, (rows, columns)), (items.size, items.size))
         if n_repeats := len(rows) - matrix.nnz:  # They have been summed.
             firsts = self._firsts(rows.astype(np.int64) * items.size + columns)
             entries = self.weights[firsts], (rows[firsts], columns[firsts])
             matrix = csr_array(entries, matrix.shape)
-        first_number = 0 if keys else int(float(str(id_at(self.ends, 0)))) - int(rows[0])
+        first_number = 0 if keys else int(float(str(id_at(self.ends[0], 0)))) - int(rows[0])
         remarks = self.remarks
         if n_repeats:
             remarks += (f"{self.name} has {counted(n_repeats, 'repeated edge')}, left out",)
@@ -75,8 +73,9 @@ class EdgeList:
         return firsts
 
     def _places(self, items: Items) -> tuple[tuple[Key, ...], Codes]:
+        """With the nodes' positions as [source or target, edge]."""
         chosen = [key for key in items.keys if key.kind != Kind.DEFAULT]
-        found = [(key, positions(self.ends, key.ids)) for key in chosen]
+        found = [(key, np.stack([positions(one, key.ids) for one in self.ends])) for key in chosen]
         whole = [(key, places) for key, places in found if (places >= 0).all() and not key.fault()]
         if any((places != whole[0][1]).any() for _, places in whole):
             ways = ", or ".join(key.option for key, _ in whole)
@@ -96,14 +95,17 @@ class EdgeList:
     def _positions(self, items: Items) -> Codes:
         """Files count their nodes from 0 or from 1."""
         try:
-            numbers = _whole_numbers(self.ends)
+            numbers = np.stack(list(map(_whole_numbers, self.ends)))
         except ValueError:
-            is_text = ~index_of(self.ends).astype(str).str.fullmatch(r"\d+(\.0)?")
+            sources, targets = (
+                index_of(nodes).astype(str).str.fullmatch(r"\d+(\.0)?") for nodes in self.ends
+            )
+            is_text = ~(sources & targets)
             raise InputError(
                 f"{self.name} names nodes by id, as in {self._edge(int(is_text.argmax()))}, but "
                 f"{items.name} has no ids. Give it an id for each item."
             ) from None
-        first = int(from_file(self.ends) and numbers.min() > 0)
+        first = int(from_file(self.ends[0]) and numbers.min() > 0)
         if (is_outside := (numbers < first) | (numbers >= first + items.size)).any():
             span = f"{first} to {first + items.size - 1}"
             raise self._unknown(is_outside, f"but the items of {items.name} run from {span}")
@@ -115,9 +117,8 @@ class EdgeList:
         return numbers - first
 
     def _unknown(self, is_unknown: Codes, why: str) -> InputError:
-        by_edge = is_unknown.reshape(2, -1)
-        edge = int(by_edge.any(axis=0).argmax())
-        node = id_at(self.ends, edge if by_edge[0, edge] else edge + len(self.weights))
+        edge = int(is_unknown.any(axis=0).argmax())
+        node = id_at(self.ends[0 if is_unknown[0, edge] else 1], edge)
         return InputError(
             f"{self.name} has the node {node!r} in {self._edge(edge)}, {why}. "
             "List every node in the clustering, or drop its edges."
@@ -168,8 +169,7 @@ def edge_list(
         remarks = (f"{name} is unweighted; to use {unused[0]!r}, name it weight",)
     how = f"from {titles[used[0]]!r} to {titles[used[1]]!r}; "
     how += f"weights in {titles[used[2]]!r}" if is_weighted else "no weights"
-    ends = source.followed_by(target) if from_file(source) else source.append(target)
-    return EdgeList(name, ends, weights, is_directed, remarks, how)
+    return EdgeList(name, (source, target), weights, is_directed, remarks, how)
 
 
 def _bare_columns(name: str, columns: list[int], cells: Callable[[int], Ids]) -> list[int]:

@@ -34,8 +34,8 @@ def graph_alone(data: Any, name: str) -> Between:
     found = as_graph(data.alone() if isinstance(data, Readings) else data, name)
     if not isinstance(found, EdgeList):
         return found
-    nodes = index_of(found.ends).unique()
-    if not from_file(found.ends) and nodes.dtype.kind in "iu":
+    nodes = index_of(found.ends[0]).append(index_of(found.ends[1])).unique()
+    if not from_file(found.ends[0]) and nodes.dtype.kind in "iu":
         nodes = nodes.sort_values()
     return found.among(Items(found.name, len(nodes), (Key(nodes, Kind.NAMES),)))
 

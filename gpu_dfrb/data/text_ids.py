@@ -74,14 +74,12 @@ class TextIds:
 
     def _sharing_hashes(self, mask: np.uint64) -> Codes:
         """The positions of the texts whose hash, outside ``mask``, is not theirs alone."""
-        twins = np.flatnonzero((self._sorted[1:] ^ self._sorted[:-1]) <= mask)
-        return (self._sorted[np.union1d(twins, twins + 1)] & self._position_mask).astype(np.int64)
+        is_shared = np.append((self._sorted[1:] ^ self._sorted[:-1]) <= mask, False)
+        is_shared[1:] |= is_shared[:-1]
+        return (self._sorted[is_shared] & self._position_mask).astype(np.int64)
 
     def holds(self, text: str) -> bool:
         return bool(pc.any(pc.equal(self.texts, arrow.strings([text])[0])).as_py())
-
-    def followed_by(self, other: "TextIds") -> "TextIds":
-        return TextIds(pa.concat_arrays([self.texts, other.texts]))
 
     def counting_from(self, first: int) -> "TextIds":
         """As many row numbers."""
@@ -110,12 +108,29 @@ class TextIds:
         return len(suspects.unique()) == len(suspects)
 
     def positions_in(self, among: "TextIds") -> Codes:
-        def look_up(part: slice) -> Codes:
-            return arrow_codes(pc.index_in(self.texts[part], value_set=among.texts))
+        if len(among) < _SORT_FROM or len(self) < _SORT_FROM:
+            return np.concatenate(
+                in_parallel(lambda part: _look_up(self.texts[part], among.texts), _parts(len(self)))
+            )
+        # Many uses of each id, as in a list of edges, pay for a table.
+        propose = self._by_table if len(self) > 4 * len(among) else self._by_merging
+        places, mask = propose(among)
 
-        # Many uses of each id, as in a list of edges, pay for a hash table.
-        if min(len(self), len(among)) < _SORT_FROM or len(self) > 4 * len(among):
-            return np.concatenate(in_parallel(look_up, _parts(len(self))))
+        def find_wrong(part: slice) -> Codes:
+            wrong = []
+            for chunk in chunks(part, _CHUNK):
+                differs = pc.not_equal(self.texts[chunk], arrow.take(among.texts, places[chunk]))
+                wrong.append(chunk.start + np.flatnonzero(arrow.numbers(differs)))
+            return np.concatenate(wrong)
+
+        wrong = np.concatenate(in_parallel(find_wrong, _parts(len(self))))
+        rivals = among._sharing_hashes(mask)
+        found = _look_up(arrow.take(self.texts, wrong), arrow.take(among.texts, rivals))
+        places[wrong] = np.append(rivals, MISSING)[found]
+        return places
+
+    def _by_merging(self, among: "TextIds") -> tuple[Codes, np.uint64]:
+        """A likely place for each text, and the bits of the hashes that were not compared."""
         mask = max(self._position_mask, among._position_mask)
         own, theirs, places = self._sorted, among._sorted, np.empty(len(self), np.int32)
 
@@ -128,14 +143,25 @@ class TextIds:
                     nearest & among._position_mask
                 )
 
-        def confirm(part: slice) -> Codes:
-            return arrow.numbers(pc.equal(self.texts[part], arrow.take(among.texts, places[part])))
+        in_parallel(propose, _parts(len(self)))
+        return places, mask
+
+    def _by_table(self, among: "TextIds") -> tuple[Codes, np.uint64]:
+        """Likewise, with no sort of its own texts."""
+        n_bits = min(len(among).bit_length() + 3, 64 - len(among).bit_length())
+        shift, table = np.uint64(64 - n_bits), np.zeros(2**n_bits, np.int32)
+        table[among._sorted >> shift] = among._sorted & among._position_mask
+        starts, data = arrow.offsets_and_bytes(self.texts)
+        places = np.empty(len(self), np.int32)
+
+        def propose(part: slice) -> None:
+            for chunk in chunks(part, _CHUNK):
+                hashes = _hash_chunk(starts[chunk.start : chunk.stop + 1], data)
+                places[chunk] = table.take((hashes >> shift).view(np.int64))
 
         in_parallel(propose, _parts(len(self)))
-        unsure = np.flatnonzero(~np.concatenate(in_parallel(confirm, _parts(len(self)))))
-        rivals = np.append(among._sharing_hashes(mask), MISSING)
-        found = pc.index_in(
-            arrow.take(self.texts, unsure), value_set=arrow.take(among.texts, rivals[:-1])
-        )
-        places[unsure] = rivals[arrow_codes(found)]
-        return places
+        return places, np.uint64(2 ** (64 - n_bits) - 1)
+
+
+def _look_up(texts: Any, among: Any) -> Codes:
+    return arrow_codes(pc.index_in(texts, value_set=among))

@@ -100,7 +100,7 @@ class Adjacency:
         ones = np.ones(self.n_items)
         if self.is_directed:
             return _times(self.matrix, ones), _turned_times(self.matrix, ones)
-        both = _times(self.matrix, ones) + self.matrix.diagonal()
+        both = _times(self.matrix, ones) + self.loops
         return both, both
 
     @cached_property
