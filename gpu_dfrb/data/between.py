@@ -111,7 +111,7 @@ def _in_row_order(matrix: Matrix, names: Any) -> Any:
         values = csr_array(values)
     if names is None or (key := surest(matrix.keys)) is None or key.fault():
         return values
-    order = positions(key.ids, index_of(list(names)))
+    order = positions(key.ids, _ids_of(names, matrix))
     return values if (order < 0).any() or (np.diff(order) > 0).all() else values[:, order]
 
 

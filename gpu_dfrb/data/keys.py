@@ -137,5 +137,7 @@ def id_array(items: Items) -> Any:
     """Whole numbers or text, which can be saved. Items with no ids have their positions."""
     if items.ids is None:
         return np.arange(items.size)
-    ids = np.asarray(index_of(items.ids))
+    if from_file(items.ids):
+        return np.array(items.ids.texts.to_pylist())
+    ids = np.asarray(items.ids)
     return ids if ids.dtype.kind in "iu" else np.array(list(map(str, ids)))
