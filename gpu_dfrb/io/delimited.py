@@ -69,6 +69,15 @@ def _filled(column: Any) -> Any:
     return arrow.numbers(pc.binary_length(column)) > 0
 
 
+def _blank_rows(columns: list[Any]) -> Any:
+    blank: Any = np.True_
+    for column in columns:
+        blank = blank & ~_filled(column)
+        if not blank.any():
+            break
+    return blank
+
+
 def _n_blank(columns: list[Any]) -> int:
     return sum(int(np.count_nonzero(~_filled(column))) for column in columns)
 
@@ -123,12 +132,16 @@ def parse(file: Text, start: int, delimiter: str, width: int, quotes: bool) -> P
 
     data = file.lines_from(start)
     quotes = quotes and '"' in text
+    # Each column of each block has a fixed cost, so a wide table takes larger blocks.
+    block_size = max(2**21, min(2**14 * width, len(data) // pa.cpu_count() + 1, 2**28))
 
     def read(**options: Any) -> Any:
         return arrow_csv.read_csv(
             pa.BufferReader(pa.py_buffer(data if len(data) else b"\n")),
             arrow_csv.ReadOptions(
-                column_names=keys, block_size=2**26 if options else 2**21, use_threads=not options
+                column_names=keys,
+                block_size=2**26 if options else block_size,
+                use_threads=not options,
             ),
             arrow_csv.ParseOptions(
                 delimiter=delimiter, quote_char=quotes and '"', newlines_in_values=quotes, **options
@@ -151,11 +164,11 @@ def parse(file: Text, start: int, delimiter: str, width: int, quotes: bool) -> P
         # A spreadsheet pads a comment to the table's width.
         is_comment = arrow.numbers(pc.starts_with(columns[0], "#" if hints.comments else "# "))
         if not hints.comments:
-            is_comment = is_comment & ~np.any([_filled(one) for one in columns[1:]], axis=0)
+            is_comment = is_comment & _blank_rows(columns[1:])
         used &= ~is_comment
     n_comments = len(comments) + len(used) - int(np.count_nonzero(used))
-    if width > 1 and not _filled(columns[0]).all():
-        used &= np.any([_filled(column) for column in columns], axis=0)
+    if width > 1:
+        used &= ~_blank_rows(columns)
     if not used.all():
         columns = [arrow.take(column, np.flatnonzero(used)) for column in columns]
     return Parsed(columns, n_comments)

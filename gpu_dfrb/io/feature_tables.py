@@ -95,6 +95,8 @@ class FeatureTable:
             return False
         if not float(numbers[0]).is_integer() or numbers[0] == numbers[1]:
             return False
+        if len(set(numbers[:32].tolist())) < len(numbers[:32]) - 10:  # Counts show at once.
+            return False
         head = numbers[:1000]
         return len(np.unique(head)) >= 0.99 * len(head) and bool((head == np.floor(head)).all())
 

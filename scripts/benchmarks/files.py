@@ -98,6 +98,7 @@ def _matrix_rows(folder: Path) -> Iterator[Row]:
     dump_svmlight_file(counts, np.zeros(20_000), str(folder / "a.svm"))
     sparse.save_npz(folder / "a.npz", counts)
     np.savetxt(folder / "a.csv", embeddings(20_000, 128), "%.6f", ",")
+    pd.DataFrame(counts[:1000].toarray()).add_prefix("term-").to_csv(folder / "wide.csv")
     by_row = list(
         zip(
             np.split(counts.indices, counts.indptr[1:-1]),
@@ -123,6 +124,7 @@ def _matrix_rows(folder: Path) -> Iterator[Row]:
             "pandas (pyarrow engine)",
             lambda path: pd.read_csv(path, header=None, engine="pyarrow").to_numpy(),
         ),
+        ("wide.csv", "pandas", lambda path: pd.read_csv(path, index_col=0).to_numpy()),
         (
             "text.csv",
             "`CountVectorizer`",
@@ -132,9 +134,10 @@ def _matrix_rows(folder: Path) -> Iterator[Row]:
         ours = partial(
             dfrb.read_matrix, folder / name, text_column="text" if "text" in name else None
         )
-        work = {"a.mat": "CLUTO", "text.csv": "raw text"}.get(name, f"`{name[1:]}`")
+        work = {"a.mat": "CLUTO", "text.csv": "raw text"}.get(name, f"`{Path(name).suffix}`")
+        size = "1,000 rows and 10,000 columns" if name == "wide.csv" else "20,000 rows"
         yield race(
-            f"Read a matrix of 20,000 rows: {work}", ours, {peer_name: partial(peer, folder / name)}
+            f"Read a matrix of {size}: {work}", ours, {peer_name: partial(peer, folder / name)}
         )
 
 
