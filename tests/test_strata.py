@@ -20,6 +20,16 @@ def test_items_stay_in_their_strata(backend):
     assert (dealt == dfrb.shuffles(items, strata=strata, n_shuffles=3, backend="numpy")).all()
 
 
+def test_long_runs_of_equal_strata_are_dealt_as_numpy_deals_them():
+    sizes = np.repeat([129, 128, 9, 6, 5, 2, 1], [2, 257, 1, 3, 600, 256, 300])
+    strata = np.random.default_rng(0).permutation(np.arange(len(sizes)).repeat(sizes))
+    found, expected = (
+        dfrb.shuffles(np.arange(len(strata)), strata=strata, n_shuffles=3, seed=7, backend=name)
+        for name in ("cpu", "numpy")
+    )
+    assert (found == expected).all()
+
+
 def test_strata_are_shuffled_uniformly_and_independently():
     dealt = dfrb.shuffles(range(9), strata=[*"abaacaaba"], n_shuffles=200_000, backend="cpu")
     found = Counter(map(bytes, dealt.astype(np.uint8)))

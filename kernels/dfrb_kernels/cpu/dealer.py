@@ -5,13 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from dfrb_kernels.cpu.compiler import kernel
-from dfrb_kernels.problem import Dealing, Strata
+from dfrb_kernels.problem import Dealing
 from dfrb_kernels.scalar.bijection import KEY_WORDS, Domain, domain_for, feistel_round, undo_round
 from dfrb_kernels.scalar.primitives import U32, U64, Array, Number, inlined
 from dfrb_kernels.serial.dealing import (
     cluster_of,
-    deal_small_stratum,
-    domain_of,
     item_at,
     load_round_keys,
     slot_of,
@@ -85,20 +83,6 @@ def deal_members(dealer: Dealer, first: int, members: Array) -> None:
             part = members[shuffle, start:]
             for place in range(deal_block(dealer, dealer.domain, start)):
                 part[place] = dealer.block[place]
-
-
-@kernel
-def deal_strata(dealer: Dealer, strata: Strata, first: int, members: Array) -> None:
-    for shuffle in range(len(members)):
-        for stratum in range(len(strata.domains)):
-            domain, items = domain_of(strata, stratum), strata.items[strata.starts[stratum] :]
-            begin_shuffle(dealer, domain, first + shuffle, stratum)
-            for start in range(0, domain.n_items, BLOCK):
-                slots = strata.slots[strata.starts[stratum] + start :]
-                for place in range(deal_block(dealer, domain, start)):
-                    members[shuffle, U32(slots[place])] = items[dealer.block[place]]
-        for stratum in range(len(strata.domains), len(strata.starts) - 1):
-            deal_small_stratum(strata, dealer.seed, first + shuffle, stratum, members[shuffle])
 
 
 @kernel

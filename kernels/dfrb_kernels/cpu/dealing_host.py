@@ -1,7 +1,5 @@
 """Buffers and calls for dealing items, and for retrieval."""
 
-from typing import Any
-
 import numpy as np
 
 from dfrb_kernels import interruption
@@ -13,11 +11,11 @@ from dfrb_kernels.cpu.dealer import (
     GUIDES,
     Dealer,
     deal_members,
-    deal_strata,
     guide_shift,
     label_members,
     place_items,
 )
+from dfrb_kernels.cpu.strata import Swaps, deal_strata
 from dfrb_kernels.cpu.topics import sum_topics
 from dfrb_kernels.cuts import plan_cuts
 from dfrb_kernels.problem import (
@@ -36,22 +34,22 @@ from dfrb_kernels.scalar.retrieval import topic_scale
 from dfrb_kernels.serial.topics import WORK_PER_JUDGEMENT
 
 
-def _members_by(kernel: Any, dealing: Dealing, *data: Any) -> Draw:
-    def draw(first: int, count: int) -> Codes:
-        dealer = Dealer.allocate(dealing)
-        members = np.empty((count, dealer.domain.n_items), np.int32)
-        kernel(dealer, *data, first, members)
-        return members
-
-    return draw
-
-
 class CpuDealing(NumpyBackend):
     def draw_plainly(self, dealing: Dealing) -> Draw:
-        return _members_by(deal_members, dealing)
+        def draw(first: int, count: int) -> Codes:
+            members = np.empty((count, dealing.n_items), np.int32)
+            deal_members(Dealer.allocate(dealing), first, members)
+            return members
+
+        return draw
 
     def draw_strata(self, strata: Strata, dealing: Dealing) -> Draw:
-        return _members_by(deal_strata, dealing, strata)
+        def draw(first: int, count: int) -> Codes:
+            members = np.empty((count, dealing.n_items), np.int32)
+            deal_strata(Dealer.allocate(dealing), strata, Swaps.allocate(), first, members)
+            return members
+
+        return draw
 
     def draw_tiles(self, tiling: Tiling, dealing: Dealing) -> Draw:
         def draw(first: int, count: int) -> Codes:

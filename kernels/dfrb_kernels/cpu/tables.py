@@ -98,7 +98,8 @@ def draw_tables(
             for label in range(n_classes):
                 population += how.class_sizes[label]
                 for lane in range(LANES):
-                    scratch.unplaced[n_classes - 1 - label, lane] = how.class_sizes[label]
+                    size = how.class_sizes[label] if lane < n_lanes else 0  # None waits for those.
+                    scratch.unplaced[n_classes - 1 - label, lane] = size
             for cluster in range(len(how.cluster_sizes)):
                 for lane in range(LANES):
                     scratch.state[POPULATION + lane] = population

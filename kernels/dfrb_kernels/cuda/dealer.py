@@ -5,8 +5,8 @@ from numba import cuda, uint32
 from dfrb_kernels.cuda.compiler import kernel
 from dfrb_kernels.cuda.layout import TILE_SLOTS
 from dfrb_kernels.problem import Judgements, Strata
-from dfrb_kernels.scalar.bijection import KEY_WORDS, Domain
-from dfrb_kernels.scalar.primitives import Array, Number, inlined
+from dfrb_kernels.scalar.bijection import KEY_WORDS, Domain, round_keys, swap_partner
+from dfrb_kernels.scalar.primitives import U32, U64, Array, Number, inlined
 from dfrb_kernels.serial import dealing
 from dfrb_kernels.serial.topics import add_topic
 
@@ -63,13 +63,28 @@ def deal_large_strata(
         members[shuffle, strata.slots[origin + place]] = item
 
 
+@inlined
+def _deal_small_stratum(
+    strata: Strata, seed: Number, shuffle: int, stratum: int, members: Array
+) -> None:
+    start, end = strata.starts[stratum], strata.starts[stratum + 1]
+    items, slots = strata.items[start:end], strata.slots[start:end]
+    members[slots[0]] = items[0]
+    for block in range((len(items) + 2) // 4):
+        words = round_keys(seed, shuffle, stratum, block)
+        for place in range(4 * block + 1, min(4 * block + 5, len(items))):
+            other = U32(slots[U64(swap_partner(words[(place - 1) & 3], place))])
+            members[U32(slots[place])] = members[other]
+            members[other] = items[place]
+
+
 @kernel
 def deal_small_strata(
     strata: Strata, n_large: int, seed: Number, first: int, members: Array
 ) -> None:
     shuffle, small = divmod(cuda.grid(1), len(strata.starts) - 1 - n_large)
     if shuffle < len(members):
-        dealing.deal_small_stratum(strata, seed, first + shuffle, n_large + small, members[shuffle])
+        _deal_small_stratum(strata, seed, first + shuffle, n_large + small, members[shuffle])
 
 
 @kernel

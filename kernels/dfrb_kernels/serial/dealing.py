@@ -1,11 +1,10 @@
-"""Follow the bijection for one slot or item, or shuffle one small stratum."""
+"""Follow the bijection for one slot or item."""
 
 from dfrb_kernels.problem import Strata
 from dfrb_kernels.scalar.bijection import (
     Domain,
     feistel_round,
     round_keys,
-    swap_partner,
     undo_round,
 )
 from dfrb_kernels.scalar.primitives import I64, U32, U64, Array, Number, inlined
@@ -69,18 +68,3 @@ def cluster_of(slot: Number, slot_starts: Array, low: int, high: int) -> int:
 def domain_of(strata: Strata, stratum: int) -> Domain:
     fields = strata.domains[stratum]
     return Domain(fields[0], fields[1], fields[2], fields[3])
-
-
-@inlined
-def deal_small_stratum(
-    strata: Strata, seed: Number, shuffle: int, stratum: int, members: Array
-) -> None:
-    start, end = strata.starts[stratum], strata.starts[stratum + 1]
-    items, slots = strata.items[start:end], strata.slots[start:end]
-    members[slots[0]] = items[0]
-    for block in range((len(items) + 2) // 4):
-        words = round_keys(seed, shuffle, stratum, block)
-        for place in range(4 * block + 1, min(4 * block + 5, len(items))):
-            other = U32(slots[U64(swap_partner(words[(place - 1) & 3], place))])
-            members[U32(slots[place])] = members[other]
-            members[other] = items[place]
