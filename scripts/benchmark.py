@@ -21,6 +21,7 @@ SUITES = (
     "analyses",
     "files",
     "commands",
+    "rival_scripts",
     "scale",
     "choices",
     "gpu",
