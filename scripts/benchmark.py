@@ -45,10 +45,8 @@ def main() -> None:
         print(f"\n## {suite}\n")
         if suite == "gpu" and (reason := backends.obstacle("cuda")):
             print(f"Not measured: {reason}.")
-        elif suite in (
-            "counts",
-            "slow_card",
-        ):  # The emulator must be in place before CuPy is imported.
+        elif suite in ("counts", "slow_card"):
+            # The emulator must be in place before CuPy is imported.
             paths = os.pathsep.join(str(ROOT / folder) for folder in ("tests", "scripts"))
             print(
                 run_python(

@@ -111,8 +111,7 @@ def cases(shrink: int) -> Iterator[Check]:
         X=tall,
     )
     for scheme in ("a:smooth_idf:l2", "c:entropy:l1", "bm25:normal:none"):
-        parts = dict(zip(("local", "global_weight", "norm"), scheme.split(":"), strict=True))
-        yield Check(f"weights {scheme}", partial(_weights, counts, **parts), 1e-9)
+        yield Check(f"weights {scheme}", partial(_weights, counts, scheme), 1e-9)
     graph = neighbour_graph(less(100_000, 60))
     nodes = zipf_labels(graph.shape[0], 20, 6)
     yield case("graph sums", (None, nodes), 300, measures_of("graph"), graph=graph)
@@ -143,8 +142,8 @@ def _edge_pvalues(labels: Array, **options: Any) -> Array:
     return np.array([found.counts, found.table("pvalue")])
 
 
-def _weights(counts: Any, **options: Any) -> Array:
-    return dfrb.weight(counts, **options).data
+def _weights(counts: Any, scheme: str, backend: str) -> Array:
+    return dfrb.weight(counts, scheme, backend=backend).data
 
 
 def _resident(labels: tuple[Array, Array], counts: Any, backend: str) -> Array:

@@ -1,7 +1,7 @@
 """Measure how often the intervals cover, and how often ``compare`` calls an equal worse."""
 
 import argparse
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ from scipy.ndimage import gaussian_filter
 from scipy.special import ndtri
 
 import gpu_dfrb as dfrb
+from benchmarks.report import print_headings, print_line
 
 
 class Scenario(NamedTuple):
@@ -170,18 +171,18 @@ def false_verdicts(measure: str, n_trials: int, scenario: Any, **options: Any) -
     return sum(len(one.tied) < len(one) for one in compared) / n_trials
 
 
+def _print_shares(labels: Sequence[object], shares: Iterable[float]) -> None:
+    print_line(*labels, *(f"{share:.1%}" for share in shares))
+
+
 def print_table(rate: Callable[..., float], scenarios: Sequence[Scenario], n_trials: int) -> None:
+    print_headings("Items", "Classes", "Clusters (signal)", *MEASURES)
     with ProcessPoolExecutor() as pool:
         rows = [
             pool.map(partial(rate, n_trials=n_trials, scenario=one), MEASURES) for one in scenarios
         ]
-        print(f"| Items | Classes | Clusters (signal) | {' | '.join(MEASURES)} |\n{'| --- ' * 6}|")
-        for scenario, shares in zip(scenarios, rows, strict=True):
-            cells = " | ".join(f"{share:.1%}" for share in shares)
-            print(
-                f"| {scenario.n_items:,} | {scenario.n_classes} | {scenario} | {cells} |",
-                flush=True,
-            )
+        for one, shares in zip(scenarios, rows, strict=True):
+            _print_shares([f"{one.n_items:,}", one.n_classes, one], shares)
 
 
 def own_coverage(n_trials: int, scenario: Scenario) -> list[float]:
@@ -202,31 +203,27 @@ def own_coverage(n_trials: int, scenario: Scenario) -> list[float]:
 
 
 def print_own(n_trials: int) -> None:
-    print(f"| Items | Classes | Clusters (signal) | {' | '.join(OWN_MEASURES)} |\n{'| --- ' * 8}|")
+    print_headings("Items", "Classes", "Clusters (signal)", *OWN_MEASURES)
     with ProcessPoolExecutor() as pool:
-        for one, shares in zip(
-            SINGLES, pool.map(partial(own_coverage, n_trials), SINGLES), strict=True
-        ):
-            cells = " | ".join(f"{share:.1%}" for share in shares)
+        rows = pool.map(partial(own_coverage, n_trials), SINGLES)
+        for one, shares in zip(SINGLES, rows, strict=True):
             classes = f"{one.n_classes}" if one.skew else f"{one.n_classes}, even"
-            print(f"| {one.n_items:,} | {classes} | {one} | {cells} |", flush=True)
+            _print_shares([f"{one.n_items:,}", classes, one], shares)
 
 
 def print_methods(n_trials: int) -> None:
-    print(
-        "| Items | Methods x runs | Spread | Runs that fail | Told apart |\n" + "| --- " * 5 + "|"
-    )
+    print_headings("Items", "Methods x runs", "Spread", "Runs that fail", "Told apart")
     with ProcessPoolExecutor() as pool:
         rates = [
             pool.submit(false_verdicts, "ari", n_trials, one, groups=one.groups) for one in METHODS
         ]
         for one, rate in zip(METHODS, rates, strict=True):
-            shape = f"{one.n_items:,} | {len(one.signals)} x {one.n_runs} | {one.spread}"
-            print(f"| {shape} | {one.failing:.0%} | {rate.result():.1%} |", flush=True)
+            shape = f"{one.n_items:,}", f"{len(one.signals)} x {one.n_runs}", one.spread
+            _print_shares([*shape, f"{one.failing:.0%}"], [rate.result()])
 
 
 def print_spatial(n_trials: int) -> None:
-    print("| Patches | With coordinates | Without |\n" + "| --- " * 3 + "|")
+    print_headings("Patches", "With coordinates", "Without")
     with ProcessPoolExecutor() as pool:
         rows = {
             slide: [
@@ -236,8 +233,7 @@ def print_spatial(n_trials: int) -> None:
             for slide in map(Slide, (0, 1, 2, 4))
         }
         for slide, shares in rows.items():
-            cells = " | ".join(f"{share.result():.1%}" for share in shares)
-            print(f"| {slide.patch} | {cells} |", flush=True)
+            _print_shares([slide.patch], (share.result() for share in shares))
 
 
 def main() -> None:

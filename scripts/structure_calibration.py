@@ -15,6 +15,7 @@ from sklearn.cluster import AgglomerativeClustering, KMeans
 from sklearn.preprocessing import normalize
 
 import gpu_dfrb as dfrb
+from benchmarks.report import print_headings, print_line
 from workloads import DATA, Array
 
 Rng = np.random.Generator
@@ -118,7 +119,7 @@ def trial(name: str, method: str, reference: str | None, seed: int) -> int | Non
 
 
 def print_rates(names: list[str], n_trials: int, pool: ProcessPoolExecutor) -> None:
-    print("| Data | k-means | Ward | Louvain | k-means, `box` |\n" + "| --- " * 5 + "|")
+    print_headings("Data", "k-means", "Ward", "Louvain", "k-means, `box`")
     for name in names:
         is_graph, cells = "graph" in name or "repeats" in name, []
         for method, reference in (
@@ -136,7 +137,7 @@ def print_rates(names: list[str], n_trials: int, pool: ProcessPoolExecutor) -> N
             cells.append(f"{sizes.total() / n_trials:.0%}")
             if name in PLANTED and sizes:
                 cells[-1] += f" ({sizes.most_common(1)[0][0]})"
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+        print_line(name, *cells)
 
 
 def print_public() -> None:
@@ -144,13 +145,11 @@ def print_public() -> None:
     cases = {"Iris": {"X": datasets.load_iris().data}, "Digits": {"X": datasets.load_digits().data}}
     if (path := DATA / "classic4" / "docbyterm.mat").exists():
         cases["Classic4, `l:idf:l2`"] = {"X": dfrb.read_matrix(path), "weighting": "l:idf:l2"}
-    print("| Data | p | Best k | Its z | Largest divergence at |\n" + "| --- " * 5 + "|")
+    print_headings("Data", "p", "Best k", "Its z", "Largest divergence at")
     for name, data in cases.items():
         found = dfrb.structure_test(search("k-means", sizes), **data)
         top = max(found, key=lambda row: row.divergence).candidate
-        print(
-            f"| {name} | {found.pvalue} | {found.best} | {found[found.best].zscore:.0f} | {top} |"
-        )
+        print_line(name, found.pvalue, found.best, f"{found[found.best].zscore:.0f}", top)
 
 
 def main() -> None:

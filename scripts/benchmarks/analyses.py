@@ -15,8 +15,6 @@ import gpu_dfrb as dfrb
 from benchmarks import Peers, Row, label_peers, race
 from workloads import DATA, Array, seconds, zipf_labels, zipf_pair
 
-_TABLES = "SciPy `random_table`"
-
 
 def _paired_bootstrap(truth: Array, batch: dict[int, Array], n_baselines: int) -> None:
     """NMI on 300 resamples, each with the mean of some baselines."""
@@ -54,7 +52,7 @@ def _interval_rows() -> Iterator[Row]:
 def rows() -> Iterator[Row]:
     labels, rng = zipf_pair(5000, 8, 6), np.random.default_rng(0)
     theirs: Peers = {
-        _TABLES: lambda: np.quantile(
+        label_peers.TABLES: lambda: np.quantile(
             label_peers.patefield(*labels, 10**6), [0.025, 0.5, 0.975], axis=1
         )
     }
@@ -70,7 +68,7 @@ def rows() -> Iterator[Row]:
             zipf_labels(n_items, 7, 0),
             {k: zipf_labels(n_items, 8 + k, k) for k in range(1, n_clusterings + 1)},
         )
-        theirs = {f"bootstrap + {_TABLES}": partial(_paired_bootstrap, truth, batch, 64)}
+        theirs = {f"bootstrap + {label_peers.TABLES}": partial(_paired_bootstrap, truth, batch, 64)}
         yield race(
             f"`compare`, {n_clusterings} clusterings of {n_items:,} items",
             partial(dfrb.compare, truth, batch),
@@ -86,10 +84,10 @@ def rows() -> Iterator[Row]:
     def largest(tables: Array) -> Array:
         return tables.max(axis=(1, 2))
 
-    theirs = {_TABLES: partial(label_peers.by_tables, *sizes, 1000, surprise)}
+    theirs = {label_peers.TABLES: partial(label_peers.by_tables, *sizes, 1000, surprise)}
     yield race("`per_cluster`, 80 x 30", partial(dfrb.per_cluster, *usual), theirs)
     mine = dfrb.custom_measure(largest, greater_is_better=True, takes="tables")
-    theirs = {_TABLES: partial(label_peers.by_tables, *sizes, 1000, largest)}
+    theirs = {label_peers.TABLES: partial(label_peers.by_tables, *sizes, 1000, largest)}
     yield race(
         "A function of tables, 80 x 30", partial(dfrb.evaluate, *usual, measures=mine), theirs
     )

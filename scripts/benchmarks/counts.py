@@ -14,6 +14,7 @@ import numpy as np
 from scipy.spatial.distance import pdist
 
 import gpu_dfrb as dfrb
+from benchmarks.report import print_headings, print_line
 from workloads import (
     cover,
     embeddings,
@@ -143,11 +144,11 @@ def lines_of(case: Case, shown: set[str]) -> Iterator[tuple[str, ...]]:
 
 
 def main() -> None:
-    print(f"| {' | '.join(_HEADINGS)} |\n|{' --- |' * len(_HEADINGS)}")
+    print_headings(*_HEADINGS)
     shown: set[str] = set()
     for case in cases():
         for number, cells in enumerate(lines_of(case, shown)):
-            print(f"| {'' if number else case.work} | {' | '.join(cells)} |", flush=True)
+            print_line("" if number else case.work, *cells)
 
 
 if __name__ == "__main__":

@@ -74,7 +74,7 @@ def _label_rows(folder: Path) -> Iterator[Row]:
     ):
         paths = _write_pair(folder, n_items, suffix)
         peers = {
-            f"pandas{' (pyarrow engine)' * n} + `merge`": partial(
+            f"pandas{' (pyarrow engine)' if n else ''} + `merge`": partial(
                 lambda r, p: r(p[0]).merge(r(p[1]), on="id"), read, paths
             )
             for n, read in enumerate(readers[suffix])

@@ -32,7 +32,7 @@ def _fastami() -> Any:
 def rows() -> Iterator[Row]:
     name, *real = inex()
     tables, unique = (
-        ("SciPy `random_table`", label_peers.patefield),
+        (label_peers.TABLES, label_peers.patefield),
         ("NumPy shuffle + `unique`", label_peers.shuffle_and_unique),
     )
     for work, labels, n_shuffles, (peer_name, peer) in (
@@ -68,7 +68,7 @@ def rows() -> Iterator[Row]:
         yield Row(
             f"`rmse`, {work}, K = {n_clusters}, 1,000 shuffles, each",
             each,
-            "SciPy indicator product",
+            matrix_peers.NAME,
             their_each,
         )
 

@@ -12,6 +12,7 @@ from scipy.stats import random_table
 
 from workloads import Array
 
+TABLES = "SciPy `random_table`"
 PLAIN_SCRIPT = """
 import sys
 import pandas as pd

@@ -15,13 +15,13 @@ import gpu_dfrb as dfrb
 from benchmarks import Row, matrix_peers, race
 from workloads import embeddings, term_counts, zipf_labels
 
-_SCIPY = "SciPy indicator product"
-
 
 def _measure(work: str, name: str, matrix: Any, n_clusters: int, n_shuffles: int) -> Row:
     labels = zipf_labels(matrix.shape[0], n_clusters, 1)
     ours = partial(dfrb.evaluate, None, labels, X=matrix, measures=name, n_shuffles=n_shuffles)
-    theirs = {_SCIPY: partial(getattr(matrix_peers, name), matrix, labels, n_shuffles + 1)}
+    theirs = {
+        matrix_peers.NAME: partial(getattr(matrix_peers, name), matrix, labels, n_shuffles + 1)
+    }
     return race(f"`{name}`, {work}, K = {n_clusters:,}, {n_shuffles:,} shuffles", ours, theirs)
 
 
@@ -78,7 +78,7 @@ def rows() -> Iterator[Row]:
             "scikit-bio's PERMANOVA": lambda: permanova(
                 DistanceMatrix(pdist(points)), labels, permutations=1000
             ),
-            _SCIPY: partial(matrix_peers.rmse, points, labels, 1000),
+            matrix_peers.NAME: partial(matrix_peers.rmse, points, labels, 1000),
         },
     )
 
@@ -95,12 +95,9 @@ def rows() -> Iterator[Row]:
     counts = term_counts(20_000, 10_000, 100)
     for scheme in ("c:idf:l2", "bm25:idf:none", "l:entropy:l2"):
         peers: dict[str, Any] = {"NumPy on the entries": partial(_by_hand, counts, scheme)}
-        parts: dict[str, Any] = dict(
-            zip(("local", "global_weight", "norm"), scheme.split(":"), strict=True)
-        )
         yield race(
             f"`{scheme}`, {counts.nnz / 1e6:.1f}M entries",
-            partial(dfrb.weight, counts, **parts),
+            partial(dfrb.weight, counts, scheme),
             peers,
         )
 

@@ -7,6 +7,8 @@ from scipy import sparse
 
 from workloads import Array
 
+NAME = "SciPy indicator product"
+
 
 def _sums(labels: Array, matrix: Any, xp: Any = np, library: Any = sparse) -> Any:
     """An indicator by columns streams a dense matrix in order; a sparse one is faster by rows."""

@@ -18,7 +18,7 @@ def measured(work: str, call: Callable[[], object], input_bytes: int = 0) -> Row
     call()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    beside = f" beside {input_bytes / 1e6:,.0f} MB of input" * bool(input_bytes)
+    beside = f" beside {input_bytes / 1e6:,.0f} MB of input" if input_bytes else ""
     return Row(f"{work}: {peak / 1e6:,.0f} MB{beside}", time_taken)
 
 

@@ -12,13 +12,11 @@ from benchmarks import Peers, Row, label_peers, race
 from gpu_dfrb.engine.selfcheck import measures_of
 from workloads import Array, zipf_labels, zipf_pair
 
-_TABLES = "SciPy `random_table`"
-
 
 def _peers(truth: Array, clusters: Array, n_shuffles: int) -> dict[str, Any]:
     n_cells, found = (truth.max() + 1) * (clusters.max() + 1), {}
     if n_cells < 3 * len(truth):
-        found[_TABLES] = label_peers.patefield
+        found[label_peers.TABLES] = label_peers.patefield
     if len(truth) / 30 < n_cells < 10 * len(truth) or len(truth) < 1000:
         found["NumPy shuffle + `bincount`"] = label_peers.permute_and_bincount
     if n_cells > len(truth):
@@ -63,7 +61,9 @@ def rows() -> Iterator[Row]:
     ):
         ours = partial(dfrb.evaluate, *usual, measures=measures)
         yield race(
-            f"{work}, 80 x 30", ours, {_TABLES: partial(label_peers.by_tables, *sizes, 1000, score)}
+            f"{work}, 80 x 30",
+            ours,
+            {label_peers.TABLES: partial(label_peers.by_tables, *sizes, 1000, score)},
         )
     many = zipf_pair(100_000, 10_000, 10_000)
     ours = partial(dfrb.evaluate, *many, measures="accuracy", n_shuffles=10)
@@ -88,7 +88,7 @@ def rows() -> Iterator[Row]:
         yield race(
             f"10⁶ string labels in {kind}",
             partial(dfrb.evaluate, *texts),
-            {f"`factorize` + {_TABLES}": factorised},
+            {f"`factorize` + {label_peers.TABLES}": factorised},
         )
     tags = [[label, (label + n) % 30][: 1 + n % 2] for n, label in enumerate(truth.tolist())]
     peer = partial(label_peers.several_labels, tags, clusters, 1000)
@@ -112,11 +112,15 @@ def rows() -> Iterator[Row]:
     batch = {n: np.where(small == n % 10, 0, labels) for n, labels in batch.items()}
     batch = {n: np.unique(labels, return_inverse=True)[1] for n, labels in batch.items()}
     theirs: Peers = {
-        _TABLES: lambda: [label_peers.patefield(small, labels, 1000) for labels in batch.values()]
+        label_peers.TABLES: lambda: [
+            label_peers.patefield(small, labels, 1000) for labels in batch.values()
+        ]
     }
     yield race("A batch of 500, 5,000 items", partial(dfrb.evaluate_many, small, batch), theirs)
     theirs = {
-        _TABLES: lambda: [label_peers.patefield(small, labels, 32) for labels in batch.values()]
+        label_peers.TABLES: lambda: [
+            label_peers.patefield(small, labels, 32) for labels in batch.values()
+        ]
     }
     few = partial(dfrb.evaluate_many, small, batch, n_shuffles=32)
     yield race("Each of those, with 32 shuffles", few, theirs, each=len(batch))
