@@ -68,8 +68,10 @@ def test_a_call_gives_its_memory_back_and_leaves_the_users_pool_alone(gpu, machi
         lambda: dfrb.shuffles(on_card[1], n_shuffles=9, backend="cuda"),
         lambda: dfrb.weight(counts, "l:idf:l2").nnz,
     ]
-    gpu.xp.get_default_memory_pool().free_all_blocks()
+    for call in calls:  # Numba's compiler leaves cycles that hold a kernel's arguments.
+        call()
     gc.collect()
+    gpu.xp.get_default_memory_pool().free_all_blocks()
     gc.disable()  # Memory must not wait for a collection.
     try:
         before = machine.used(0), machine.pinned_bytes
@@ -84,6 +86,13 @@ def test_cupy_labels_in_a_scorer(gpu):
     points = embeddings(600, 2)
     model, score = KMeans(3, random_state=0).fit(points), dfrb.make_scorer("ari", n_shuffles=9)
     assert score(model, points, gpu.xp.asarray(LABELS[0])) == score(model, points, LABELS[0])
+
+
+@pytest.mark.parametrize(("noise", "is_noted"), [(1, True), (2, False)])
+def test_an_unused_noise_label_is_noted_on_the_card(gpu, noise, is_noted):
+    labels = gpu.xp.asarray([0, 0, 2, 2, 3, 3])
+    found = dfrb.evaluate([0, 1] * 3, labels, noise=noise, unassigned="cluster", n_shuffles=2)
+    assert ("no item has the noise label" in str(found)) == is_noted
 
 
 def test_cupy_arrays_in_qrels(gpu):

@@ -92,6 +92,7 @@ def test_unlabelled_items_are_left_out_before_sizes_are_taken():
         ([None, None], [0, 1], {}, "gives no item a label"),
         ([{}, {}], [0, 1], {}, "cannot be a label"),
         ([0, 1], [[0], [0, 1]], {}, "puts item 1 in several clusters"),
+        ([0, 1], [0, 1], {"confidence": 95}, "confidence must be a number above 0 and below 1"),
         ([0, 1], [None, None], {"unassigned": "drop"}, "no item to score"),
         ([[2], [2, 3]], [0, 1], {"method": "table"}, "must travel together"),
         (range(5000), range(5000), {"method": "table"}, "5,000 x 5,000 cells"),

@@ -106,6 +106,7 @@ def evaluate(
     >>> evaluate([0, 0, 0, 1, 1, 2], [0, 1, 2, 3, 4, 5])["purity"].divergence
     0.0
     """
+    confidence = between("confidence", confidence, 0, 1)
     data = {"X": X, "graph": graph, "distances": distances}
     settings = Settings.of(
         n_shuffles, seed, backend, labels_true=labels_true, qrels=qrels, **data, **options
@@ -137,6 +138,7 @@ def evaluate_many(
     clusterings were scored on different items. Entries are fetched one at a time, so a mapping
     that loads them on demand keeps memory low.
     """
+    confidence = between("confidence", confidence, 0, 1)
     data = {"X": X, "graph": graph, "distances": distances}
     settings = Settings.of(
         n_shuffles, seed, backend, labels_true=labels_true, qrels=qrels, **data, **options
@@ -158,7 +160,6 @@ def score_all(
         if confidence is None:
             scored = run.in_batches(partial(results_of, run))
         else:
-            confidence = between("confidence", confidence, 0, 1)
             scored = with_intervals(run, confidence)
         for observation, results in scored:
             found[observation.name] += results

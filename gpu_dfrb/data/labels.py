@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dfrb_kernels.problem import Codes, Ints, ranges, starts_of
-from gpu_dfrb.data.devices import on_device, to_host
+from gpu_dfrb.data.devices import beside, on_device, to_host
 from gpu_dfrb.data.encoding import MISSING
 from gpu_dfrb.data.ids import Ids, describe_at
 from gpu_dfrb.data.keys import Items, Key, Origin, ids_of
@@ -161,10 +161,10 @@ class Labels:
 
     def uses(self, value: Any) -> bool:
         """Whether some item has this label."""
-        codes = self.codes_of(value)
-        if not codes or on_device(self.codes):  # A device's negative labels are all in use.
-            return bool(codes)
-        return any((self.codes == code).any() for code in codes)
+        if not (codes := self.codes_of(value)):
+            return False
+        with beside(self.codes):
+            return any(bool((self.codes == code).any()) for code in codes)
 
 
 def from_pairs(name: str, items: Codes, codes: Codes, values: Any, n_items: int) -> Labels:
