@@ -1,4 +1,4 @@
-"""Compiled kernels are reused, and never when stale."""
+"""Compiled kernels are reused, never when stale, and suit any processor."""
 
 import os
 import shutil
@@ -54,3 +54,28 @@ def test_numba_may_be_switched_off():
     code = f"import gpu_dfrb as d; print({call}.run.backend)"
     environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
     assert subprocess.check_output([sys.executable, "-c", code], env=environment) == b"numpy\n"
+
+
+_AS_ON_OTHER_PROCESSORS = """
+import numpy as np
+from scipy.spatial.distance import pdist
+from dfrb_kernels.cpu import match_sums, row_sums, vectors
+from workloads import embeddings, scores, zipf_labels
+
+match_sums.has_avx512 = row_sums.has_avx512 = lambda context: not vectors.has_avx512(context)
+rows, labels = embeddings(200, 70), zipf_labels(200, 9, 1)
+for data in ({"X": rows}, {"distances": pdist(rows), "measures": "pseudo_f"}):
+    found, expected = (scores(None, labels, backend=b, **data) for b in ("cpu", "numpy"))
+    np.testing.assert_allclose(found, expected, 1e-11)
+"""
+
+
+def test_the_vector_code_for_other_processors_gives_the_same_scores(tmp_path):
+    """With a cache of its own, which must not serve the other tests."""
+    paths = os.pathsep.join(sys.path)
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "PYTHONPATH": paths}
+    done = subprocess.run(
+        [sys.executable, "-c", _AS_ON_OTHER_PROCESSORS], env=environment, capture_output=True
+    )
+    assert done.returncode == 0, done.stderr.decode()
+    assert b"Compiling" in done.stderr
