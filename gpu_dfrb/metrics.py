@@ -15,7 +15,7 @@ from dfrb_kernels.problem import MAX_ITEMS, Codes, Numbers
 from gpu_dfrb import backends
 from gpu_dfrb.api.evaluation import evaluate
 from gpu_dfrb.baselines.baseline import Shuffled
-from gpu_dfrb.data.encoding import encode, highest_unless_negative
+from gpu_dfrb.data.encoding import encode, n_own_codes
 from gpu_dfrb.data.label_inputs import as_clustering
 from gpu_dfrb.data.labels import Labels
 from gpu_dfrb.engine import choosing
@@ -65,10 +65,9 @@ def _is_plain(labels: Any) -> bool:
 
 
 def _codes(integers: Codes) -> tuple[Codes, int]:
-    """And how many there may be. Small labels that are not negative are their own."""
-    highest = highest_unless_negative(integers) if len(integers) < 2**14 else None
-    if highest is not None and highest < 256:
-        return integers, highest + 1
+    """And how many there may be."""
+    if n_codes := n_own_codes(integers):
+        return integers, n_codes
     encoded = encode(integers, "")
     return encoded.codes, len(encoded.values)
 

@@ -4,7 +4,7 @@ import os
 import re
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -52,6 +52,17 @@ def matrix_file(
     return MatrixFile(
         source, hints, options.transpose, options.matrix_key, options.text_column, wanted, row_ids
     )
+
+
+def _unprefixed(options: Namespace, applicable: Collection[str]) -> dict[str, Any]:
+    """The reading options that name no role. A name for --id-column suits any table that has it."""
+    plain = given_for(options, "")
+    given = {name: value for name, value in plain.items() if name in applicable}
+    name = plain.get("id_column")
+    if name and name != NO_IDS and not name.startswith("column "):
+        given.pop("id_column", None)
+        given["usual_id_column"] = name
+    return given
 
 
 class Files:
@@ -118,18 +129,11 @@ class Files:
 
     def _hints(self, path: Path) -> Hints:
         """What was said of a file in any of its roles."""
-        options, plain = self._options, given_for(self._options, "")
+        options, is_clustering = self._options, path in self._paths
         roles = [role for role, other in self._roles.items() if other == path]
-        is_clustering = path in self._paths
-        shared = (
-            PER_FILE if is_clustering or set(roles) <= {"strata", "coordinates"} else ("sheet",)
-        )
-        given = {name: value for name, value in plain.items() if name in shared}
-        usual = plain.get("id_column")
-        if usual and usual != NO_IDS and not usual.startswith("column "):
-            given.pop("id_column", None)
-            given["usual_id_column"] = usual
-        for role in reversed(roles):
+        has_own_options = not is_clustering and bool({"truth", "matrix"} & set(roles))
+        given = _unprefixed(options, ("sheet",) if has_own_options else PER_FILE)
+        for role in reversed(roles):  # So that an earlier role has the last word.
             given |= given_for(options, f"{role}_")
         columns = [name for role in roles if (name := self._columns.get(role))]
         if "coordinates" in roles:

@@ -11,7 +11,7 @@ from gpu_dfrb.data.devices import beside, on_device
 from gpu_dfrb.errors import InputError
 
 MISSING = -1
-_SHORT, _LONG = 2**12, 2**21
+_FEW, _SHORT, _LONG = 256, 2**12, 2**21
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
@@ -162,14 +162,18 @@ def highest_unless_negative(integers: Codes, n_threads: int = 1) -> int | None:
     return None if has_sign_bit and integers.dtype.kind == "i" else highest
 
 
+def n_own_codes(integers: Codes, n_threads: int = 1) -> int:
+    """Small labels that are not negative are their own codes. Otherwise this is 0."""
+    highest = highest_unless_negative(integers, n_threads)
+    return 0 if highest is None or highest >= max(len(integers), _FEW) else highest + 1
+
+
 def _encode_integers(labels: Codes, n_threads: int = 1) -> Encoded:
-    room = max(len(labels), 256)
-    highest = highest_unless_negative(labels, n_threads)
-    if highest is not None and highest < room:
+    if n_codes := n_own_codes(labels, n_threads):
         codes = labels.view(np.int64) if labels.dtype == np.uint64 else labels
-        return Encoded(codes, range(highest + 1), False)
+        return Encoded(codes, range(n_codes), False)
     lowest, highest = int(labels.min()), _highest(labels, n_threads)
-    if highest - lowest < room and highest < 2**63:
+    if highest - lowest < max(len(labels), _FEW) and highest < 2**63:
         codes = np.empty(len(labels), np.min_scalar_type(lowest - highest - 1))
         np.subtract(labels, lowest, out=codes, dtype=np.int64, casting="unsafe")
         return Encoded(codes, range(lowest, highest + 1), False)

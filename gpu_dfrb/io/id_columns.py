@@ -1,9 +1,9 @@
 """List the columns of a grid that could hold ids. Pairing picks among them."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import filterfalse, islice
 
 import numpy as np
 import pyarrow as pa
@@ -88,11 +88,45 @@ def _is_nearly_distinct(column: GridColumn, grid: Grid) -> bool:
     return bool(n_distinct >= (0.5 if len(grid.columns) == 2 else 0.9) * len(grid) - 1)
 
 
+def _holds_words(column: GridColumn) -> bool:
+    """Neither numbers nor phrases."""
+    n_spaced = sum(bool(re.search(r"\s", cell)) for cell in column.head)
+    return not all_numbers(column.head) and 2 * n_spaced < len(column.head)
+
+
+def _is_index(column: GridColumn, grid: Grid) -> bool:
+    return not column.name and column is grid.columns[0]
+
+
+def _candidates(grid: Grid, taken: Collection[GridColumn]) -> Iterator[tuple[GridColumn, bool]]:
+    """Each column that could hold ids, and whether its place or its cells suggest that it does."""
+    named = [column for column in grid.columns if column.name]
+    first = named[0] if named else None
+    is_pair = len(list(islice(filterfalse(_is_decimal, named), 3))) == 2
+    is_earliest = True
+    for column in grid.columns:
+        if column in taken:
+            continue
+        if _is_index(column, grid):
+            yield column, True
+        elif not mostly_differ(column.head):
+            continue
+        elif not _is_decimal(column):
+            leads = column is first and (is_earliest or is_whole(column))
+            is_distinct_of_two = is_pair and len(set(column.head)) == len(column.head)
+            yield column, leads or is_distinct_of_two or _holds_words(column)
+        elif column is first:
+            yield column, False
+        else:
+            continue
+        is_earliest = False
+
+
 def find_keys(grid: Grid, hints: Hints, taken: Collection[GridColumn]) -> dict[GridColumn, Key]:
     """The likeliest first. ``taken`` are known to hold something else.
 
-    An index, and the first column whose cells differ, are surely ids. So is a column of distinct
-    words, if there is nothing better than a row counter. Any other that differs only could be.
+    An index surely holds ids. So does a likely column whose cells differ, if nothing better than a
+    row counter comes before it. Any other candidate only could.
     """
     if wants_no_ids(grid, hints):
         return {}
@@ -100,29 +134,13 @@ def find_keys(grid: Grid, hints: Hints, taken: Collection[GridColumn]) -> dict[G
         return {named: key_of(named, grid, hints)}
     if len(grid.columns) == 1:
         return {}
-    named_columns = [column for column in grid.columns if column.name]
-    first = next(iter(named_columns), None)
-    others = (column for column in named_columns if not _is_decimal(column))
-    is_pair = len(list(islice(others, 3))) == 2
     found: dict[GridColumn, Key] = {}
     has_ids = False
-    for column in grid.columns:
-        is_index = not column.name and column is grid.columns[0]
-        if column in taken or not (mostly_differ(head := column.head) or is_index):
-            continue
-        is_decimal = _is_decimal(column)
-        if is_decimal and not (column is first or is_index):
-            continue
-        n_spaced = sum(bool(re.search(r"\s", cell)) for cell in head)
-        is_word = not all_numbers(head) and 2 * n_spaced < len(head)
-        is_placed = (
-            column is first and not is_decimal and (is_word or is_whole(column) or not found)
-        )
-        is_placed |= is_pair and not is_decimal and len(set(head)) == len(head)
-        is_sure = is_index or (
-            not has_ids and (is_placed or is_word) and _is_nearly_distinct(column, grid)
-        )
-        has_ids |= is_sure and not (counts_up(head, "", [0, 1]) or (is_index and is_whole(column)))
+    for column, is_likely in _candidates(grid, taken):
+        is_index = _is_index(column, grid)
+        is_sure = is_index or (is_likely and not has_ids and _is_nearly_distinct(column, grid))
+        is_counter = counts_up(column.head, "", [0, 1]) or (is_index and is_whole(column))
+        has_ids |= is_sure and not is_counter
         found[column] = key_of(column, grid, hints, is_sure)
     ranked = sorted(found, key=lambda column: (not found[column].is_sure, -found[column].kind))
     return {column: found[column] for column in ranked}

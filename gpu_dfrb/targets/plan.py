@@ -98,17 +98,18 @@ def label_need(
     on_numpy = 16 * min(margins.n_cells, 2**22) * bool(groups & BY_MATCHING)
     if method != "shuffle":
         return Need(resident, 0, on_numpy + 48 * margins.n_cells * (method == "table"))
-    per_pair = (20, 10) if has_rule else (4, 0)
-    each_thread = per_pair[1] * margins.n_pairs + 60 * margins.n_classes
-    return Need(
-        resident + per_pair[0] * margins.n_pairs, each_thread, on_numpy + 32 * margins.n_pairs
-    )
+    n_pairs = margins.n_pairs
+    dealt = _dealt_by_rule(n_pairs) if has_rule else Need(4 * n_pairs)
+    return dealt.plus(Need(resident, 60 * margins.n_classes, on_numpy + 32 * n_pairs))
+
+
+def _dealt_by_rule(n_items: int) -> Need:
+    return Need(20 * n_items, 10 * n_items)
 
 
 def rule_need(dealing: Dealing) -> Need:
     """Of a baseline other than the plain shuffle."""
-    n_items = 0 if dealing.rule is None else dealing.n_items
-    return Need(20 * n_items, 10 * n_items)
+    return Need() if dealing.rule is None else _dealt_by_rule(dealing.n_items)
 
 
 def pair_need(dealing: Dealing) -> Need:
