@@ -1,5 +1,4 @@
 import math
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -127,7 +126,7 @@ def test_tight_clusters_far_apart(backend, kind):
     )
     expected = naive(points, C) | {"davies_bouldin": (2 / 3 + 10 / 9) / (1e9 + 1 / 3)}
     for name, one in result.items():
-        assert one.score == approx(expected[name], rel=1e-6)
+        assert one.score == approx(expected[name], rel=1e-6, abs=0)
         assert one.baseline_std > 0 and one.pvalue == approx(0.1, abs=n_shuffles**-0.5)
 
 
@@ -215,26 +214,6 @@ def test_dropped_items_leave_their_rows_out(backend, kind):
     assert found == approx(scores(None, [0, 0, 1, 1], X=X[[0, 2, 3, 4]], **options))
 
 
-def test_centroids_are_held_for_few_shuffles_at_a_time():
-    counts, labels = term_counts(400, 50_000, 10), np.arange(400) % 100
-    dfrb.evaluate(
-        None, labels, X=counts, measures=["rmse", "rms_cosine"], n_shuffles=1, backend="cpu"
-    )
-    tracemalloc.start()
-    dfrb.evaluate(
-        None,
-        labels,
-        X=counts,
-        measures=["rmse", "rms_cosine"],
-        n_shuffles=32,
-        backend="cpu",
-        n_threads=1,
-    )
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 4 * 100 * 50_000 * 8
-
-
 @pytest.mark.parametrize(
     ("matrix", "options", "message"),
     [
@@ -285,7 +264,7 @@ def test_scored_rows_may_all_be_empty(name):
 
 
 @pytest.mark.parametrize("n_threads", [1, 3])
-def test_a_lone_silhouette_finds_each_distance_once(n_threads):
+def test_a_silhouette_is_the_same_for_one_shuffle_and_for_many(n_threads):
     points, labels = embeddings(3000, 5).astype(float), zipf_labels(3000, 7, 1)
     options = {"measures": "silhouette", "backend": "cpu", "n_threads": n_threads}
     alone, among = (scores(None, labels, X=points, n_shuffles=n, **options)[0] for n in (1, 30))

@@ -43,10 +43,8 @@ def test_tables_take_little_memory_beside_the_input():
 def test_a_batch_holds_one_clustering_at_a_time_and_prepares_the_truth_once(monkeypatch):
     from gpu_dfrb.targets import labelled
 
-    alive, prepared, prepare = [], [], labelled.item_classes
-    monkeypatch.setattr(
-        labelled, "item_classes", lambda *given: prepared.append(1) or prepare(*given)
-    )
+    alive, prepare = [], Mock(wraps=labelled.item_classes)
+    monkeypatch.setattr(labelled, "item_classes", prepare)
 
     class OnDemand(Mapping):
         def __getitem__(self, k):
@@ -60,12 +58,9 @@ def test_a_batch_holds_one_clustering_at_a_time_and_prepares_the_truth_once(monk
         def __len__(self):
             return 10
 
-    assert (
-        len(dfrb.evaluate_many(LABELS[0], OnDemand(), method="shuffle", n_shuffles=3))
-        == len(alive)
-        == 10
-    )
-    assert len(prepared) == 1
+    batch = dfrb.evaluate_many(LABELS[0], OnDemand(), method="shuffle", n_shuffles=3)
+    assert len(batch) == len(alive) == 10
+    assert prepare.call_count == 1
 
 
 @pytest.mark.parametrize(
@@ -197,8 +192,15 @@ def test_a_failed_allocation_says_what_to_do(monkeypatch):
 def test_the_centre_of_a_wide_matrix_takes_little():
     points = embeddings(1000, 6000)
     work = partial(dfrb.evaluate, None, np.arange(1000) % 5, X=points, n_shuffles=2, backend="cpu")
-    work()
     assert peak_bytes(partial(work, memory_limit="17MB")) < 17e6
+
+
+def test_centroids_are_held_for_few_shuffles_at_a_time():
+    counts, labels = term_counts(400, 50_000, 10), np.arange(400) % 100
+    options = {"measures": ["rmse", "rms_cosine"], "backend": "cpu", "n_threads": 1}
+    work = partial(dfrb.evaluate, None, labels, X=counts, n_shuffles=32, **options)
+    bytes_per_shuffle = 100 * 50_000 * 8
+    assert peak_bytes(work) < 4 * bytes_per_shuffle
 
 
 def _labels(n_groups, n_items=100_000):

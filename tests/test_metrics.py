@@ -13,6 +13,7 @@ from sklearn import metrics
 from sklearn.metrics import cluster as sklearn_scores
 
 import gpu_dfrb as dfrb
+import oracle
 from gpu_dfrb import backends
 from workloads import zipf_pair
 
@@ -46,7 +47,7 @@ def test_drop_ins_give_the_same_values(items):
         informations = ("normalized_mutual_info_score", "adjusted_mutual_info_score")
         calls += [
             (n, {"average_method": m})
-            for n, m in itertools.product(informations, ("geometric", "max"))
+            for n, m in itertools.product(informations, ("min", "geometric", "max"))
         ]
     for name, options in calls:
         expected = getattr(sklearn_scores, name)(*map(list, labels), **options)
@@ -72,9 +73,7 @@ def test_drop_ins_on_other_inputs():
 
 def test_standardised_mutual_information():
     truth, clusters = [0, 0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2, 2]
-    null = [
-        metrics.mutual_info_score(truth, dealt) for dealt in set(itertools.permutations(clusters))
-    ]
+    null = [metrics.mutual_info_score(truth, dealt) for dealt in oracle.arrangements(clusters)]
     expected = (metrics.mutual_info_score(truth, clusters) - np.mean(null)) / np.std(null)
     assert dfrb.metrics.standardized_mutual_info_score(truth, clusters) == approx(
         expected, rel=0.03

@@ -10,7 +10,8 @@ import pytest
 
 import gpu_dfrb as dfrb
 
-COMMAND = [sys.executable, "-m", "gpu_dfrb", "score", "c.txt", "--truth", "t.txt", "--shuffles=5"]
+PROGRAM = [sys.executable, "-m", "gpu_dfrb"]
+SCORE = ["score", "c.txt", "--truth", "t.txt", "--shuffles=5"]
 
 
 @pytest.fixture(autouse=True)
@@ -24,7 +25,7 @@ def test_a_closed_pipe_loses_no_file(more):
     reader, writer = os.pipe()
     os.close(reader)
     files = ["--save", "r.zip", "--report", "r.html"]
-    done = subprocess.run([*COMMAND, *files, *more], stdout=writer, stderr=writer)
+    done = subprocess.run([*PROGRAM, *SCORE, *files, *more], stdout=writer, stderr=writer)
     os.close(writer)
     assert done.returncode == 141 and dfrb.load("r.zip")["c"]["ari"].score == 1
     assert Path("r.html").read_text().endswith("</html>\n")
@@ -35,7 +36,7 @@ def test_a_closed_pipe_loses_no_file(more):
 def test_standard_output_by_name_is_not_truncated():
     Path("log").write_text("before\n")
     with open("log", "a") as log:
-        subprocess.run([*COMMAND, "-o", "/dev/stdout"], stdout=log, check=True)
+        subprocess.run([*PROGRAM, *SCORE, "-o", "/dev/stdout"], stdout=log, check=True)
     assert Path("log").read_text().startswith("before\nmeasure")
 
 
@@ -44,7 +45,10 @@ def test_a_pipe_is_read_once(name):
     table = "k,y,a,b\n1,x,0.5,1\n1,x,0.5,1\n2,y,2.5,3\n2,y,2.5,3\n"
     arguments = [name, "--columns=k", "--truth-column=y", "--matrix", name, "--report=r.html"]
     done = subprocess.run(
-        [*COMMAND[:4], *arguments, "--format=json"], input=table, capture_output=True, text=True
+        [*PROGRAM, "score", *arguments, "--format=json"],
+        input=table,
+        capture_output=True,
+        text=True,
     )
     scores = {row["measure"]: row["score"] for row in json.loads(done.stdout)["results"]}
     assert (scores["ari"], scores["rmse"], done.returncode) == (1, 0, 0)
@@ -58,30 +62,32 @@ def test_no_output_replaces_an_input(cli):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     weighted = "--weighting=c", "--k=k.txt"
     for arguments in (
-        [*COMMAND[3:], "--custom=mine.py:one:higher", "--save=mine.py"],
-        [*COMMAND[3:], "--matrix=x.csv", *weighted, "-o", "k.txt"],
-        [*COMMAND[3:], "-o", "twin.txt"],
+        [*SCORE, "--custom=mine.py:one:higher", "--save=mine.py"],
+        [*SCORE, "--matrix=x.csv", *weighted, "-o", "k.txt"],
+        [*SCORE, "-o", "twin.txt"],
         ["weight", "x.csv", *weighted, "-o", "w.npz", "--terms=k.txt"],
     ):
         assert "is one of the inputs" in cli(*arguments)[2]
     with open("c.txt") as piped:
-        done = subprocess.run([*COMMAND[:4], "-", *COMMAND[5:], "-o", "c.txt"], stdin=piped)
-    assert done.returncode == 2 and before == {path: path.read_bytes() for path in Path().iterdir()}
+        arguments = ["score", "-", "--truth", "t.txt", "-o", "c.txt"]
+        done = subprocess.run([*PROGRAM, *arguments], stdin=piped, capture_output=True, text=True)
+    assert done.returncode == 2 and "is one of the inputs" in done.stderr
+    assert before == {path: path.read_bytes() for path in Path().iterdir()}
 
 
 @pytest.mark.parametrize(
     "arguments", [["-o", "out.xlsx"], ["-o", "out.html"], ["--report", "out.pdf"]]
 )
 def test_an_unknown_suffix_is_refused(cli, arguments):
-    status, _, err = cli(*COMMAND[3:], *arguments)
+    status, _, err = cli(*SCORE, *arguments)
     assert status == 2 and arguments[1] in err and not Path(arguments[1]).exists()
 
 
 def test_a_named_format_goes_under_any_suffix(cli):
-    assert cli(*COMMAND[3:], "-o", "out.dat", "--format=json")[0] == 0 and dfrb.load("out.dat")
+    assert cli(*SCORE, "-o", "out.dat", "--format=json")[0] == 0 and dfrb.load("out.dat")
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no full device")
 def test_one_failed_output_costs_no_other(cli):
-    status, out, err = cli(*COMMAND[3:], "--save=/dev/full", "--report=r.html")
+    status, out, err = cli(*SCORE, "--save=/dev/full", "--report=r.html")
     assert status == 2 and "No space left" in err and "ari" in out and Path("r.html").exists()

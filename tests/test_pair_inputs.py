@@ -1,7 +1,5 @@
 """Graphs and distances as people hold and save them, and what is wrong with some."""
 
-import json
-
 import anndata
 import igraph
 import networkx as nx
@@ -14,8 +12,8 @@ from scipy.spatial.distance import pdist, squareform
 from sklearn.neighbors import kneighbors_graph
 
 import gpu_dfrb as dfrb
-from gpu_dfrb.cli.main import main
 from pair_cases import EDGES, POINTS, PRED, WEIGHTED
+from scoring_command import score_of
 from workloads import embeddings, term_counts
 
 NAMES = [f"n{n}" for n in range(9)]
@@ -133,21 +131,22 @@ DISTANCE_FILES = {
 
 
 @pytest.mark.parametrize("name", [*GRAPH_FILES, *DISTANCE_FILES])
-def test_files(tmp_path, capsys, name):
+def test_files(tmp_path, cli, name):
     has_ids, save = (GRAPH_FILES | DISTANCE_FILES)[name]
     role, expected = ("graph", MODULARITY) if name in GRAPH_FILES else ("distances", R_SQUARED)
     path, found = tmp_path / name, tmp_path / "found.csv"
     save(path)
-    BY_NAME.rename("cluster").to_csv(found) if has_ids else np.savetxt(found, PRED, "%d")
+    if has_ids:
+        BY_NAME.rename("cluster").to_csv(found)
+    else:
+        np.savetxt(found, PRED, "%d")
     more = [] if has_ids else ["--header", "no"]
-    assert main(["score", str(found), f"--{role}", str(path), "--format", "json", *more]) == 0
-    assert json.loads(capsys.readouterr().out)["results"][0]["score"] == approx(expected)
+    assert score_of(cli, found, f"--{role}", path, *more) == approx(expected)
     data = {role: getattr(dfrb, f"read_{role}")(path)}
     assert first_score(BY_NAME if has_ids else PRED, **data) == approx(expected)
 
 
-def test_the_other_commands(tmp_path, capsys, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_the_other_commands(cli):
     cells().write_h5ad("cells.h5ad")
     for words, expected in (
         ("enrich --graph cells.h5ad --report page.html", "Exact baselines"),
@@ -156,8 +155,8 @@ def test_the_other_commands(tmp_path, capsys, monkeypatch):
         ("clusters --distances cells.h5ad", "mean_distance"),
         ("study --graph cells.h5ad --resolution 2 --shuffles 100", "modularity"),
     ):
-        assert main([*words.split(), "cells.h5ad", "--columns", "found"]) == 0
-        assert expected in capsys.readouterr().out
+        status, out, _ = cli(*words.split(), "cells.h5ad", "--columns", "found")
+        assert status == 0 and expected in out
 
 
 @pytest.mark.parametrize(

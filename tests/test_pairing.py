@@ -64,12 +64,13 @@ def test_several_noise_labels(cli):
     truth, found = [0, 0, 1, 1, 0, 1], [5, 5, 6, 6, -1, 99]
     for noise in ([-1, 99], np.array([99, -1]), (-1, 99, "unused")):
         assert ari(truth, found, noise=noise, unassigned="drop") == 1
-    np.savetxt("t", truth), np.savetxt("c", found)
+    np.savetxt("t", truth)
+    np.savetxt("c", found)
     arguments = "--noise=-1", "--noise=99", "--unassigned=drop"
     assert "2 items have no cluster" in cli("score", "c", "--truth", "t", *arguments)[1]
 
 
-def test_a_tuple_may_be_one_label():
+def test_tuples_that_could_be_one_label_or_several_are_refused():
     with pytest.raises(dfrb.InputError, match=r"tuples such as \('a', 0\)"):
         dfrb.evaluate([("a", 0), ("a", 1), ("b", 0)], [0, 1, 2])
 
@@ -148,8 +149,9 @@ def test_anndata_as_the_matrix():
     ],
 )
 def test_messages_name_no_flags(call):
-    with pytest.raises(dfrb.InputError, match=r"^(?!.*--)"):
+    with pytest.raises(dfrb.InputError) as refusal:
         call()
+    assert "--" not in str(refusal.value)
 
 
 @pytest.mark.parametrize("n_items", [50, 12_000])

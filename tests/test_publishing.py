@@ -118,6 +118,7 @@ def test_a_terminal_gets_whole_numbers_within_its_width():
     for width in (50, 80, 200):
         table, below = render_fitted(found.to_dict(), width).split("\n\n")
         lines = table.splitlines()
+        # GBK takes two bytes for a character that is two columns wide.
         assert len(lines) <= 41 and max(len(line.encode("gbk")) for line in lines) <= width + 1
         assert all(line.split()[-1] in numbers for line in lines) and "51 rows" in below
 
@@ -212,10 +213,9 @@ def test_a_papers_table_shows_a_study_and_dropped_items():
     assert "Only items that have a cluster" in typeset and "$400$" in typeset
 
 
-def test_a_report_keeps_a_name_that_contains_an_arguments(tmp_path):
+def test_a_report_keeps_a_name_that_contains_an_arguments_name(tmp_path):
     names = ["labels_pred.csv", "my_labels_pred", "labels_pred_2"]
     batch = {name: np.arange(60) % (2 + n) for n, name in enumerate(names)}
     result = dfrb.evaluate_many(np.arange(60) % 2, batch, n_shuffles=20)
-    dfrb.write_report(result, tmp_path / "r.html")
-    page = (tmp_path / "r.html").read_text()
+    page = said(result, tmp_path)
     assert all(name in page for name in names)

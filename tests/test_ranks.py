@@ -202,12 +202,12 @@ def test_clusters_fitted_to_noise_are_not_called_structure(tmp_path):
 
 
 ANALYSES = {
-    "evaluate": lambda truth, found, **o: dfrb.evaluate(truth, found, **o),
+    "evaluate": dfrb.evaluate,
     "compare": lambda truth, found, **o: dfrb.compare(
         truth, {"a": found, "b": truth}, n_resamples=30, **o
     ),
     "study": lambda truth, found, **o: dfrb.variance_study(truth, found, measures="nmi", **o),
-    "clusters": lambda truth, found, **o: dfrb.per_cluster(truth, found, **o),
+    "clusters": dfrb.per_cluster,
     "curve": lambda truth, found, **o: dfrb.recall_curve(
         found, qrels={"t": [1, 4]}, shares=[0.5], **o
     ),
@@ -240,7 +240,8 @@ def test_the_commands_files_carry_what_was_assumed_in_reading(cli):
             "score", "found.txt", "--truth", "truth.txt", "-o", name, "--report", "p.html"
         )
         for text in (err, Path(name).read_text(), Path("p.html").read_text()):
-            assert "--noise -1" in text and "are different labels" in text and "order" in text
+            for words in ("--noise -1", "are different labels", "paired by their order"):
+                assert words in text
     (row, *_) = csv.DictReader(io.StringIO(Path("out.csv").read_text()))
     assert (row["rank"], row["ranked_by"]) == ("1", "adjusted")
 

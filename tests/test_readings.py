@@ -88,7 +88,12 @@ def test_two_tables(run, truth, found):
             "--pair position",
         ),
         ("0|1|1|2|2|2", "0|5|5|6|6|6", r"t.csv.*\(--truth-header yes\)", "--header yes"),
-        ("r||r|s|s|s|s", "1|1|1|2|2||2", "--truth-blank-lines missing", None),
+        (
+            "r||r|s|s|s|s",
+            "1|1|1|2|2||2",
+            "--truth-blank-lines missing",
+            "--blank-lines missing --unassigned drop",
+        ),
         ('y,t|r,"so|r,b|s,c|s,d"|s,e', "k|1|1|2|2|2", "--truth-quotes no", "--truth-quotes no"),
         ("# 1,1|b,1|c,2|d,2|e,2", "# 1,5|b,5|c,6|d,6|e,6", "--skip 0", "--skip 0"),
     ],
@@ -98,11 +103,7 @@ def test_two_tables_in_doubt(run, truth, found, message, way_out):
     if truth.startswith(("n,", "y,")):
         arguments += " --truth-column y --columns k"
     assert re.search(message, run(arguments, t_csv=truth, c_csv=found))
-    if way_out is None:
-        row = run(f"{arguments} --blank-lines missing --unassigned drop")
-        assert is_perfect(row)
-    else:
-        assert is_perfect(run(f"{arguments} {way_out}"))
+    assert is_perfect(run(f"{arguments} {way_out}"))
 
 
 def test_each_clustering_joins_on_its_own_column(run, cli):

@@ -36,7 +36,7 @@ def test_logarithm():
     a, b = np.exp(np.random.default_rng(0).uniform(-40, 40, (2, 100_000)))
     np.testing.assert_allclose(log_ratio(a, 1.0), np.log(a), rtol=1e-15)
     np.testing.assert_allclose(log_ratio(a, b), np.log(a / b), rtol=1e-15, atol=4e-16)
-    assert log_ratio(1e9 + 1, 1e9) == approx(math.log1p(1e-9), rel=1e-15)
+    assert log_ratio(1e9 + 1, 1e9) == approx(math.log1p(1e-9), rel=1e-15, abs=0)
 
 
 def urns(wide):

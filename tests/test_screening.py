@@ -101,7 +101,8 @@ def test_outcomes_beside_an_edge(screen, is_wide):
         low, high = np.where(is_past, low, middle), np.where(is_past, middle, high)
     for _ in range(6):
         u = high * (1 + rng.choice([-1, 1], len(v)) * 10 ** rng.uniform(-8, -3, len(v)))
-        found, expected = screen(urn, u := u.clip(max=1), v)[0], exactly(urn, u, v, is_wide)
+        u = u.clip(max=1)
+        found, expected = screen(urn, u, v)[0], exactly(urn, u, v, is_wide)
         assert ((found == expected) | np.isnan(found)).all()
         assert 0.1 < np.isnan(found).mean() < 0.9
 

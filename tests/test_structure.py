@@ -26,6 +26,7 @@ import structure_calibration as calibration
 from gpu_dfrb.baselines.boxes import FittedBox
 from gpu_dfrb.baselines.swaps import SwappedEdges, SwappedEntries
 from gpu_dfrb.engine.selfcheck import measures_of
+from pair_cases import POINTS
 
 BLOBS, BLOB = make_blobs(150, centers=8 * np.eye(3), random_state=0)
 NOISE = np.random.default_rng(0).normal(size=(3, 150, 3))
@@ -38,10 +39,8 @@ def kmeans(rows):
 
 
 def test_the_gap_is_that_of_r():
-    x = [0, 1, 0.3, 2.6, 4, 5.2, 4.4, 8, 9.5]
-    rows = np.c_[x, [0, 0.2, 1.4, 1.1, 3, 3.1, 4.7, 1, 2.3]]
     ward = {k: AgglomerativeClustering(k) for k in (1, 2, 3, 4)}
-    found = run(ward, X=rows, reference="box", n_references=1000)
+    found = run(ward, X=POINTS, reference="box", n_references=1000)
     halved = [row.score - np.log(2) for row in found]
     assert halved == approx([3.9818185177, 2.886781989, 1.6066005576, 1.1330137154])
     assert [row.gap for row in found] == approx([-0.386, -0.437, 0.137, -0.060], abs=0.04)
@@ -266,7 +265,7 @@ def test_the_command_and_its_files(cli):
     assert "Name a --clusterer" in cli(*start)[2]
 
 
-def test_shuffled_results_point_here():
+def test_scores_of_a_matrix_point_to_the_structure_command():
     assert "gpu-dfrb structure" in str(dfrb.evaluate(None, BLOB, X=BLOBS, n_shuffles=9))
 
 
@@ -284,4 +283,6 @@ def test_mutual_edges_are_no_communities():
 
 def test_labels_that_follow_length_are_not_refused():
     counts = calibration.corpus(np.random.default_rng(0))
-    assert run(lambda rows: (rows > 0).sum(axis=1) > 30, X=counts).pvalue > 0
+    found = run({"long": lambda rows: (rows > 0).sum(axis=1) > 30}, X=counts)
+    assert (found["long"].n_clusters, found["long"].n_references) == (2, 19)
+    assert np.isfinite(found.pvalue)

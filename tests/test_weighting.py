@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.cluster import KMeans
-from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -202,7 +202,8 @@ def test_device_input_stays_there(gpu, name):
         dfrb.TermWeighter(**options).fit_transform(gpu.xp.asarray(COUNTS)).get(), expected
     )
     if name == "auto":
-        assert all(shape[0] <= 5 for kind, shape in gpu.transfers if kind == "download")
+        downloads = [math.prod(shape) for kind, shape in gpu.transfers if kind == "download"]
+        assert all(size < counts.nnz for size in downloads)
 
 
 @parametrize_with_checks(
@@ -224,8 +225,6 @@ def test_pipeline():
 
 
 def test_weights_go_straight_into_scikit_learn():
-    from sklearn.cluster import KMeans
-
     counts = term_counts(40, 30, 6)
     counts = sparse.csr_array(
         (counts.data, counts.indices.astype(np.int64), counts.indptr.astype(np.int64))
@@ -238,8 +237,6 @@ def test_weights_go_straight_into_scikit_learn():
 
 
 def test_idf_is_scikit_learns():
-    from sklearn.feature_extraction.text import TfidfTransformer
-
     counts = term_counts(40, 30, 6)
     ours = dfrb.TermWeighter(global_weight="smooth_idf").fit(counts)
     assert_allclose(ours.idf_, TfidfTransformer().fit(counts).idf_)
@@ -247,10 +244,6 @@ def test_idf_is_scikit_learns():
 
 
 def test_a_scorer_follows_text_through_a_pipeline():
-    from sklearn.cluster import KMeans
-    from sklearn.feature_extraction.text import TfidfVectorizer
-    from sklearn.pipeline import make_pipeline
-
     texts = ["red apple", "green apple", "apple pie", "fast car", "red car", "car park"] * 3
     steps = make_pipeline(TfidfVectorizer(), KMeans(2, random_state=0)).fit(texts)
     expected = dfrb.evaluate(None, steps.predict(texts), X=steps[0].transform(texts))["rmse"]
