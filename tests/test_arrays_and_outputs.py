@@ -3,7 +3,6 @@
 import base64
 import json
 import re
-from itertools import islice
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -113,33 +112,38 @@ def test_grid_search(estimator, measure):
     ).best_params_ == {"n_clusters": 3}
 
 
-def every_result():
-    batch, truth = (
-        {HOSTILE: CLUSTERS, 2: CLUSTERS // 2, ("k", 3): TRUTH, "alone": range(60)},
-        [HOSTILE + str(t) for t in TRUTH],
-    )
-    few, qrels = {"n_shuffles": 30}, {"t": [1, 2, 3]}
-    yield dfrb.evaluate(
-        truth, CLUSTERS, X=embeddings(60, 2) ** 2, weighting=["l", "b"], qrels=qrels, **few
-    )
-    yield dfrb.evaluate_many(
-        truth, batch, measures=["pair_precision", "purity"], **few
-    ).adjust_pvalues()
-    yield dfrb.evaluate_many(truth, batch, method="exact")
-    yield dfrb.variance_study(truth, batch, measures="pair_precision", **few)
-    yield dfrb.variance_sweep(n_items=50, measures="nmi", **few)
-    yield dfrb.compare(truth, batch, n_resamples=30, **few)
-    yield dfrb.per_cluster(truth, truth, **few)
-    yield dfrb.recall_curve(batch, qrels=qrels, **few)
-    yield dfrb.evaluate_many(truth, batch, intervals=True, **few)
-    yield dfrb.compare(truth, batch, measures=["ari", "purity"], n_resamples=30, **few)
-    yield dfrb.agreement(batch, groups=dict(zip(batch, [HOSTILE, HOSTILE, 1, 1], strict=True)))
-    yield dfrb.structure_test({HOSTILE: KMeans(2)}, X=embeddings(60, 2), n_references=3)
+BATCH = {HOSTILE: CLUSTERS, 2: CLUSTERS // 2, ("k", 3): TRUTH, "alone": range(60)}
+CLASSES = [HOSTILE + str(t) for t in TRUTH]
+FEW, QRELS = {"n_shuffles": 30}, {"t": [1, 2, 3]}
+RESULTS = {
+    "one clustering": lambda: dfrb.evaluate(
+        CLASSES, CLUSTERS, X=embeddings(60, 2) ** 2, weighting=["l", "b"], qrels=QRELS, **FEW
+    ),
+    "adjusted p-values": lambda: dfrb.evaluate_many(
+        CLASSES, BATCH, measures=["pair_precision", "purity"], **FEW
+    ).adjust_pvalues(),
+    "exact": lambda: dfrb.evaluate_many(CLASSES, BATCH, method="exact"),
+    "study": lambda: dfrb.variance_study(CLASSES, BATCH, measures="pair_precision", **FEW),
+    "sweep": lambda: dfrb.variance_sweep(n_items=50, measures="nmi", **FEW),
+    "comparison": lambda: dfrb.compare(CLASSES, BATCH, n_resamples=30, **FEW),
+    "per cluster": lambda: dfrb.per_cluster(CLASSES, CLASSES, **FEW),
+    "recall curve": lambda: dfrb.recall_curve(BATCH, qrels=QRELS, **FEW),
+    "intervals": lambda: dfrb.evaluate_many(CLASSES, BATCH, intervals=True, **FEW),
+    "comparison by two measures": lambda: dfrb.compare(
+        CLASSES, BATCH, measures=["ari", "purity"], n_resamples=30, **FEW
+    ),
+    "agreement": lambda: dfrb.agreement(
+        BATCH, groups=dict(zip(BATCH, [HOSTILE, HOSTILE, 1, 1], strict=True))
+    ),
+    "structure": lambda: dfrb.structure_test(
+        {HOSTILE: KMeans(2)}, X=embeddings(60, 2), n_references=3
+    ),
+}
 
 
-@pytest.fixture(scope="module", params=range(12))
+@pytest.fixture(scope="module", params=RESULTS)
 def result(request):
-    return next(islice(every_result(), request.param, None))
+    return RESULTS[request.param]()
 
 
 def test_results_are_saved_whole(result, tmp_path):
@@ -224,9 +228,8 @@ def test_every_analysis_from_the_command_line(cli, arguments, shown):
     Path("mine.py").write_text("def agreement(truth, found):\n    return (truth == found).mean()\n")
     status, out, err = cli(*arguments.split(), "--report", "page.html", "--save", "saved")
     assert status == 0 and shown in out, err
-    assert arguments in Path("page.html").read_text() and str(dfrb.load("saved")).startswith(
-        out.rstrip()
-    )
-    assert cli(*arguments.split(), "-o", "out.csv")[0] == 0 and len(pd.read_csv("out.csv")) == len(
-        dfrb.load("saved").to_frame()
-    )
+    assert arguments in Path("page.html").read_text()
+    saved = dfrb.load("saved")
+    assert str(saved).startswith(out.rstrip())
+    assert cli(*arguments.split(), "-o", "out.csv")[0] == 0
+    assert len(pd.read_csv("out.csv")) == len(saved.to_frame())

@@ -42,6 +42,12 @@ def test_each_shuffle_is_handed_out_once(moves, batch, n_samplers):
     assert sorted(found) == [(n, shuffle) for n in range(n_samplers) for shuffle in range(5, 105)]
 
 
+def wait_for_the_gpus_threads():
+    for thread in threading.enumerate():
+        if thread.name == sharing.THREAD_NAME:
+            thread.join()
+
+
 @pytest.fixture
 def long_jobs(gpu, monkeypatch):
     """Every job counts as long enough for a GPU."""
@@ -51,9 +57,7 @@ def long_jobs(gpu, monkeypatch):
     monkeypatch.setattr(choosing, "_resting_until", 0.0)
     monkeypatch.setattr(choosing, "outlasts_gpu_start", lambda seconds: seconds > 0)
     yield
-    for thread in threading.enumerate():
-        if thread.name == sharing.THREAD_NAME:
-            thread.join()
+    wait_for_the_gpus_threads()
 
 
 @pytest.fixture
@@ -76,8 +80,9 @@ def fast_card(long_jobs, monkeypatch):
 def assert_as_on_the_cpu(job, used):
     found = dfrb.evaluate(*LABELS, **job)
     assert found.run.backend in used
+    rounding = 1e-12 if "X" in job else 0
     for one, expected in zip(found.values(), scores(*LABELS, backend="cpu", **job), strict=True):
-        assert one.null_distribution == approx(expected[1:], rel=1e-12 * ("X" in job), abs=0)
+        assert one.null_distribution == approx(expected[1:], rel=rounding, abs=0)
 
 
 @pytest.mark.parametrize(
@@ -87,7 +92,7 @@ def test_a_fast_card_takes_the_work_and_compiles_no_other_kernels(fast_card, gpu
     assert_as_on_the_cpu(job, ["cpu+cuda"])
     n_drawn = sum(shape[0] for kind, shape in gpu.transfers if kind == "download")
     assert n_drawn >= job.get("n_shuffles", 1000)
-    assert len(set(gpu.launches)) == 2 + 2 * ("qrels" in job)
+    assert len(set(gpu.launches)) == (4 if "qrels" in job else 2)
 
 
 def test_a_fast_card_takes_a_matrix_whole(fast_card):
@@ -202,9 +207,14 @@ def test_no_card_is_no_news(fast_card, monkeypatch, caplog):
     assert "CPU:" not in caplog.text
 
 
-def test_short_work_never_asks_for_a_card(monkeypatch):
-    monkeypatch.setattr(choosing, "load_gpu", None)
-    assert dfrb.evaluate(*LABELS, X=POINTS, n_shuffles=50).run.backend in ("numpy", "cpu")
+@pytest.mark.parametrize("job", [{}, {"X": POINTS}], ids=JOBS)
+def test_short_work_never_asks_for_a_card(monkeypatch, job):
+    asked = []  # An error would not show, as the GPU's thread catches them all.
+    monkeypatch.setattr(choosing, "load_gpu", lambda *given: asked.append(given))
+    monkeypatch.setattr(choosing, "_resting_until", 0.0)
+    assert dfrb.evaluate(*LABELS, n_shuffles=50, **job).run.backend in ("numpy", "cpu")
+    wait_for_the_gpus_threads()
+    assert asked == []
 
 
 def test_the_next_clusterings_are_counted_while_a_card_draws(gpu, monkeypatch):
@@ -256,7 +266,12 @@ def test_the_callers_card_helps(fast_card, gpu, machine, monkeypatch):
     from dfrb_kernels.cuda.device import Device
 
     launch, cards = Device.launch, set()
-    monkeypatch.setattr(Device, "launch", lambda d, *rest: (cards.add(d.number), launch(d, *rest)))
+
+    def listed_launch(device, *arguments):
+        cards.add(device.number)
+        launch(device, *arguments)
+
+    monkeypatch.setattr(Device, "launch", listed_launch)
     with gpu.xp.cuda.Device(1):
         assert_as_on_the_cpu({}, ["cpu+cuda"])
     assert cards == {1}

@@ -191,11 +191,8 @@ def test_a_full_disk_leaves_the_checkpoint_and_the_output_whole(tmp_path):
         cwd=tmp_path,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (90_000, 90_000)),
     )
-    assert (
-        "Cannot use the checkpoint" in process.communicate()[1]
-        and (tmp_path / "out.json").read_text() == "kept"
-    )
-    assert (
-        command(*arguments, *more[:2], cwd=tmp_path).communicate()
-        == command(*arguments, cwd=tmp_path).communicate()
-    )
+    assert "Cannot use the checkpoint" in process.communicate()[1]
+    assert (tmp_path / "out.json").read_text() == "kept"
+    resumed = command(*arguments, "--checkpoint", "state", cwd=tmp_path)
+    assert resumed.communicate() == command(*arguments, cwd=tmp_path).communicate()
+    assert resumed.returncode == 0

@@ -69,8 +69,8 @@ def test_files_with_one_name_are_told_apart(score):
     for folder in ("one", "two"):
         Path(folder).mkdir()
         Path(folder, "c.txt").write_text(CLUSTERS)
-    out = score("one/c.txt", "two/c.txt")[1]
-    assert "one" in out and "two" in out
+    out = score("one/c.txt", "two/c.txt", "-m", "ari", "--format", "json")[1]
+    assert [row["clustering"] for row in json.loads(out)["results"]] == ["one", "two"]
 
 
 @pytest.mark.parametrize(
@@ -117,7 +117,7 @@ def test_demo(cli):
     status, out, _ = cli("demo")
     purity = [line.split() for line in out.splitlines() if line.startswith("purity")]
     assert status == 0 and purity[-1][2] == "useless"
-    assert max(purity, key=lambda row: row[4])[2] == "useless"
+    assert max(purity, key=lambda row: float(row[4]))[2] == "useless"
     shown = out.split("\n\n")[1].replace("\\\n", "")
     assert cli(*shown.split()[2:])[1].splitlines()[1] in out
     assert cli("demo")[0] == 0

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import pickle
 import signal
 import threading
 import time
@@ -36,20 +37,26 @@ def test_executors(expected, processes):
 
 
 def test_tasks_carry_no_data(processes, monkeypatch):
-    import pickle
+    task_sizes, parcel_sizes = [], []
+    submit, dumps = processes.submit, remote.cloudpickle.dumps
 
-    sizes, submit, pickled, dumps = [], processes.submit, [], remote.cloudpickle.dumps
-    monkeypatch.setattr(
-        processes, "submit", lambda *task: sizes.append(len(pickle.dumps(task))) or submit(*task)
-    )
-    monkeypatch.setattr(
-        remote.cloudpickle, "dumps", lambda data: pickled.append(dumps(data)) or pickled[-1]
-    )
+    def measured_submit(*task):
+        task_sizes.append(len(pickle.dumps(task)))
+        return submit(*task)
+
+    def measured_dumps(data):
+        parcel = dumps(data)
+        parcel_sizes.append(len(parcel))
+        return parcel
+
+    monkeypatch.setattr(processes, "submit", measured_submit)
+    monkeypatch.setattr(remote.cloudpickle, "dumps", measured_dumps)
     batch = {k: zipf_labels(20_000, k, 0) for k in (3, 4, 5)}
     dfrb.evaluate_many(
         None, batch, X=embeddings(20_000, 4), measures="rmse", n_shuffles=200, executor=processes
     )
-    assert len(sizes) > 9 and max(sizes) < 2000 and sum(len(data) > 20_000 for data in pickled) == 1
+    assert len(task_sizes) > 9 and max(task_sizes) < 2000
+    assert sum(size > 20_000 for size in parcel_sizes) == 1
 
 
 def test_workers_that_share_no_disk_are_sent_the_data(expected, monkeypatch):

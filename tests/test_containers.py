@@ -81,7 +81,8 @@ def test_one_file_holds_labels_and_matrix(score):
 
 
 def test_a_vector_names_a_matrixs_rows(score, cli):
-    np.savez("a.npz", X=COUNTS, names=IDS), np.save("a.npy", COUNTS)
+    np.savez("a.npz", X=COUNTS, names=IDS)
+    np.save("a.npy", COUNTS)
     assert score("back.csv", "--matrix", "a.npz") == RMSE
     assert (
         "no column of ids" in cli("score", "back.csv", "--matrix=a.npy", "--matrix-id-column=n")[2]
@@ -102,7 +103,8 @@ def test_matlabs_hidden_variables(score, monkeypatch):
 
 def test_a_stored_range_is_an_index(score, cli):
     frame = pd.DataFrame({"k": LABELS})
-    frame.to_parquet("fresh.parquet"), frame[::-1].to_parquet("back.parquet")
+    frame.to_parquet("fresh.parquet")
+    frame[::-1].to_parquet("back.parquet")
     frame[::2].to_parquet("half.parquet")
     assert "--pair id" in cli("score", "back.parquet", "--truth", "fresh.parquet")[2]
     assert score("back.parquet", "--truth", "fresh.parquet", "--pair", "id") == 1
@@ -112,7 +114,8 @@ def test_a_stored_range_is_an_index(score, cli):
 
 def test_a_column_of_vectors(score):
     table = FRAME.assign(embedding=list(COUNTS))
-    table.to_parquet("a.parquet"), table.to_json("a.jsonl", orient="records", lines=True)
+    table.to_parquet("a.parquet")
+    table.to_json("a.jsonl", orient="records", lines=True)
     for name in ("a.parquet", "a.jsonl"):
         assert score("back.csv", "--matrix", name, "--ignore", "k") == RMSE
         assert score(name, "--columns", "k", "--matrix", name) == RMSE
@@ -222,7 +225,8 @@ def test_a_format_that_is_not_read_is_named(score, write, what):
 @pytest.mark.parametrize("values", [[3, 0, 7], [100, -1, 5], [2**40, 1, 2**31]])
 def test_integers_in_an_array_are_read_as_their_text_is(tmp_path, kind, values):
     labels = np.array([*values * 30_000, 9, *values, 8]).astype(kind)  # Some come late.
-    np.save(tmp_path / "a.npy", labels), np.savetxt(tmp_path / "a.txt", labels, "%d")
+    np.save(tmp_path / "a.npy", labels)
+    np.savetxt(tmp_path / "a.txt", labels, "%d")
     found, expected = (dfrb.read_labels(tmp_path / name) for name in ("a.npy", "a.txt"))
     assert found.values == expected.values and (found.codes == expected.codes).all()
 

@@ -93,7 +93,7 @@ def test_the_benchmarks_run(monkeypatch):
     """Their peers run on the host here, as the emulator has no cuRAND or cuSPARSE."""
     monkeypatch.setattr(benchmarks.gpu.Gpu, "peer_modules", (np, sparse))
     monkeypatch.setattr(benchmarks.gpu.Gpu, "for_peer", lambda self, matrix: matrix)
-    assert all(row.ours > 0 for row in benchmarks.gpu.rows(100_000))
+    assert min(row.ours for row in benchmarks.gpu.rows(100_000)) > 0
 
 
 def test_gpu_check_tells_a_race_from_a_steady_fault():

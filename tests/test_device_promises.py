@@ -28,7 +28,8 @@ def test_two_runs_give_the_same_bits(kind):
     if kind == "weighted":
         options = {"weighting": ["bm25:entropy:l2", "c:normal:l1"]}
     options |= {"X": embeddings(600, 70) if kind == "dense" else counts, "n_shuffles": 3}
-    measures = measures_of("matrix", *["silhouette"] * (kind == "weighted"))
+    excluded = ["silhouette"] if kind == "weighted" else []
+    measures = measures_of("matrix", *excluded)
     runs = {
         scores(*LABELS, measures=measures, backend="cuda", **options).tobytes() for _ in range(3)
     }

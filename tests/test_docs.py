@@ -55,7 +55,8 @@ def test_the_readme_shows_real_output(cli):
 def test_every_measure_and_public_name_is_documented():
     text = "".join(page.read_text(encoding="utf-8") for page in PAGES if page.stem != "api")
     assert [name for name in dfrb.MEASURES if f"`{name}`" not in text] == []
-    assert [name for name in dfrb.__all__ if getattr(dfrb, name) and name not in text] == []
+    assert [name for name in dfrb.__all__ if not hasattr(dfrb, name)] == []
+    assert [name for name in dfrb.__all__ if name not in text] == []
 
 
 def test_guides_on_public_data(data, cli):

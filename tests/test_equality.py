@@ -14,8 +14,8 @@ def numbers(result):
     return {name: (one.to_dict(), one.null_distribution.tobytes()) for name, one in result.items()}
 
 
-def test_self_check(backend):
-    assert selfcheck.find_fault(backend) is None
+def test_the_cpu_passes_its_self_check():
+    assert selfcheck.find_fault("cpu") is None
 
 
 @pytest.mark.parametrize("measures", [ALL, ["purity", "nmi", "ari", "macro_entropy"]])

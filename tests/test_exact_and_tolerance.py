@@ -27,9 +27,8 @@ def test_closed_forms_equal_full_enumeration(backend, truth, clusters):
     ).items():
         null = np.array([scores[name] for scores in every])
         assert one.baseline_mean == approx(null.mean(), abs=1e-13), name
-        assert (one.standard_error, one.n_shuffles, one.method) == (0, 0, "exact") and math.isnan(
-            one.pvalue
-        )
+        assert (one.standard_error, one.n_shuffles, one.method) == (0, 0, "exact")
+        assert math.isnan(one.pvalue)
         if dfrb.MEASURES[name].needs == ("together",):
             assert one.baseline_std == approx(null.std(), abs=1e-13), name
         else:
@@ -59,9 +58,8 @@ def test_two_billion_items():
         for m in ("auto", "exact")
     )
     assert drawn["mi"].score == approx(0.192744757022, rel=1e-11)
-    assert exact["mi"].baseline_mean == approx(
-        1 / (2 * 2e9), rel=1e-3
-    )  # Chi-square with one degree.
+    # 2 n MI tends to chi-square, here with one degree of freedom.
+    assert exact["mi"].baseline_mean == approx(1 / (2 * 2e9), rel=1e-3, abs=0)
     assert drawn["mi"].baseline_mean == approx(exact["mi"].baseline_mean, rel=0.04)
     assert drawn["ari"].baseline_std == approx(exact["ari"].baseline_std, rel=0.05)
     with pytest.raises(dfrb.InputError, match="limit is 1 to 2,147,483,647"):

@@ -16,12 +16,13 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 
 import gpu_dfrb as dfrb
+from gpu_dfrb.engine.local import LocalRunner
 from gpu_dfrb.engine.selfcheck import measures_of
 from interval_coverage import Methods
 from workloads import cover, runs
 
-RNG = np.random.default_rng(0)
-BATCH = {f"run{n}": one for n, one in runs(6, 90, 4).items()} | {"fine": RNG.integers(9, size=90)}
+BATCH = {f"run{n}": one for n, one in runs(6, 90, 4).items()}
+BATCH["fine"] = np.random.default_rng(0).integers(9, size=90)
 POINTS, BLOB = make_blobs(60, centers=10 * np.eye(3), random_state=0)
 TREE = linkage(POINTS, "average")
 
@@ -63,7 +64,8 @@ def test_item_stability(batch):
 
 
 def test_conclusions():
-    noise = {f"noise{n}": RNG.integers(4, size=90) for n in range(3)}
+    rng = np.random.default_rng(1)
+    noise = {f"noise{n}": rng.integers(4, size=90) for n in range(3)}
     trivial = {f"one{n}": np.zeros(90, int) for n in range(3)}
     steady = {f"same{n}": (BATCH["run0"] + n) % 4 for n in range(3)}
     batch = noise | trivial | steady
@@ -73,24 +75,33 @@ def test_conclusions():
     assert found["same1"].mean_agreement == approx(np.delete(found.adjusted[7], 7).mean())
 
 
-def test_equal_sizes_are_drawn_once():
-    tables = []
+def test_equal_sizes_are_drawn_once(monkeypatch):
+    n_drawn, run = [], LocalRunner.run
 
-    def largest(counts):
-        tables.append(len(counts))
-        return counts.max(axis=(1, 2))
+    def counted(self, batches, shuffles, store):
+        n_drawn.append(len(shuffles) * sum(map(len, batches)))
+        run(self, batches, shuffles, store)
 
-    batch = {n: RNG.permutation(np.arange(90) % 3) for n in range(5)}
-    baselines = dfrb.agreement(batch, measure="accuracy").baselines
-    assert np.ptp(baselines) == 0
+    monkeypatch.setattr(LocalRunner, "run", counted)
+    rng = np.random.default_rng(1)
+    batch = {n: rng.permutation(np.arange(90) % 3) for n in range(5)}
+    baselines = dfrb.agreement(batch, measure="accuracy", n_shuffles=200).baselines
+    assert np.ptp(baselines) == 0 and sum(n_drawn) == 200
+
+
+def test_agreement_by_a_function_of_tables():
+    def largest(tables):
+        return tables.max(axis=(1, 2))
+
     mine = dfrb.custom_measure(largest, greater_is_better=True, takes="tables")
-    assert dfrb.agreement(batch, measure=mine).scores[1, 1] == 30 and tables
+    batch = {"dealt": np.arange(90) % 3, "blocks": np.arange(90) // 30}
+    assert dfrb.agreement(batch, measure=mine).scores.tolist() == [[30, 10], [10, 30]]
 
 
 def test_strata_workers_and_checkpoints(tmp_path):
     site = np.arange(90) % 3
     assert dfrb.agreement({"a": site, "b": site}, strata=site).adjusted[0, 1] == 0
-    xy = pd.DataFrame(RNG.random((90, 2)))
+    xy = pd.DataFrame(np.random.default_rng(1).random((90, 2)))
     call = partial(
         dfrb.agreement, pd.DataFrame(BATCH), measure="purity", coordinates=xy, strata=site
     )
@@ -147,8 +158,10 @@ def test_the_agree_command(cli):
 def test_cuts_are_those_of_scipy():
     for tree in (TREE, AgglomerativeClustering(linkage="average").fit(POINTS)):
         found = dfrb.cuts(tree, range(1, 61))
+        assert list(found) == list(range(1, 61))
         for k, labels in found.items():
-            assert adjusted_rand_score(cut_tree(TREE, k)[:, 0], labels) == 1 == len(set(labels)) / k
+            assert len(set(labels)) == k
+            assert adjusted_rand_score(cut_tree(TREE, k)[:, 0], labels) == 1
     assert adjusted_rand_score(dfrb.cuts(HDBSCAN(copy=True).fit(POINTS), 3)[3], BLOB) == 1
 
 
@@ -170,7 +183,7 @@ def test_cuts_score_as_their_labels_do(backend, options):
     assert batch.to_dict()["results"] == plain.to_dict()["results"] and batch[3]["ari"].rank == 1
 
 
-def test_bad_trees(cli):
+def test_bad_trees():
     for change, message in (((5, 0, 200), "neither an item"), ((5, 0, TREE[0, 0]), "another row")):
         broken = TREE.copy()
         broken[change[:2]] = change[2]
@@ -180,12 +193,14 @@ def test_bad_trees(cli):
         dfrb.cuts(TREE, range(2, 99))
     with raises(dfrb.InputError, match="holds no tree"):
         dfrb.cuts(AgglomerativeClustering())
+
+
+def test_the_command_cuts_a_tree(cli):
     np.savetxt("tree.txt", TREE)
     np.savetxt("truth.txt", BLOB, "%d")
     start = "score", "--linkage", "tree.txt", "--truth", "truth.txt", "--report", "r.html"
-    rows = json.loads(cli(*start, "--cuts", "2-4", 9, "-m", "ari", "--format", "json")[1])[
-        "results"
-    ]
+    out = cli(*start, "--cuts", "2-4", 9, "-m", "ari", "--format", "json")[1]
+    rows = json.loads(out)["results"]
     assert (len(rows), rows[0]["clustering"], rows[0]["score"]) == (4, "3", 1)
 
 
@@ -204,7 +219,7 @@ def test_equal_methods_are_not_told_apart_by_their_runs():
     assert found["0"].adjusted == approx(np.mean([run.figure for run in found.runs[:6]]))
 
 
-def test_groups_are_checked(cli):
+def test_groups_are_checked():
     call = partial(dfrb.compare, BATCH["run0"], BATCH)
     with raises(dfrb.InputError, match="'fin' has one run"):
         call(groups={name: name[:3] for name in BATCH})
@@ -212,6 +227,9 @@ def test_groups_are_checked(cli):
         call(groups={"all": list(BATCH)[:6]})
     with raises(dfrb.InputError, match="two or more groups"):
         call(groups=dict.fromkeys(BATCH, "all"))
+
+
+def test_the_command_compares_groups(cli):
     pd.DataFrame(BATCH).to_csv("runs.csv", index=False)
     start = (
         "compare",

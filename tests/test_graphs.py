@@ -192,8 +192,12 @@ def test_executors_and_checkpoints(tmp_path):
     options["checkpoint"] = tmp_path / "state"
     for _ in range(2):
         assert scores(None, PRED, **options) == approx(expected)
-    for change in ({"resolution": 2}, {"graph": EDGES}, {"directed": True}):
-        with pytest.raises(dfrb.InputError):
+    for change, message in (
+        ({"resolution": 2}, "another resolution"),
+        ({"graph": EDGES}, "other inputs"),
+        ({"directed": True}, "another directed"),
+    ):
+        with pytest.raises(dfrb.InputError, match=message):
             scores(None, PRED, **options | change)
 
 

@@ -51,7 +51,8 @@ def read(tmp_path):
 
 
 def rows(delimiter, header=True):
-    return [delimiter.join(row) for row in [("id", "cluster")] * header + list(EXPECTED.items())]
+    lines = [delimiter.join(row) for row in EXPECTED.items()]
+    return [f"id{delimiter}cluster", *lines] if header else lines
 
 
 RESAVINGS = {
@@ -178,11 +179,11 @@ def test_forms(read, content, name, expected):
             {"a": "2", "b": "3"},
         ),
         (
-            "id,label\nあ,め\n".encode("shift_jis") + b"\x81\x40,x\n",
+            "id,label\nあ,め\nう、,x\n".encode("shift_jis"),
             "a.csv",
             "encoding=",
             {"encoding": "shift_jis"},
-            None,
+            {"あ": "め", "う、": "x"},
         ),
         ("id,label\na,1\nb,2,3\nc,1\nd,2\n", "a.csv", "line 3, has 3 fields", None, None),
         ("id,label\nd1\nd2,2\nd3,1\nd4,2\n", "a.csv", "line 2, has 1 fields", None, None),
@@ -199,7 +200,7 @@ def test_forms(read, content, name, expected):
 def test_ambiguity_is_named(read, content, name, message, options, expected):
     with pytest.raises(dfrb.InputError, match=message):
         read(content, name, alone=True)
-    if expected:
+    if options:
         assert read(content, name, alone=True, **options) == expected
 
 
@@ -242,7 +243,7 @@ def test_other_formats(tmp_path):
 
 
 def parsed(text, suffix, **hints):
-    source, hints = Source("text", text.encode(), suffix), Hints(**hints)
+    source, hints = Source("my-file", text.encode(), suffix), Hints(**hints)
     return contents(LabelFile(read_grids(source, hints), hints).readings(None, "").provisional())
 
 
@@ -283,7 +284,7 @@ def test_any_text_is_read_or_refused(text, suffix):
     try:
         assert len(parsed(text, suffix)) > 0
     except dfrb.InputError as error:
-        assert "text" in str(error)
+        assert "my-file" in str(error)
 
 
 @pytest.mark.parametrize("weak", [False, True])

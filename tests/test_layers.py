@@ -67,7 +67,7 @@ def test_a_layer_imports_only_those_above_it():
 
 
 def test_no_modules_import_each_other():
-    assert set(TopologicalSorter(LIBRARY).static_order()) >= set(LIBRARY)
+    TopologicalSorter(LIBRARY).prepare()  # It raises CycleError, which names the modules.
 
 
 def test_the_kernels_and_the_library_keep_their_distance():
