@@ -42,12 +42,6 @@ def test_each_shuffle_is_handed_out_once(moves, batch, n_samplers):
     assert sorted(found) == [(n, shuffle) for n in range(n_samplers) for shuffle in range(5, 105)]
 
 
-def wait_for_the_gpus_threads():
-    for thread in threading.enumerate():
-        if thread.name == sharing.THREAD_NAME:
-            thread.join()
-
-
 @pytest.fixture
 def long_jobs(gpu, monkeypatch):
     """Every job counts as long enough for a GPU."""
@@ -57,7 +51,9 @@ def long_jobs(gpu, monkeypatch):
     monkeypatch.setattr(choosing, "_resting_until", 0.0)
     monkeypatch.setattr(choosing, "outlasts_gpu_start", lambda seconds: seconds > 0)
     yield
-    wait_for_the_gpus_threads()
+    for thread in threading.enumerate():
+        if thread.name == sharing.THREAD_NAME:
+            thread.join()
 
 
 @pytest.fixture
@@ -209,11 +205,11 @@ def test_no_card_is_no_news(fast_card, monkeypatch, caplog):
 
 @pytest.mark.parametrize("job", [{}, {"X": POINTS}], ids=JOBS)
 def test_short_work_never_asks_for_a_card(monkeypatch, job):
-    asked = []  # An error would not show, as the GPU's thread catches them all.
+    asked = []
     monkeypatch.setattr(choosing, "load_gpu", lambda *given: asked.append(given))
+    monkeypatch.setattr("gpu_dfrb.engine.starting.GpuHelper", asked.append)
     monkeypatch.setattr(choosing, "_resting_until", 0.0)
     assert dfrb.evaluate(*LABELS, n_shuffles=50, **job).run.backend in ("numpy", "cpu")
-    wait_for_the_gpus_threads()
     assert asked == []
 
 
