@@ -1,10 +1,11 @@
 """Small graphs and distances whose answers are known, and every shuffle of a small clustering."""
 
 from functools import cache
-from itertools import permutations
 
 import numpy as np
 from scipy import sparse
+
+from oracle import arrangements
 
 PRED = np.array([0, 0, 0, 0, 1, 1, 1, 2, 2])
 EDGES = list(
@@ -19,7 +20,7 @@ POINTS = np.array(
 
 @cache
 def every_shuffle(labels):
-    return np.array(sorted(set(permutations(labels))))
+    return np.array(arrangements(labels))
 
 
 def random_graph(n_items, directed, seed=0, density=0.3):

@@ -34,7 +34,6 @@ class Launched(NamedTuple):
     n_blocks: int
     counts: Counter
     ptx: str
-    program: Program
 
 
 @dataclass
@@ -343,7 +342,7 @@ def launch(kernel, x, y, z, width, height, depth, shared_bytes, stream, argument
     name, text, program, extents = THREAD.numba_launch or of_cupy
     fault, counts = running.run(program, grid, block, arguments, extents)
     if extents is not None:
-        MACHINE.launches.append(Launched(name, grid[0], counts, text, program))
+        MACHINE.launches.append(Launched(name, grid[0], counts, text))
     if fault:
         MACHINE.faults.append(f"{name}: {fault}")
     return UNKNOWN if fault else None

@@ -63,8 +63,6 @@ class Program:
         self.parameters = [(taken[one.name][1], one.size) for one in function.parameters]
         self._add_body(function, Scope({}, self._globals | taken, {}, None))
         self.steps = self._linked()
-        self.visits = np.zeros(len(self.steps), np.uint64)
-        """With each step's PTX line, a profile of all its launches."""
 
     def new_register(self):
         self.n_registers += 1

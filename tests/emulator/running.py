@@ -26,10 +26,7 @@ _ONE_AT_A_TIME = threading.Lock()
 
 class Launch(ctypes.Structure):
     _fields_ = [
-        *(
-            (name, ctypes.c_void_p)
-            for name in ("steps", "constants", "extents", "parameters", "visits")
-        ),
+        *((name, ctypes.c_void_p) for name in ("steps", "constants", "extents", "parameters")),
         *((name, ctypes.c_uint64) for name in _SIZES.split()),
         ("grid", ctypes.c_uint64 * 3),
         ("block", ctypes.c_uint64 * 3),
@@ -72,7 +69,6 @@ def run(program, grid, block, arguments, extents=None):
     reachable = np.array(_merged([*(extents or ()), *own]), np.uint64)
     launch = Launch(
         *(array.ctypes.data for array in (program.steps, constants, reachable, parameters)),
-        visits=program.visits.ctypes.data,
         entry=program.entry,
         n_registers=program.n_registers,
         n_constants=len(constants),

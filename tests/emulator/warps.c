@@ -36,7 +36,6 @@ typedef struct {
   const u64 *constants;  // Pairs of a register and its value.
   const u64 *extents;    // Pairs of addresses, between which a checked kernel may reach.
   const char *parameters;
-  u64 *visits;  // How often a warp has run each step.
   u64 entry, n_registers, n_constants, n_extents, parameter_bytes, local_bytes, shared_bytes;
   u64 grid[3], block[3], is_checked, seed;
   Counts counts;
@@ -153,7 +152,6 @@ static void advance(Warp *warp) {
     launch->counts.instructions += step->n_instructions;
     launch->counts.lanes += step->n_instructions * __builtin_popcount(active);
     launch->counts.float64 += step->n_float64;
-    launch->visits[at]++;
     if (!mask) continue;
     switch (step->operation) {
       case JUMP: {
