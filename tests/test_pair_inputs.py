@@ -25,6 +25,7 @@ MATRIX, FRAME = nx.to_scipy_sparse_array(GRAPH), nx.to_pandas_edgelist(NAMED)
 SQUARE = squareform(pdist(POINTS, "cityblock"))
 TABLE = pd.DataFrame(SQUARE, NAMES, NAMES)
 MODULARITY, R_SQUARED = 0.49125, 0.8994621767
+MISSPELT = TABLE.rename(columns={"n3": "m3"}).iloc[:, ::-1]
 
 
 def first_score(labels=PRED, **data):
@@ -146,6 +147,43 @@ def test_files(tmp_path, cli, name):
     assert first_score(BY_NAME if has_ids else PRED, **data) == approx(expected)
 
 
+@pytest.mark.parametrize("first", [0, 1])
+@pytest.mark.parametrize(
+    "arrange",
+    [
+        lambda table, order: table.iloc[:, order],
+        lambda table, order: table.iloc[order],
+        lambda table, order: table.iloc[order, order].reset_index(drop=True),
+        lambda table, order: table.iloc[order, order].set_axis(range(9), axis=1),
+    ],
+    ids=["columns moved", "rows moved", "rows count", "columns count"],
+)
+def test_numbered_tables_in_another_order(cli, arrange, first):
+    ids, order = np.arange(9) + first, [4, 0, 7, 2, 8, 1, 3, 6, 5]
+    labels = pd.Series(PRED, pd.Index(ids, name="id"), name="cluster")
+    labels.to_csv("found.csv")
+    for role, values, expected in (
+        ("graph", MATRIX.toarray(), MODULARITY),
+        ("distances", SQUARE, R_SQUARED),
+    ):
+        table = arrange(pd.DataFrame(values, ids, ids), order)
+        assert first_score(labels, **{role: table}) == approx(expected)
+        table.to_csv("table.csv")
+        assert score_of(cli, "found.csv", f"--{role}", "table.csv") == approx(expected)
+
+
+def test_column_names_that_r_has_mangled_keep_their_places():
+    table = TABLE.rename(columns={"n3": "X.3"})
+    assert first_score(BY_NAME, distances=table) == approx(R_SQUARED)
+
+
+@pytest.mark.parametrize("kind", [float, object])
+def test_whole_numbers_of_any_type_match_text_ids(kind):
+    edges = pd.DataFrame(np.array(WEIGHTED, kind), columns=["source", "target", "weight"])
+    labels = pd.Series(PRED, list(map(str, range(9))))[::-1]
+    assert first_score(labels, graph=edges) == approx(MODULARITY)
+
+
 def test_the_other_commands(cli):
     cells().write_h5ad("cells.h5ad")
     for words, expected in (
@@ -177,6 +215,12 @@ def test_the_other_commands(cli):
         ({"graph": pd.DataFrame(EDGES[:6], columns=["a", "b"]).reset_index()}, "Name one source"),
         ({"graph": pd.DataFrame(np.c_[:6, EDGES[:6]])}, "could number its rows"),
         ({"graph": nx.MultiGraph(EDGES).edges}, "multigraph's keys"),
+        ({"graph": [*EDGES, (3, None)]}, "Edge 13 of graph has no target"),
+        (
+            {"graph": pd.DataFrame(np.triu(SQUARE)).iloc[:, ::-1]},
+            "rows could be ids or mere positions",
+        ),
+        ({"graph": MISSPELT, "labels": BY_NAME}, "row 'n3' but no column of that name"),
         ({"graph": "edges.csv"}, "read_graph"),
         ({"graph": EDGES, "resolution": -1}, "resolution must be"),
         ({"distances": SQUARE[:, :8]}, "must be square"),

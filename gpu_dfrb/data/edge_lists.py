@@ -146,6 +146,8 @@ def edge_list(
     is_bare = not has_header or list(titles.values()) == list(map(str, range(len(titles))))
     used = _bare_columns(name, list(titles), cells) if is_bare else _named_columns(name, titles)
     source, target = cells(used[0]), cells(used[1])
+    _refuse_loose_ends(name, source, "source")
+    _refuse_loose_ends(name, target, "target")
     is_weighted = len(used) > 2
     weights = weights_in(used[2]) if is_weighted else np.ones(len(source))
     if 2 * np.count_nonzero(weights) < len(weights):
@@ -170,6 +172,15 @@ def edge_list(
     how = f"from {titles[used[0]]!r} to {titles[used[1]]!r}; "
     how += f"weights in {titles[used[2]]!r}" if is_weighted else "no weights"
     return EdgeList(name, (source, target), weights, is_directed, remarks, how)
+
+
+def _refuse_loose_ends(name: str, nodes: Ids, end: str) -> None:
+    if from_file(nodes):
+        edge = nodes.first_blank()
+    else:
+        edge = int(nodes.isna().argmax()) if nodes.hasnans else None
+    if edge is not None:
+        raise InputError(f"Edge {edge + 1:,} of {name} has no {end}. Give it one, or drop it.")
 
 
 def _bare_columns(name: str, columns: list[int], cells: Callable[[int], Ids]) -> list[int]:

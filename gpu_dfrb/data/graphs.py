@@ -54,7 +54,10 @@ def _from_frame(frame: Any, name: str) -> EdgeList:
     names = names_of(frame)
 
     def cells(number: int) -> Ids:
-        return index_of(np.asarray(frame[names[number]]))
+        found = index_of(np.asarray(frame[names[number]])).infer_objects()
+        # One array of edges and weights makes floats of the nodes.
+        is_whole = found.dtype.kind == "f" and ((found % 1 == 0) & (abs(found) < 2**53)).all()
+        return found.astype(np.int64) if is_whole else found
 
     found = edge_list(name, names, True, cells, lambda number: _as_weights(cells(number), name))
     return replace(found, how_read=None)
