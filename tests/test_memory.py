@@ -145,6 +145,14 @@ def test_a_refusal_names_a_limit_that_holds(given):
         assert limited.null_distribution == approx(free.null_distribution, rel=1e-9)
 
 
+def deep_cover(n_items, seed):
+    """Six clusters an item, of so many that few sets of them are shared."""
+    clusters = np.random.default_rng(seed).integers(5000, size=6 * n_items)
+    return sparse.csr_array(
+        (np.ones(len(clusters), bool), (np.arange(n_items).repeat(6), clusters))
+    )
+
+
 def random_edges(n_items, n_each):
     return sparse.random_array((n_items, n_items), density=n_each / n_items, format="csr", rng=0)
 
@@ -158,14 +166,42 @@ def random_edges(n_items, n_each):
         (2500, lambda n: {"distances": pdist(embeddings(n, 3)).round(1), "measures": "anosim"}),
         (90_000, lambda n: {"qrels": {t: (t + np.arange(30) ** 3) % n for t in range(9000)}}),
         (150_000, lambda n: {"labels_true": cover(n, 900, 0), "labels_pred": cover(n, 900, 1)}),
+        (40_000, lambda n: {"labels_true": deep_cover(n, 0), "labels_pred": deep_cover(n, 1)}),
+        (900_000, lambda n: {"labels_true": np.arange(n) % 7, "strata": np.arange(n) // 2}),
     ],
-    ids=["graph", "directed moments", "neighbours", "tied ranks", "judgements", "overlaps"],
+    ids=[
+        "graph",
+        "directed moments",
+        "neighbours",
+        "tied ranks",
+        "judgements",
+        "overlaps",
+        "deep overlaps",
+        "paired items",
+    ],
 )
 def test_the_limit_holds_for_other_data(n_items, given):
     call = {"labels_true": None, "labels_pred": np.arange(n_items) % 20, "n_shuffles": 3}
     work = partial(dfrb.evaluate, **call | given(n_items), backend="cpu", n_threads=4)
     limit = least_megabytes(work) * 10**6
     assert limit / 3 < peak_bytes(partial(work, memory_limit=limit)) < 1.25 * limit
+
+
+def test_wide_indices_of_a_graph_are_not_copied():
+    graph = random_edges(6000, 900)
+    graph.indices, graph.indptr = graph.indices.astype(np.int64), graph.indptr.astype(np.int64)
+    work = partial(scores, None, np.arange(6000) % 9, graph=graph, n_shuffles=3, backend="cpu")
+    assert peak_bytes(partial(work, memory_limit="17MB")) < 17e6
+
+
+def test_many_shuffles_take_little_beside_their_scores():
+    options = {"measures": "nmi", "n_shuffles": 2 * 10**6, "backend": "cpu"}
+    work = partial(dfrb.evaluate, *zipf_pair(50, 3, 3), **options, memory_limit="17MB")
+    assert peak_bytes(work) < 17e6 + 8 * 2 * 10**6
+    found = work()["nmi"]
+    null = found.null_distribution
+    assert (found.baseline_mean, found.baseline_std) == approx((null.mean(), null.std(ddof=1)))
+    assert found.pvalue == (1 + np.count_nonzero(null > found.score - 1e-12)) / (1 + len(null))
 
 
 def test_empty_columns_take_no_memory():

@@ -95,7 +95,9 @@ def _summarised(observed: list[Observed], nulls: list[Floats]) -> list[Fields]:
     found: list[Fields] = []
     while len(found) < len(nulls):
         part = slice(len(found), len(found) + max(1, _MOST_TOGETHER // len(nulls[0])))
-        found += Summary.of(observed[part]).add(np.array(nulls[part])).figures()
+        rows = nulls[part]
+        stacked = np.array(rows) if len(rows) > 1 else rows[0][None]  # A long one is not copied.
+        found += Summary.of(observed[part]).add(stacked).figures()
     for fields, null in zip(found, nulls, strict=True):
         fields.update(_null_fields(null))
     return found

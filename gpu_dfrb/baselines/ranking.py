@@ -48,5 +48,6 @@ def _first_appearances(codes: Codes, sizes: Ints) -> Ints:
 
 def members_of(ranks: Codes) -> Codes:
     """The items, group by group, given the rank of each one's group."""
-    narrow = ranks.astype(np.min_scalar_type(ranks.max()))  # Radix sorts are short.
-    return np.argsort(narrow, kind="stable").astype(np.int32)
+    if (highest := ranks.max()) < 2**16:  # NumPy sorts those by radix.
+        ranks = ranks.astype(np.min_scalar_type(highest))
+    return np.argsort(ranks, kind="stable").astype(np.int32)

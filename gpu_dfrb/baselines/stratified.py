@@ -6,7 +6,16 @@ from typing import Self
 import numpy as np
 
 from dfrb_kernels.cells import indicator
-from dfrb_kernels.problem import Codes, Dealing, Floats, ItemClasses, Margins, Strata, starts_of
+from dfrb_kernels.problem import (
+    Codes,
+    Dealing,
+    Floats,
+    Ints,
+    ItemClasses,
+    Margins,
+    Strata,
+    starts_of,
+)
 from dfrb_kernels.scalar.bijection import SMALL_STRATUM, domain_for
 from gpu_dfrb.baselines.baseline import Baseline
 from gpu_dfrb.baselines.ranking import Ranking, members_of, rank
@@ -46,14 +55,22 @@ class WithinStrata(Baseline):
     def identity(self) -> Codes:
         return self._strata.codes
 
-    def deal(self, clusters: Codes, seed: int) -> tuple[Ranking, Dealing]:
+    def _grouped(self) -> tuple[Codes, Ints]:
+        """The items, stratum by stratum from the largest, and where each stratum starts."""
         strata = self._strata.codes
-        ranking, groups = rank(np.bincount(clusters), clusters), rank(np.bincount(strata), strata)
-        slots = np.empty(len(clusters), np.int32)
-        slots[members_of(ranking.ranks[clusters])] = np.arange(len(clusters))
-        items, large = members_of(groups.ranks[strata]), groups.sizes[groups.sizes > SMALL_STRATUM]
-        domains = np.array([domain_for(size) for size in large.tolist()], np.int64).reshape(-1, 4)
-        layout = Strata(starts_of(groups.sizes), items, slots[items], domains)
+        sizes, order, ranks = rank(np.bincount(strata), strata)
+        starts = starts_of(sizes)
+        del sizes, order  # There may be nearly as many strata as items.
+        return members_of(ranks[strata]), starts
+
+    def deal(self, clusters: Codes, seed: int) -> tuple[Ranking, Dealing]:
+        items, starts = self._grouped()
+        ranking, slots = rank(np.bincount(clusters), clusters), np.empty_like(items)
+        slots[members_of(ranking.ranks[clusters])] = np.arange(len(slots), dtype=np.int32)
+        sizes = np.diff(starts)
+        large = sizes[sizes > SMALL_STRATUM].tolist()
+        domains = np.array([domain_for(size) for size in large], np.int64).reshape(-1, 4)
+        layout = Strata(starts, items, slots[items], domains)
         return ranking, Dealing(ranking.sizes, seed, layout)
 
     def class_shares(

@@ -19,6 +19,8 @@ FIGURES = (
     "pvalue",
 )
 _SPREAD = ("baseline_std", "standard_error", "zscore")
+_MOST_AT_ONCE = 2**18
+"""Shuffles, which bounds the temporaries."""
 
 
 class Observed(NamedTuple):
@@ -75,9 +77,14 @@ class Summary:
     def of(cls, columns: Sequence[Observed]) -> "Summary":
         return cls(Observed(*np.array(list(zip(*columns, strict=True)), float)))
 
-    @np.errstate(invalid="ignore", over="ignore")  # A column that is not finite becomes NaN.
     def add(self, null: Floats) -> "Summary":
         """Scores as [column, shuffle]."""
+        for first in range(0, null.shape[1], _MOST_AT_ONCE):
+            self._add(null[:, first : first + _MOST_AT_ONCE])
+        return self
+
+    @np.errstate(invalid="ignore", over="ignore")  # A column that is not finite becomes NaN.
+    def _add(self, null: Floats) -> None:
         n_new, total = null.shape[1], self.count + null.shape[1]
         lowest, highest, mean = null.min(axis=1), null.max(axis=1), null.mean(axis=1)
         unit = highest - lowest
@@ -98,7 +105,6 @@ class Summary:
         score, sign, _, margin, _ = self.observed
         signed = np.multiply(null, np.reshape(sign, (-1, 1)), out=deviations)
         self._n_as_good += (signed >= (sign * score - margin)[:, None]).sum(axis=1)
-        return self
 
     @property
     @np.errstate(invalid="ignore", over="ignore")

@@ -60,17 +60,19 @@ def check_limits(name: str, clusters: Side, classes: Side) -> None:
 
 def memory_need(clusters: Side, classes: Side, needs: frozenset[str]) -> Need:
     """It follows the memberships: of the shared sets for sums over pairs, and else of clusters."""
-    sides, n_compared = (clusters, classes), 0
-    groups = [side.clusters for side in sides]
+    sides, n_items, n_compared = (clusters, classes), clusters.n_items, 0
+    groups, kept, searching = [side.clusters for side in sides], 70 * n_items, 0
     if needs.intersection(PAIR_STATISTICS):
+        kept += 25 * sum(one.members.nnz for one in groups)
         groups = [side.shared_sets or side.clusters for side in sides]
+        searching = 75 * max(side.n_sets_tried for side in sides)
         if any(side.shared_sets is None for side in sides):
             n_compared = sum(len(side.sizes) ** 2 for side in sides)
-    n_items, n_listed = clusters.n_items, sum(one.members.nnz for one in groups)
+    n_listed = sum(one.members.nnz for one in groups)
     n_slots, n_columns = (
         int(side.sizes @ one.members.sum(axis=1)) for side, one in zip(sides, groups, strict=True)
     )
-    resident = 70 * n_items + 28 * n_slots + 50 * n_listed + 5 * n_compared
+    resident = kept + max(28 * n_slots + 50 * n_listed + 5 * n_compared, searching + 16 * n_listed)
     each_thread = 60 * n_items + 30 * _BLOCK * bool(n_compared)
     return Need(resident, each_thread, 100 * n_slots * n_columns // n_items)
 

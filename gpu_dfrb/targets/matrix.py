@@ -112,7 +112,7 @@ class MatrixTarget(RowTarget):
         if n_items < csr.n_rows:  # The scored rows are copied.
             per_entry += width if csr.is_dense else width + 4
         if not csr.is_dense and (needs & {"within", "cosine_total"}):  # So is the transpose.
-            per_entry += width + 4
+            per_entry += width + csr.indices.itemsize
         each_thread = geometry.FEWEST_SHUFFLES * (11 * n_items + 512 * n_clusters)
         if needs.intersection(geometry.NEED_CENTROIDS):
             each_thread += 20 * n_clusters * csr.n_columns

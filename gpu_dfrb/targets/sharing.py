@@ -51,21 +51,33 @@ class Side:
         members = _indicator(self._kinds, self._clusters, (len(self.sizes), len(sizes)))
         return Groups(members[:, order], sizes[order])
 
-    @cached_property
+    @property
     def shared_sets(self) -> Groups | None:
         """Each set of clusters that two items share, ranked by its length. None if too many."""
+        return self._search[0]
+
+    @property
+    def n_sets_tried(self) -> int:
+        """The most that were held at once to find those."""
+        return self._search[1]
+
+    @cached_property
+    def _search(self) -> tuple[Groups | None, int]:
         ends = starts_of(self.lengths)[1:][self._kinds]
         entries, keys = np.arange(len(self._kinds)), self._clusters
         room = _MOST_SETS_AN_ITEM * self.n_items + _ALWAYS_ALLOWED
         kinds, sets, ranks = [entries[:0]], [entries[:0]], np.ones(1, np.int64)  # Never empty.
+        n_tried = 0
         for rank in range(1, _DEEPEST + 2):
+            n_tried = max(n_tried, len(keys))
             numbers = np.unique(keys, return_inverse=True)[1]
             is_shared = np.bincount(numbers, self.sizes[self._kinds[entries]]) > 1
             entries = entries[is_shared[numbers]]
             numbers = (np.cumsum(is_shared) - 1)[numbers[is_shared[numbers]]]
             if not len(entries):
                 shape = len(self.sizes), len(ranks)
-                return Groups(_indicator(np.concatenate(kinds), np.concatenate(sets), shape), ranks)
+                members = _indicator(np.concatenate(kinds), np.concatenate(sets), shape)
+                return Groups(members, ranks), n_tried
             kinds.append(self._kinds[entries])
             sets.append(len(ranks) + numbers)
             ranks = np.r_[ranks, np.full(np.count_nonzero(is_shared), rank)]
@@ -75,7 +87,7 @@ class Side:
                 break
             entries = ranges(entries + 1, n_later)
             keys = numbers.repeat(n_later) * (self._clusters.max() + 1) + self._clusters[entries]
-        return None
+        return None, n_tried
 
     @cached_property
     def shared_counts(self) -> Codes:
