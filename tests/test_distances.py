@@ -179,3 +179,12 @@ def test_long_runs_of_ties_are_ranked(n_distinct, noise):
     rng = np.random.default_rng(0)
     values = rng.integers(n_distinct, size=300_000) * (1 + noise * rng.integers(3, size=300_000))
     assert np.array_equal(doubled_ranks(values), 2 * stats.rankdata(values))
+
+
+def test_distances_that_are_not_euclidean_can_explain_less_than_nothing(backend):
+    labels = np.array([0, 0, 0, 1, 1, 1])
+    square = 1.0 + (labels[:, None] == labels) - 2 * np.eye(6)
+    found = dfrb.evaluate(None, labels, distances=square, n_shuffles=2000, backend=backend)
+    # SST = (6 * 4 + 9) / 6, and SSW = 2 * (3 * 4) / 3.
+    assert (found["r_squared"].score, found["pseudo_f"].score) == approx((1 - 8 / 5.5, -1.25))
+    assert found["r_squared"].baseline_mean == approx(1 / 5, abs=0.02)  # (K - 1) / (n - 1)

@@ -25,7 +25,8 @@ class DistanceFacts(MatrixFacts):
 
     def read(self, rows: Numbers) -> Stats:
         stats = super().read(rows)
-        stats.between = np.maximum(self.total - stats.within, 0.0)
+        between = self.total - stats.within  # Below 0 only if the distances are not Euclidean.
+        stats.between = np.where(np.abs(between) > 1e-13 * self.total, between, 0.0)
         return stats
 
     def slack(self, statistic: str, stats: Stats) -> Any:
