@@ -187,6 +187,14 @@ def test_the_limit_holds_for_other_data(n_items, given):
     assert limit / 3 < peak_bytes(partial(work, memory_limit=limit)) < 1.25 * limit
 
 
+def test_the_limit_holds_for_items_in_very_many_clusters():
+    truth = dfrb.from_members([[0, 1, item] for item in range(2, 1200)])
+    found = dfrb.from_members([[0, item] for item in range(1, 1200)])
+    work = partial(dfrb.evaluate, truth, found, measures="omega", n_shuffles=2, backend="cpu")
+    limit = least_megabytes(work) * 10**6
+    assert limit / 3 < peak_bytes(partial(work, memory_limit=limit)) < 1.25 * limit
+
+
 def test_wide_indices_of_a_graph_are_not_copied():
     graph = random_edges(6000, 900)
     graph.indices, graph.indptr = graph.indices.astype(np.int64), graph.indptr.astype(np.int64)

@@ -62,7 +62,12 @@ def memory_need(clusters: Side, classes: Side, needs: frozenset[str]) -> Need:
     """It follows the memberships: of the shared sets for sums over pairs, and else of clusters."""
     sides, n_items, n_compared = (clusters, classes), clusters.n_items, 0
     groups, kept, searching = [side.clusters for side in sides], 70 * n_items, 0
+    by_depth = 0
     if needs.intersection(PAIR_STATISTICS):
+        depths = [int(side.lengths.max()) for side in sides]  # The most clusters that hold an item.
+        by_depth = 48 * depths[0] * depths[1]
+        for side, depth in zip(sides, depths, strict=True):
+            by_depth += 16 * len(side.sizes) * depth * (side.shared_sets is None)
         kept += 25 * sum(one.members.nnz for one in groups)
         groups = [side.shared_sets or side.clusters for side in sides]
         searching = 75 * max(side.n_sets_tried for side in sides)
@@ -73,6 +78,7 @@ def memory_need(clusters: Side, classes: Side, needs: frozenset[str]) -> Need:
         int(side.sizes @ one.members.sum(axis=1)) for side, one in zip(sides, groups, strict=True)
     )
     resident = kept + max(28 * n_slots + 50 * n_listed + 5 * n_compared, searching + 16 * n_listed)
+    resident += by_depth
     each_thread = 60 * n_items + 30 * _BLOCK * bool(n_compared)
     return Need(resident, each_thread, 100 * n_slots * n_columns // n_items)
 
