@@ -155,8 +155,9 @@ def test_files(tmp_path, cli, name):
         lambda table, order: table.iloc[order],
         lambda table, order: table.iloc[order, order].reset_index(drop=True),
         lambda table, order: table.iloc[order, order].set_axis(range(9), axis=1),
+        lambda table, order: table.iloc[order, order].set_axis(table.index),
     ],
-    ids=["columns moved", "rows moved", "rows count", "columns count"],
+    ids=["columns moved", "rows moved", "rows count", "columns count", "rows count as ids do"],
 )
 def test_numbered_tables_in_another_order(cli, arrange, first):
     ids, order = np.arange(9) + first, [4, 0, 7, 2, 8, 1, 3, 6, 5]
@@ -172,9 +173,26 @@ def test_numbered_tables_in_another_order(cli, arrange, first):
         assert score_of(cli, "found.csv", f"--{role}", "table.csv") == approx(expected)
 
 
-def test_column_names_that_r_has_mangled_keep_their_places():
-    table = TABLE.rename(columns={"n3": "X.3"})
-    assert first_score(BY_NAME, distances=table) == approx(R_SQUARED)
+@pytest.mark.parametrize("order", [slice(None), [4, 0, 7, 2, 8, 1, 3, 6, 5]])
+@pytest.mark.parametrize(
+    ("of_rows", "of_columns"), [("s-{}", "s.{}"), ("1{}", "X1{}"), ("s{}", "S{}"), ("1{}", "001{}")]
+)
+def test_mangled_column_names(order, of_rows, of_columns):
+    rows, columns = ([form.format(n) for n in range(9)] for form in (of_rows, of_columns))
+    table = pd.DataFrame(MATRIX.toarray(), rows, columns).iloc[order]
+    assert first_score(pd.Series(PRED, rows), graph=table) == approx(MODULARITY)
+
+
+def test_other_column_names_stand_only_if_that_is_symmetric():
+    table = pd.DataFrame(MATRIX.toarray(), NAMES, list("klmnopqrs"))
+    assert first_score(BY_NAME, graph=table) == approx(MODULARITY)
+    with pytest.raises(dfrb.InputError, match="row 'n8' but no column of that name"):
+        first_score(BY_NAME, graph=table[::-1])
+
+
+def test_rs_short_header_in_another_order(tmp_path):
+    TABLE[::-1].to_csv(path := tmp_path / "table.txt", sep=" ", index_label=False)
+    assert first_score(BY_NAME, distances=dfrb.read_distances(path)) == approx(R_SQUARED)
 
 
 @pytest.mark.parametrize("kind", [float, object])

@@ -9,10 +9,11 @@ import numpy as np
 
 from dfrb_kernels.problem import MAX_ITEMS
 from gpu_dfrb.data.devices import to_host
-from gpu_dfrb.data.encoding import MISSING, library_of
-from gpu_dfrb.data.ids import Ids, id_at, index_of, positions
-from gpu_dfrb.data.keys import HEADER, Items, Key, Kind, Origin, key_of_index, surest
+from gpu_dfrb.data.encoding import library_of
+from gpu_dfrb.data.ids import index_of
+from gpu_dfrb.data.keys import Items, Key, Origin, key_of_index
 from gpu_dfrb.data.matrices import Matrix, as_matrix, in_kernel_type
+from gpu_dfrb.data.square_tables import in_row_order
 from gpu_dfrb.errors import InputError, on_command_line, option
 
 
@@ -79,18 +80,10 @@ def as_square(data: Any, name: str, in_anndata: str) -> Between:
             "row and a column for each item. Features are a matrix to score on, and edges go in a "
             f"list of tuples, a frame or a table.{advice}"
         )
-    keys, values = _labelled(matrix, matrix.column_names if columns is None else columns)
+    names = matrix.column_names if columns is None else columns
+    keys, values = in_row_order(matrix, _values_of(matrix), names)
     origin = matrix.origin and matrix.origin._replace(features="as many columns")
     return Between(matrix.name, values, n_items, keys, matrix.first_number, matrix.remarks, origin)
-
-
-def _ids_of(names: Any, matrix: Matrix) -> Ids:
-    if matrix.origin is None:
-        return index_of(names)
-    from gpu_dfrb.data import arrow
-    from gpu_dfrb.data.text_ids import TextIds
-
-    return TextIds(arrow.strings(list(names)))
 
 
 def _on_host(data: Any) -> Any:
@@ -106,49 +99,6 @@ def _values_of(matrix: Matrix) -> Any:
 
     index_type = csr.indices.dtype if len(csr.values) <= MAX_ITEMS else np.int64
     return csr_array((csr.values, csr.indices, csr.indptr.astype(index_type)), (csr.n_rows,) * 2)
-
-
-def _labelled(matrix: Matrix, names: Any) -> tuple[tuple[Key, ...], Any]:
-    """Its keys, and its values with the columns in the order of the rows."""
-    values, key = _values_of(matrix), surest(matrix.keys)
-    if names is None:
-        return matrix.keys, values
-    header = Key(_ids_of(names, matrix), Kind.NAMES, HEADER)
-    columns_count = list(map(str, names)) == list(map(str, range(matrix.csr.n_rows)))
-    rows_count = key is None or key.kind == Kind.DEFAULT
-    as_it_stands = (header,) if rows_count and not columns_count else matrix.keys, values
-    if key is None or key.fault():
-        return as_it_stands
-    order = positions(key.ids, header.ids)
-    is_moved = (order != MISSING) & (order != np.arange(len(order)))
-    if not is_moved.any():
-        return as_it_stands
-    if (order == MISSING).any():
-        if rows_count or columns_count:
-            return as_it_stands
-        raise InputError(
-            f"{matrix.name} has the row {id_at(key.ids, int(order.argmin()))!r} but no column of "
-            "that name, and its other columns are in another order than their rows. Give the "
-            "columns the names of the rows."
-        )
-    by_name = matrix.keys, values[:, order]
-    if not (rows_count or columns_count):
-        return by_name
-    # Numbers that count up may be ids, or mere positions. Only symmetry can tell.
-    fitting = [one for one in (as_it_stands, by_name) if _mirrors(one[1])]
-    if len(fitting) != 1:
-        raise InputError(
-            f"The rows and columns of {matrix.name} have the same numbers in two orders, and the "
-            f"{'rows' if rows_count else 'columns'} could be ids or mere positions. Give rows and "
-            "columns the same ids in the same order."
-        )
-    return fitting[0]
-
-
-def _mirrors(values: Any) -> bool:
-    """Whether it is symmetric, as its two products with a random vector show."""
-    probe = np.random.default_rng(0).uniform(1, 2, values.shape[0])
-    return bool(np.allclose(values @ probe, values.T @ probe, 1e-6, 0, equal_nan=True))
 
 
 def as_distances(data: Any, name: str) -> Between:

@@ -212,6 +212,7 @@ def _named_columns(name: str, titles: dict[int, str]) -> list[int]:
     if len(ends) != 2 or len(weights) > 1:
         raise InputError(
             f"The columns of {name} are {', '.join(list(titles.values())[:8])}. "
-            "Name one source, one target, and at most one weight."
+            "Name one source, one target, and at most one weight. If it is a square table, make "
+            "its ids the index."
         )
     return ends + weights

@@ -111,8 +111,7 @@ class _Top:
         if record[0].startswith(_MARKS) or (self._width == 2 and re.search(r"\s", record[0])):
             return None
         is_numbered = len(record) > 1 and counts_up(record, "", [0, 1])
-        firsts = [one[0] for one in self._records[number + 1 : number + 4]]
-        is_square = len(firsts) == 3 and list(record[:3]) == firsts  # It lists the rows' own ids.
+        is_square = _lists_ids(record, [one[0] for one in self._records[number + 1 :]])
         is_named = (
             is_numbered
             or is_square
@@ -211,6 +210,14 @@ class _Top:
     def _chosen(self, opening: Opening, words: str) -> Opening:
         n_above = self._file.line_number(opening.start) - 1
         return opening._replace(choice=self._hints.choice(words, "skip", n_above))
+
+
+def _lists_ids(record: Record, ids: list[str]) -> bool:
+    """Whether it names the rows below it, as the header of a square table does in any order."""
+    if len(ids) < 3:
+        return False
+    are_enough = len(set(ids)) >= min(len(record), 8)
+    return list(record[:3]) == ids[:3] or (are_enough and set(ids) <= set(record))
 
 
 def _lines_above(text: str, place: int) -> Iterator[tuple[int, str]]:
