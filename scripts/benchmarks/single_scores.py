@@ -1,6 +1,6 @@
 """One score with no baseline, beside the tools that specialise in it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import igraph
@@ -15,6 +15,10 @@ _SCORES = {
     "adjusted_rand_score": (compare_partitions.adjusted_rand_score, "adjusted_rand"),
     "normalized_mutual_info_score": (compare_partitions.normalized_mi_score, "nmi"),
 }
+
+
+def _repeated(call: Callable[[], object], count: int) -> Callable[[], object]:
+    return lambda: [call() for _ in range(count)]
 
 
 def rows() -> Iterator[Row]:
@@ -34,7 +38,10 @@ def rows() -> Iterator[Row]:
             if n_clusters < 10**5:  # Its table is dense.
                 peers["genieclust"] = partial(of_genieclust, *pair)
             work = f"`{name}`, {n_items:,} items, {n_clusters:,} x {n_classes:,}"
-            yield race(work, partial(getattr(dfrb.metrics, name), *pair), peers)
+            n_calls = 10**6 // n_items  # One short call is at the mercy of a moment's noise.
+            ours = _repeated(partial(getattr(dfrb.metrics, name), *pair), n_calls)
+            theirs = {peer: _repeated(call, n_calls) for peer, call in peers.items()}
+            yield race(work, ours, theirs, n_calls)
 
     points, clusters = embeddings(20_000, 50), zipf_labels(20_000, 20, 2)
     yield race(
