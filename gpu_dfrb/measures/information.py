@@ -77,7 +77,7 @@ def nmi(stats: Stats, facts: TableFacts) -> Array:
     """Mutual information over the mean of the two entropies."""
     if facts.n_clusters == facts.n_classes == 1:
         return 1.0
-    return 2.0 * _shared(stats, facts) / (_class_entropy(facts) + _cluster_entropy(stats, facts))
+    return _shared(stats, facts) / (_class_entropy(facts) + _cluster_entropy(stats, facts)) * 2
 
 
 @measure(needs=("cell_nlogn",), exact=True, two_sided=True, symmetric=True)
