@@ -1,6 +1,7 @@
 """Whole processes, with compiled code in the cache unless the row says otherwise."""
 
 import signal
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -71,10 +72,8 @@ def rows() -> Iterator[Row]:
             partial(_command, "score", found, "--truth", truth),
             importing,
         )
-        yield Row(
-            "Ctrl-C to exit",
-            _seconds_to_stop("study", "--items", 10**7, "--clusters", 10**6, "--classes", 10**6),
-        )
+        study = "study", "--items", 10**7, "--clusters", 10**6, "--classes", 10**6
+        yield Row("Ctrl-C to exit", statistics.median(_seconds_to_stop(*study) for _ in range(5)))
         yield _massive_row(folder)
     if not DATA.exists():
         return
