@@ -15,7 +15,7 @@ from dfrb_kernels.cpu.dealer import (
     label_members,
     place_items,
 )
-from dfrb_kernels.cpu.strata import Swaps, deal_strata
+from dfrb_kernels.cpu.strata import StrataScratch, deal_strata
 from dfrb_kernels.cpu.topics import sum_topics
 from dfrb_kernels.cuts import plan_cuts
 from dfrb_kernels.problem import (
@@ -46,7 +46,7 @@ class CpuDealing(NumpyBackend):
     def draw_strata(self, strata: Strata, dealing: Dealing) -> Draw:
         def draw(first: int, count: int) -> Codes:
             members = np.empty((count, dealing.n_items), np.int32)
-            deal_strata(Dealer.allocate(dealing), strata, Swaps.allocate(), first, members)
+            deal_strata(Dealer.allocate(dealing), strata, StrataScratch.allocate(), first, members)
             return members
 
         return draw

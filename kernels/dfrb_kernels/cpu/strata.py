@@ -14,13 +14,13 @@ from dfrb_kernels.serial.dealing import domain_of
 _ABREAST = 256
 
 
-class Swaps(NamedTuple):
+class StrataScratch(NamedTuple):
     words: Array
     """[one of four, stratum], flat: the bits of each stratum's next four swaps."""
     dealt: Array
 
     @classmethod
-    def allocate(cls) -> "Swaps":
+    def allocate(cls) -> "StrataScratch":
         return cls(np.empty(4 * _ABREAST, U32), np.empty(SMALL_STRATUM * _ABREAST, np.int32))
 
 
@@ -36,7 +36,7 @@ def _n_as_large(strata: Strata, stratum: int) -> int:
 
 @inlined
 def _deal_small(
-    strata: Strata, stratum: int, seed: Number, shuffle: int, swaps: Swaps, members: Array
+    strata: Strata, stratum: int, seed: Number, shuffle: int, scratch: StrataScratch, members: Array
 ) -> int:
     """By Fisher-Yates. Returns how many strata it dealt."""
     start, count = strata.starts[stratum], _n_as_large(strata, stratum)
@@ -45,7 +45,7 @@ def _deal_small(
         strata.items[start:],
         strata.slots[start:],
     )
-    words, dealt = swaps
+    words, dealt = scratch
     for lane in range(count):
         dealt[U64(lane * size)] = items[U64(lane * size)]
     for block in range((size + 2) // 4):
@@ -66,7 +66,9 @@ def _deal_small(
 
 
 @kernel
-def deal_strata(dealer: Dealer, strata: Strata, swaps: Swaps, first: int, members: Array) -> None:
+def deal_strata(
+    dealer: Dealer, strata: Strata, scratch: StrataScratch, first: int, members: Array
+) -> None:
     for shuffle in range(len(members)):
         for stratum in range(len(strata.domains)):
             domain, items = domain_of(strata, stratum), strata.items[strata.starts[stratum] :]
@@ -78,5 +80,5 @@ def deal_strata(dealer: Dealer, strata: Strata, swaps: Swaps, first: int, member
         small = len(strata.domains)
         while small < len(strata.starts) - 1:
             small += _deal_small(
-                strata, small, dealer.seed, first + shuffle, swaps, members[shuffle]
+                strata, small, dealer.seed, first + shuffle, scratch, members[shuffle]
             )
