@@ -19,8 +19,8 @@ def in_row_order(matrix: Matrix, values: Any, names: Any) -> tuple[tuple[Key, ..
         return matrix.keys, values
     key, header = surest(matrix.keys), Key(_ids_of(names, matrix), Kind.NAMES, HEADER)
     has_row_ids = key is not None and key.kind != Kind.DEFAULT
-    has_column_ids = _first_number(header.ids) != 0
-    as_it_stands = (header,) if has_column_ids and not has_row_ids else matrix.keys, values
+    columns_count_from = _first_number(header.ids)
+    as_it_stands = (header,) if columns_count_from != 0 and not has_row_ids else matrix.keys, values
     if key is None or key.fault():
         return as_it_stands
     order = _columns_of(key.ids, header.ids)
@@ -29,7 +29,7 @@ def in_row_order(matrix: Matrix, values: Any, names: Any) -> tuple[tuple[Key, ..
         if not is_moved.any():
             return as_it_stands
         return _either(matrix.name, key, header, values, (matrix.keys, values[:, order]))
-    if not has_row_ids or _first_number(header.ids) is not None:
+    if not has_row_ids or columns_count_from is not None:
         return as_it_stands
     if not is_moved.any() and (n_unmatched == 1 or _is_symmetric(values)):
         return as_it_stands

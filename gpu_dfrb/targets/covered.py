@@ -60,15 +60,11 @@ def check_limits(name: str, clusters: Side, classes: Side) -> None:
 
 def memory_need(clusters: Side, classes: Side, needs: frozenset[str]) -> Need:
     """It follows the memberships: of the shared sets for sums over pairs, and else of clusters."""
-    sides, n_items, n_compared = (clusters, classes), clusters.n_items, 0
-    groups, kept, searching = [side.clusters for side in sides], 70 * n_items, 0
-    by_depth = 0
+    sides, n_items = (clusters, classes), clusters.n_items
+    groups = [side.clusters for side in sides]
+    kept, searching, n_compared = 70 * n_items, 0, 0
     if needs.intersection(PAIR_STATISTICS):
-        depths = [int(side.lengths.max()) for side in sides]  # The most clusters that hold an item.
-        by_depth = 48 * depths[0] * depths[1]
-        for side, depth in zip(sides, depths, strict=True):
-            by_depth += 16 * len(side.sizes) * depth * (side.shared_sets is None)
-        kept += 25 * sum(one.members.nnz for one in groups)
+        kept += _kept_for_pairs(clusters, classes)
         groups = [side.shared_sets or side.clusters for side in sides]
         searching = 75 * max(side.n_sets_tried for side in sides)
         if any(side.shared_sets is None for side in sides):
@@ -77,10 +73,20 @@ def memory_need(clusters: Side, classes: Side, needs: frozenset[str]) -> Need:
     n_slots, n_columns = (
         int(side.sizes @ one.members.sum(axis=1)) for side, one in zip(sides, groups, strict=True)
     )
-    resident = kept + max(28 * n_slots + 50 * n_listed + 5 * n_compared, searching + 16 * n_listed)
-    resident += by_depth
+    scoring = 28 * n_slots + 50 * n_listed + 5 * n_compared
+    resident = kept + max(scoring, searching + 16 * n_listed)
     each_thread = 60 * n_items + 30 * _BLOCK * bool(n_compared)
     return Need(resident, each_thread, 100 * n_slots * n_columns // n_items)
+
+
+def _kept_for_pairs(clusters: Side, classes: Side) -> int:
+    """Bytes of memberships, and of tables as wide as the most clusters that hold an item."""
+    n_bytes = 48 * int(clusters.lengths.max()) * int(classes.lengths.max())
+    for side in (clusters, classes):
+        n_bytes += 25 * side.clusters.members.nnz
+        if side.shared_sets is None:
+            n_bytes += 16 * len(side.sizes) * int(side.lengths.max())
+    return n_bytes
 
 
 def _covers(rows: Groups, columns: Groups, sizes: Ints) -> Covers:

@@ -40,11 +40,8 @@ def _deal_small(
 ) -> int:
     """By Fisher-Yates. Returns how many strata it dealt."""
     start, count = strata.starts[stratum], _n_as_large(strata, stratum)
-    size, items, slots = (
-        strata.starts[stratum + 1] - start,
-        strata.items[start:],
-        strata.slots[start:],
-    )
+    size = strata.starts[stratum + 1] - start
+    items, slots = strata.items[start:], strata.slots[start:]
     words, dealt = scratch
     for lane in range(count):
         dealt[U64(lane * size)] = items[U64(lane * size)]

@@ -98,7 +98,8 @@ def draw_tables(
             for label in range(n_classes):
                 population += how.class_sizes[label]
                 for lane in range(LANES):
-                    size = how.class_sizes[label] if lane < n_lanes else 0  # None waits for those.
+                    # A spare lane gets no items, so that the others never wait for its walks.
+                    size = how.class_sizes[label] if lane < n_lanes else 0
                     scratch.unplaced[n_classes - 1 - label, lane] = size
             for cluster in range(len(how.cluster_sizes)):
                 for lane in range(LANES):
